@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func (e Entry) clone() Entry {
@@ -52,12 +54,16 @@ func (o ListOptions) matches(record Record) bool {
 }
 
 func sortRecords(records []Record) {
-	slices.SortFunc(records, func(a, b Record) int {
-		return cmp.Or(
-			cmp.Compare(a.Key.Group, b.Key.Group),
-			cmp.Compare(a.Key.Kind, b.Key.Kind),
-			cmp.Compare(a.Key.Namespace, b.Key.Namespace),
-			cmp.Compare(a.Key.Name, b.Key.Name),
-		)
-	})
+	slices.SortFunc(records, func(a, b Record) int { return compareKeys(a.Key, b.Key) })
 }
+
+func compareKeys(a, b Key) int {
+	return cmp.Or(
+		cmp.Compare(a.Group, b.Group),
+		cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+func (k Key) groupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }

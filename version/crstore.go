@@ -1,0 +1,157 @@
+package version
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
+)
+
+// CROptions says where a [CRStore] keeps its records. Changing either field
+// later leaves the existing records behind.
+type CROptions struct {
+	// Group is the records' API group. The default is KubeFed's, core.kubefed.io.
+	Group string
+	// Namespace, if set, holds all records, as PropagatedVersions. By default a
+	// record is in its object's namespace, which must exist on the hub, or is a
+	// ClusterPropagatedVersion.
+	Namespace string
+}
+
+// CRStore is a Tracker that keeps records in KubeFed's PropagatedVersion and
+// ClusterPropagatedVersion resources on a hub cluster, which needs [CRDs].
+// Any number of stores may share a hub. It caches nothing and sets no
+// deadlines; a [Buffer] does both.
+//
+// For a Secret it stores neither the Source's versions nor an entry's UID.
+type CRStore struct {
+	hub          dynamic.Interface
+	groupVersion schema.GroupVersion
+	namespace    string
+	// writers spares the hub conflicts, and stands in for them on a fake client.
+	writers keyLock
+}
+
+var _ Tracker = (*CRStore)(nil)
+
+// NewCRStore returns a store on hub. It makes no request, so missing CRDs show
+// at first use, as [ErrCRDs].
+func NewCRStore(hub dynamic.Interface, opts CROptions) (*CRStore, error) {
+	if hub == nil {
+		return nil, errors.New("a CR store needs a client for the hub")
+	}
+	group := cmp.Or(opts.Group, defaultGroup)
+	if len(validation.IsDNS1123Subdomain(group)) > 0 || !strings.Contains(group, ".") {
+		return nil, fmt.Errorf("invalid group %q for records: it must be a lower-case domain with at least one dot", group)
+	}
+	if problems := validation.IsDNS1123Label(opts.Namespace); opts.Namespace != "" && len(problems) > 0 {
+		return nil, fmt.Errorf("invalid namespace %q for records: %s", opts.Namespace, strings.Join(problems, "; "))
+	}
+	return &CRStore{hub: hub, groupVersion: schema.GroupVersion{Group: group, Version: servedVersion}, namespace: opts.Namespace}, nil
+}
+
+// Get implements Tracker, with one request. A stored object that has no status,
+// or describes another object, reads as absent.
+func (s *CRStore) Get(ctx context.Context, key Key) (Record, error) {
+	obj, err := s.fetch(ctx, addressOf(key, s.namespace))
+	if obj == nil {
+		return Record{}, withKey(key, err)
+	}
+	record, err := decodeRecord(key, obj)
+	return record, withKey(key, err)
+}
+
+// List implements Tracker. It reads every record, in pages, and leaves out what
+// Get would not return. A fake client must have been told the list kinds.
+func (s *CRStore) List(ctx context.Context, opts ListOptions) ([]Record, error) {
+	recordKinds := []string{namespacedKind}
+	if s.namespace == "" {
+		recordKinds = append(recordKinds, clusterKind)
+	}
+	var records []Record
+	for _, kind := range recordKinds {
+		err := s.eachObject(ctx, kind, func(obj *unstructured.Unstructured) {
+			if record, ok := s.identify(obj); ok && opts.matches(record) {
+				records = append(records, record)
+			}
+		})
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", pluralOf(kind), address{}.explain(err))
+		}
+	}
+	sortRecords(records)
+	return records, nil
+}
+
+// Delete implements Tracker, with one request.
+func (s *CRStore) Delete(ctx context.Context, key Key) error {
+	unlock, err := s.writers.lock(ctx, key)
+	if err != nil {
+		return withKey(key, err)
+	}
+	defer unlock()
+	return withKey(key, s.remove(ctx, addressOf(key, s.namespace), nil))
+}
+
+func (s *CRStore) client(kind, namespace string) dynamic.ResourceInterface {
+	return s.hub.Resource(s.groupVersion.WithResource(pluralOf(kind))).Namespace(namespace)
+}
+
+// fetch returns nil, and no error, for an absent object.
+func (s *CRStore) fetch(ctx context.Context, at address) (*unstructured.Unstructured, error) {
+	obj, err := s.client(at.kind(), at.namespace).Get(ctx, at.name, metav1.GetOptions{})
+	switch {
+	case at.isAbsent(err):
+		return nil, nil
+	case err != nil:
+		return nil, at.explain(err)
+	}
+	return obj, nil
+}
+
+func (s *CRStore) remove(ctx context.Context, at address, preconditions *metav1.Preconditions) error {
+	err := s.client(at.kind(), at.namespace).Delete(ctx, at.name, metav1.DeleteOptions{Preconditions: preconditions})
+	if at.isAbsent(err) {
+		return nil
+	}
+	return at.explain(err)
+}
+
+func (s *CRStore) eachObject(ctx context.Context, kind string, visit func(*unstructured.Unstructured)) error {
+	list, _, err := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return s.client(kind, s.namespace).List(ctx, opts)
+	}).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	return meta.EachListItem(list, func(item runtime.Object) error {
+		if obj, ok := item.(*unstructured.Unstructured); ok {
+			visit(obj)
+		}
+		return nil
+	})
+}
+
+// identify returns the record in a listed object, if Get would find it there.
+func (s *CRStore) identify(obj *unstructured.Unstructured) (Record, bool) {
+	at := address{obj.GetNamespace(), obj.GetName()}
+	key, ok := storedKey(obj)
+	if !ok {
+		key, ok = at.impliedKey()
+	}
+	if !ok || addressOf(key, s.namespace) != at {
+		return Record{}, false
+	}
+	record, err := decodeRecord(key, obj)
+	return record, err == nil && record.Key == key
+}

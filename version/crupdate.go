@@ -1,0 +1,130 @@
+package version
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// maxAttempts is generous because each round of conflicts has only one winner.
+const maxAttempts = 50
+
+// Update implements Tracker. It reads the record, and then writes nothing if
+// that is unchanged, twice if it is new or changes both owner and content, and
+// otherwise once. Conflicts are retried. A garbled record is replaced, and one
+// of KubeFed's is upgraded.
+//
+// A Source's Object becomes the record's only owner if it is cluster-scoped or
+// in the record's namespace, and has an APIVersion, Kind, Name and UID. Any
+// other Source leaves the record without an owner.
+func (s *CRStore) Update(ctx context.Context, change Change) error {
+	unlock, err := s.writers.lock(ctx, change.Key)
+	if err != nil {
+		return withKey(change.Key, err)
+	}
+	defer unlock()
+
+	at := addressOf(change.Key, s.namespace)
+	if change.Source != nil {
+		source := storableSource(*change.Source, at.namespace)
+		change.Source = &source
+	}
+	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: maxAttempts, Cap: 200 * time.Millisecond}
+	for attempt := 1; ; attempt++ {
+		err := s.tryUpdate(ctx, at, change)
+		lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || at.isAbsent(err)
+		if !lostRace || attempt == maxAttempts {
+			return withKey(change.Key, err)
+		}
+		select {
+		case <-time.After(backoff.Step()):
+		case <-ctx.Done():
+			return withKey(change.Key, fmt.Errorf("%w after: %w", ctx.Err(), err))
+		}
+	}
+}
+
+func (s *CRStore) tryUpdate(ctx context.Context, at address, change Change) error {
+	obj, err := s.fetch(ctx, at)
+	if err != nil {
+		return err
+	}
+	record, previous := salvage(change.Key, obj)
+	switch exists := record.apply(change); {
+	case !exists && obj == nil:
+		return nil
+	case !exists:
+		uid, resourceVersion := obj.GetUID(), obj.GetResourceVersion()
+		return s.remove(ctx, at, &metav1.Preconditions{UID: &uid, ResourceVersion: &resourceVersion})
+	}
+
+	// The status subresource ignores metadata and the resource ignores status.
+	owners := ownerReferences(record.Source)
+	client := s.client(at.kind(), at.namespace)
+	switch {
+	case obj == nil:
+		obj, err = client.Create(ctx, s.newObject(at, owners), metav1.CreateOptions{})
+	case change.Source != nil && !slices.Equal(obj.GetOwnerReferences(), owners):
+		obj.SetOwnerReferences(owners)
+		obj, err = client.Update(ctx, obj, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return at.explain(err)
+	}
+	return s.writeStatus(ctx, at, obj, encodeStatus(record, previous))
+}
+
+// salvage returns what an update can build on: the record in obj and its status.
+func salvage(key Key, obj *unstructured.Unstructured) (Record, map[string]any) {
+	if obj == nil {
+		return Record{}, nil
+	}
+	if record, err := decodeRecord(key, obj); err == nil && record.Key == key {
+		return record, statusOf(obj)
+	}
+	var record Record
+	record.Source.Object, record.Source.Namespace = decodeOwner(obj)
+	return record, nil
+}
+
+func (s *CRStore) newObject(at address, owners []metav1.OwnerReference) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(s.groupVersion.WithKind(at.kind()))
+	obj.SetNamespace(at.namespace)
+	obj.SetName(at.name)
+	obj.SetOwnerReferences(owners)
+	return obj
+}
+
+// writeStatus sends obj back whole, so its UID and resourceVersion guard the write.
+func (s *CRStore) writeStatus(ctx context.Context, at address, obj *unstructured.Unstructured, status map[string]any) error {
+	if tree.Equal(obj.Object["status"], status) {
+		return nil
+	}
+	obj.Object["status"] = status
+	// Pruning shows in the reply. A warning for it would only make client-go log.
+	opts := metav1.UpdateOptions{FieldValidation: metav1.FieldValidationIgnore}
+	stored, err := s.client(at.kind(), at.namespace).UpdateStatus(ctx, obj, opts)
+	switch {
+	case at.isAbsent(err) && s.stillExists(ctx, at, obj):
+		return fmt.Errorf("%w: they have no status subresource", ErrCRDs)
+	case err != nil:
+		return at.explain(err)
+	case !tree.Covers(statusOf(stored), status):
+		return fmt.Errorf("%w: they pruned fields of the record", ErrCRDs)
+	}
+	return nil
+}
+
+func (s *CRStore) stillExists(ctx context.Context, at address, obj *unstructured.Unstructured) bool {
+	live, err := s.fetch(ctx, at)
+	return err == nil && live != nil && live.GetUID() == obj.GetUID()
+}

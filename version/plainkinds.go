@@ -1,0 +1,68 @@
+package version
+
+// plainKind is a kind whose records may be named <lower-case kind>-<name>.
+type plainKind struct {
+	group, kind string
+	namespaced  bool
+}
+
+// plainKinds is frozen: adding or removing a row would rename stored records.
+// It is keyed by lower-case kind, which is why events.k8s.io's Event is absent.
+var plainKinds = map[string]plainKind{
+	"apiservice":                       {"apiregistration.k8s.io", "APIService", false},
+	"certificatesigningrequest":        {"certificates.k8s.io", "CertificateSigningRequest", false},
+	"clusterrole":                      {"rbac.authorization.k8s.io", "ClusterRole", false},
+	"clusterrolebinding":               {"rbac.authorization.k8s.io", "ClusterRoleBinding", false},
+	"configmap":                        {"", "ConfigMap", true},
+	"controllerrevision":               {"apps", "ControllerRevision", true},
+	"cronjob":                          {"batch", "CronJob", true},
+	"csidriver":                        {"storage.k8s.io", "CSIDriver", false},
+	"csinode":                          {"storage.k8s.io", "CSINode", false},
+	"csistoragecapacity":               {"storage.k8s.io", "CSIStorageCapacity", true},
+	"customresourcedefinition":         {"apiextensions.k8s.io", "CustomResourceDefinition", false},
+	"daemonset":                        {"apps", "DaemonSet", true},
+	"deployment":                       {"apps", "Deployment", true},
+	"deviceclass":                      {"resource.k8s.io", "DeviceClass", false},
+	"endpoints":                        {"", "Endpoints", true},
+	"endpointslice":                    {"discovery.k8s.io", "EndpointSlice", true},
+	"event":                            {"", "Event", true},
+	"flowschema":                       {"flowcontrol.apiserver.k8s.io", "FlowSchema", false},
+	"horizontalpodautoscaler":          {"autoscaling", "HorizontalPodAutoscaler", true},
+	"ingress":                          {"networking.k8s.io", "Ingress", true},
+	"ingressclass":                     {"networking.k8s.io", "IngressClass", false},
+	"ipaddress":                        {"networking.k8s.io", "IPAddress", false},
+	"job":                              {"batch", "Job", true},
+	"lease":                            {"coordination.k8s.io", "Lease", true},
+	"limitrange":                       {"", "LimitRange", true},
+	"mutatingwebhookconfiguration":     {"admissionregistration.k8s.io", "MutatingWebhookConfiguration", false},
+	"namespace":                        {"", "Namespace", false},
+	"networkpolicy":                    {"networking.k8s.io", "NetworkPolicy", true},
+	"node":                             {"", "Node", false},
+	"persistentvolume":                 {"", "PersistentVolume", false},
+	"persistentvolumeclaim":            {"", "PersistentVolumeClaim", true},
+	"pod":                              {"", "Pod", true},
+	"poddisruptionbudget":              {"policy", "PodDisruptionBudget", true},
+	"podtemplate":                      {"", "PodTemplate", true},
+	"priorityclass":                    {"scheduling.k8s.io", "PriorityClass", false},
+	"prioritylevelconfiguration":       {"flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration", false},
+	"replicaset":                       {"apps", "ReplicaSet", true},
+	"replicationcontroller":            {"", "ReplicationController", true},
+	"resourceclaim":                    {"resource.k8s.io", "ResourceClaim", true},
+	"resourceclaimtemplate":            {"resource.k8s.io", "ResourceClaimTemplate", true},
+	"resourcequota":                    {"", "ResourceQuota", true},
+	"resourceslice":                    {"resource.k8s.io", "ResourceSlice", false},
+	"role":                             {"rbac.authorization.k8s.io", "Role", true},
+	"rolebinding":                      {"rbac.authorization.k8s.io", "RoleBinding", true},
+	"runtimeclass":                     {"node.k8s.io", "RuntimeClass", false},
+	"secret":                           {"", "Secret", true},
+	"service":                          {"", "Service", true},
+	"serviceaccount":                   {"", "ServiceAccount", true},
+	"servicecidr":                      {"networking.k8s.io", "ServiceCIDR", false},
+	"statefulset":                      {"apps", "StatefulSet", true},
+	"storageclass":                     {"storage.k8s.io", "StorageClass", false},
+	"validatingadmissionpolicy":        {"admissionregistration.k8s.io", "ValidatingAdmissionPolicy", false},
+	"validatingadmissionpolicybinding": {"admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding", false},
+	"validatingwebhookconfiguration":   {"admissionregistration.k8s.io", "ValidatingWebhookConfiguration", false},
+	"volumeattachment":                 {"storage.k8s.io", "VolumeAttachment", false},
+	"volumeattributesclass":            {"storage.k8s.io", "VolumeAttributesClass", false},
+}
