@@ -1,0 +1,174 @@
+package version
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// silentWritesLimit is above one, so that one stuck record is not taken for a dead store.
+	silentWritesLimit = 2
+	maxErrorsReported = 10
+)
+
+var errStoreSilent = errors.New("the store does not answer")
+
+// Flush writes what was pending when it began. Records are written
+// independently; one that fails stays pending, under any newer changes, for the
+// next Flush. The error joins the first ten failures and counts what is left.
+//
+// Flush gives up once two writes time out or lose their connection while the
+// store answers no other. A dead store thus costs one RequestTimeout, or two
+// at a Concurrency of 1. Concurrent calls take turns.
+func (b *Buffer) Flush(ctx context.Context) error {
+	select {
+	case b.flushTurn <- struct{}{}:
+		defer func() { <-b.flushTurn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+
+	edits := b.beginFlush()
+	// Records that keep failing go last, so that they cannot starve the others.
+	keys := slices.SortedFunc(maps.Keys(edits), func(x, y Key) int {
+		return cmp.Or(cmp.Compare(b.failures[x], b.failures[y]), compareKeys(x, y))
+	})
+	errs := make([]error, len(keys))
+	health := storeHealth{abandon: abandon}
+	var writers errgroup.Group
+	writers.SetLimit(b.opts.Concurrency)
+	for i, key := range keys {
+		writers.Go(func() error {
+			if ctx.Err() == nil {
+				errs[i] = b.flushRecord(ctx, key, edits[key], &health)
+			}
+			return nil
+		})
+	}
+	_ = writers.Wait() // Failures are in errs.
+
+	b.countFailures(keys, errs)
+	return flushError(b.endFlush(), errs, context.Cause(ctx))
+}
+
+func (b *Buffer) beginFlush() map[Key]edit {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.flushing, b.pending = b.pending, map[Key]edit{}
+	return maps.Clone(b.flushing)
+}
+
+// endFlush puts the unwritten edits back, and returns their number.
+func (b *Buffer) endFlush() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	unwritten := len(b.flushing)
+	for key, e := range b.flushing {
+		b.pending[key] = e.then(b.pending[key])
+	}
+	b.flushing = nil
+	return unwritten
+}
+
+func (b *Buffer) countFailures(keys []Key, errs []error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	failures := map[Key]int{}
+	for i, key := range keys {
+		if errs[i] != nil {
+			failures[key] = b.failures[key] + 1
+		} else if _, untried := b.flushing[key]; untried {
+			failures[key] = b.failures[key]
+		}
+	}
+	b.failures = failures
+}
+
+func (b *Buffer) flushRecord(ctx context.Context, key Key, e edit, health *storeHealth) error {
+	ctx, cancel := context.WithTimeout(ctx, b.opts.RequestTimeout)
+	defer cancel()
+	finish := health.watch()
+	err := b.write(ctx, key, e)
+	var netErr net.Error
+	finish(err == nil || ctx.Err() == nil && !errors.As(err, &netErr))
+	if err != nil {
+		return withKey(key, err)
+	}
+	// The cache comes first, so that a read always finds the edit in one of the two.
+	if b.cache != nil {
+		b.cache.noteFlushed(key, e)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.flushing, key)
+	return nil
+}
+
+func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
+	if e.deleted {
+		if err := b.store.Delete(ctx, key); err != nil || !e.updated {
+			return err
+		}
+	}
+	var stored Record
+	if e.dependsOnStored() {
+		var err error
+		if stored, err = b.store.Get(ctx, key); err != nil {
+			// Only an update mends an unreadable record, so it goes ahead, with the Source it has.
+			e.emptying = nil
+		}
+	}
+	return b.store.Update(ctx, e.change(key, stored.Clusters))
+}
+
+func flushError(unwritten int, errs []error, stopped error) error {
+	if unwritten == 0 {
+		return nil
+	}
+	errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool {
+		// Writes that were cut short say no more than stopped does.
+		return err == nil || stopped != nil && errors.Is(err, context.Canceled)
+	})
+	errs = append(errs[:min(len(errs), maxErrorsReported)], stopped)
+	return errors.Join(append(errs, fmt.Errorf("records still pending: %d", unwritten))...)
+}
+
+// storeHealth tells a dead store from a stuck record, during one Flush.
+type storeHealth struct {
+	abandon context.CancelCauseFunc
+
+	mu      sync.Mutex
+	answers int
+	// silent counts the writes in a row during which the store answered nothing.
+	silent int
+}
+
+// watch starts to follow one write, which calls finish at its end.
+func (h *storeHealth) watch() (finish func(answered bool)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	answersBefore := h.answers
+	return func(answered bool) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		switch {
+		case answered:
+			h.answers++
+			h.silent = 0
+		case h.answers == answersBefore:
+			if h.silent++; h.silent >= silentWritesLimit {
+				h.abandon(errStoreSilent)
+			}
+		}
+	}
+}
