@@ -1,6 +1,7 @@
 package listutil
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,6 +49,10 @@ func copyValue(value any, depth int) (any, error) {
 	if err != nil {
 		// The encoder's message may quote the value.
 		return nil, fmt.Errorf("a value of type %T cannot be written as JSON", value)
+	}
+	// The encoder escapes U+FFFD only where it stands in for invalid bytes.
+	if bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\ufffd`)) {
+		return nil, errStringNotUTF8
 	}
 	value, err = parseJSON(&document{text: text}, nil)
 	return value, errors.Unwrap(err)

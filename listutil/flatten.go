@@ -105,7 +105,12 @@ func isList(fields map[string]any) bool {
 		return true
 	}
 	items := tree.List(fields, "items")
-	return len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return tree.Child(item, "metadata") == nil })
+	return len(items) > 0 && !slices.ContainsFunc(items, lacksMetadata)
+}
+
+func lacksMetadata(item any) bool {
+	fields, _ := item.(map[string]any)
+	return tree.Map(fields, "metadata") == nil
 }
 
 func hasOnlyListFields(fields map[string]any) bool {

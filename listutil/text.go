@@ -32,6 +32,10 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 	if excess := c.read - c.limit; excess > 0 {
 		return int(max(0, int64(n)-excess)), fmt.Errorf("%w: the stream is longer than %d bytes (MaxStreamBytes)", ErrLimit, c.limit)
 	}
+	// A failure that wraps io.EOF must not pass for the end of the input.
+	if err != io.EOF && errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
+	}
 	return n, err
 }
 
