@@ -1,0 +1,66 @@
+package health
+
+import "github.com/fedsync/fedsync/internal/tree"
+
+// condition is an entry of status.conditions. A nil one is absent, and neither true nor false.
+type condition map[string]any
+
+func conditions(obj map[string]any) []condition {
+	var all []condition
+	for _, fields := range tree.Maps(obj, "status", "conditions") {
+		all = append(all, fields)
+	}
+	return all
+}
+
+func conditionNamed(obj map[string]any, name string) condition {
+	return tree.Find(tree.Maps(obj, "status", "conditions"), "type", name)
+}
+
+func (c condition) name() string   { return tree.String(c, "type") }
+func (c condition) reason() string { return tree.String(c, "reason") }
+func (c condition) isTrue() bool   { return c["status"] == "True" }
+func (c condition) isFalse() bool  { return c["status"] == "False" }
+
+// followsSpec reports whether a rule reads the condition and needs it renewed
+// for each generation. A CRD's Established is not: it is set once, for good.
+func (c condition) followsSpec() bool {
+	switch c.name() {
+	case "Ready", "Reconciling", "Stalled", "Available", "Progressing", "ReplicaFailure", "Complete", "Failed", "NamesAccepted":
+		return true
+	}
+	return false
+}
+
+// explains returns a result that gives the condition as its grounds.
+func (c condition) explains(status Status) Result {
+	message := c.name() + "=" + tree.String(c, "status")
+	for _, detail := range []string{c.reason(), tree.String(c, "message")} {
+		if detail != "" {
+			message += ": " + detail
+		}
+	}
+	return Result{status, message}
+}
+
+func reconcilingOrStalled(obj map[string]any) (Result, bool) {
+	for _, c := range conditions(obj) {
+		switch {
+		case c.isTrue() && c.name() == "Reconciling":
+			return c.explains(Progressing), true
+		case c.isTrue() && c.name() == "Stalled":
+			return c.explains(Failed), true
+		}
+	}
+	return Result{}, false
+}
+
+func readyCondition(obj map[string]any) Result {
+	switch ready := conditionNamed(obj, "Ready"); {
+	case ready.isTrue():
+		return ready.explains(Healthy)
+	case ready.isFalse(), ready["status"] == "Unknown":
+		return ready.explains(Progressing)
+	}
+	return exists(obj)
+}
