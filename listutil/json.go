@@ -13,6 +13,9 @@ var (
 	// jsonEscape matches a surrogate pair, a lone surrogate (its group), or any other escape.
 	jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
 
+	errJSONSyntax    = errors.New("invalid JSON: unexpected character")
+	errJSONEnd       = errors.New("invalid JSON: unexpected end")
+	errJSONComment   = errors.New("invalid JSON: comments are not allowed")
 	errLoneSurrogate = errors.New("invalid JSON: a string escapes half of a surrogate pair")
 )
 
@@ -27,6 +30,23 @@ func parseJSON(doc *document, lines *outline) (any, error) {
 		return nil, err
 	}
 	return parser.value(first, lines, 0)
+}
+
+// jsonSyntaxFault restates a decoder's error, which quotes the input.
+func jsonSyntaxFault(doc *document, err error) error {
+	var syntax *json.SyntaxError
+	if !errors.As(err, &syntax) || syntax.Offset > int64(len(doc.text)) {
+		return doc.faultAtOffset(len(doc.text)-1, errJSONEnd)
+	}
+	offset := max(0, int(syntax.Offset)-1)
+	if startsJSONComment(doc.text[offset:]) {
+		return doc.faultAtOffset(offset, errJSONComment)
+	}
+	return doc.faultAtOffset(offset, errJSONSyntax)
+}
+
+func startsJSONComment(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("/*"))
 }
 
 type jsonParser struct {

@@ -1,7 +1,6 @@
 package listutil
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -12,12 +11,9 @@ import (
 var (
 	directive = regexp.MustCompile(`^%(YAML +\d+\.\d+|TAG +\S+ +\S+)\s*(#.*)?\n?$`)
 	// jsonStart tells broken JSON from YAML's flow style, which seldom quotes keys.
-	jsonStart = regexp.MustCompile(`^[\s\[]*\{\s*["/]`)
+	jsonStart = regexp.MustCompile(`^[\s\[]*(\{\s*["/]|/[/*])`)
 
-	errDirective   = errors.New("invalid YAML directive")
-	errJSONSyntax  = errors.New("invalid JSON: unexpected character")
-	errJSONEnd     = errors.New("invalid JSON: unexpected end")
-	errJSONComment = errors.New("invalid JSON: comments are not allowed")
+	errDirective = errors.New("invalid YAML directive")
 )
 
 // document is the text of one YAML document or top-level JSON value.
@@ -61,9 +57,7 @@ func (s *splitter) next() (*document, error) {
 		if !s.has(0) {
 			return nil, io.EOF
 		}
-		if err := s.delimit(doc); err != nil {
-			return nil, err
-		}
+		s.delimit(doc)
 	}
 	switch {
 	case errors.Is(s.err, errNotUTF16):
@@ -74,6 +68,9 @@ func (s *splitter) next() (*document, error) {
 		return nil, doc.fault(1, err)
 	case int64(len(doc.text)) > s.limit:
 		return nil, doc.fault(1, s.tooLong())
+	case errors.Is(doc.jsonFault, errJSONComment):
+		// YAML would take the comment for part of a key or value.
+		return nil, doc.jsonFault
 	}
 	if offset, err := checkText(doc.text); err != nil {
 		return nil, doc.faultAtOffset(offset, err)
@@ -123,32 +120,20 @@ func (s *splitter) skipToContent() error {
 }
 
 // delimit sets the text of the document at the start of the window.
-func (s *splitter) delimit(doc *document) error {
-	if first := s.text[s.afterBlanks(0)]; first != '{' && first != '[' {
+func (s *splitter) delimit(doc *document) {
+	if first := s.text[s.afterBlanks(0)]; first != '{' && first != '[' && first != '/' {
 		s.delimitYAML(doc)
-		return nil
+		return
 	}
 	decoder := json.NewDecoder(&peeker{window: &s.window})
 	err := decoder.Decode(&skippedValue{})
 	if err == nil || s.err != nil {
 		doc.text, doc.isJSON = s.text[:decoder.InputOffset()], true
-		return nil
+		return
 	}
-	if s.delimitYAML(doc); s.err != nil || !jsonStart.Match(doc.text) {
-		return nil
+	if s.delimitYAML(doc); s.err == nil && jsonStart.Match(doc.text) {
+		doc.jsonFault = jsonSyntaxFault(doc, err)
 	}
-	var syntax *json.SyntaxError
-	if !errors.As(err, &syntax) || syntax.Offset > int64(len(doc.text)) {
-		doc.jsonFault = doc.faultAtOffset(len(doc.text)-1, errJSONEnd)
-		return nil
-	}
-	offset := max(0, int(syntax.Offset)-1)
-	// YAML would take a comment for part of a key or value.
-	if rest := doc.text[offset:]; bytes.HasPrefix(rest, []byte("//")) || bytes.HasPrefix(rest, []byte("/*")) {
-		return doc.faultAtOffset(offset, errJSONComment)
-	}
-	doc.jsonFault = doc.faultAtOffset(offset, errJSONSyntax)
-	return nil
 }
 
 // delimitYAML also ends a document at a byte order mark, which is where one

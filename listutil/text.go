@@ -33,7 +33,7 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 		return int(max(0, int64(n)-excess)), fmt.Errorf("%w: the stream is longer than %d bytes (MaxStreamBytes)", ErrLimit, c.limit)
 	}
 	// A failure that wraps io.EOF must not pass for the end of the input.
-	if err != io.EOF && errors.Is(err, io.EOF) {
+	if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // Tells the bare one from a wrapped one.
 		err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
 	}
 	return n, err

@@ -110,7 +110,7 @@ func stringStyle(text string) yaml.Style {
 		return yaml.DoubleQuotedStyle
 	}
 	if strings.Contains(text, "\n") {
-		// The encoder's blocks do not keep white space at their edges.
+		// The encoder's blocks do not always keep white space at their edges.
 		if body := strings.TrimSuffix(text, "\n"); body == "" || body != strings.TrimSpace(body) {
 			return yaml.DoubleQuotedStyle
 		}

@@ -48,7 +48,29 @@ func syntaxFault(doc *document, err error) error {
 	case !fixedProblem.MatchString(problem):
 		return doc.fault(max(line, 1), errYAMLSyntax)
 	}
-	return doc.fault(max(line, 1), errors.New("invalid YAML: "+problem))
+	return doc.fault(max(line, 1), errors.New("invalid YAML: "+problem+likelyCause(doc.text, line)))
+}
+
+// likelyCause names a common slip on the line of a fault, or on the line before,
+// since the parser may notice only later and says nothing of what it found.
+func likelyCause(text []byte, faultLine int) string {
+	number, cause := 0, ""
+	for line := range bytes.Lines(text) {
+		number++
+		unindented := bytes.TrimLeft(line, " ")
+		switch {
+		case number > max(faultLine, 1):
+			return cause
+		case number < faultLine-1:
+		case bytes.HasPrefix(unindented, []byte("\t")):
+			cause = " (indent with spaces, not tabs)"
+		case bytes.HasPrefix(unindented, []byte("```")):
+			cause = " (remove the Markdown code fence)"
+		case bytes.ContainsRune(line, '\u00a0'):
+			cause = " (a no-break space on this line or the one before is not a space to YAML)"
+		}
+	}
+	return cause
 }
 
 func splitMessage(err error) (line int, problem string) {
