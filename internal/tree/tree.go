@@ -2,7 +2,10 @@
 // copies that apimachinery's accessors make.
 package tree
 
-import "math"
+import (
+	"maps"
+	"math"
+)
 
 // Get returns the value at path, or nil. It does not copy.
 func Get(m map[string]any, path ...string) any {
@@ -76,6 +79,22 @@ func Find(items []map[string]any, field string, value any) map[string]any {
 	return nil
 }
 
+// Filter keeps those items of the list at path for which keep is true, and
+// removes a list that ends up empty.
+func Filter(m map[string]any, keep func(item map[string]any) bool, path ...string) {
+	var kept []any
+	for _, item := range List(m, path...) {
+		if fields, ok := item.(map[string]any); !ok || keep(fields) {
+			kept = append(kept, item)
+		}
+	}
+	if len(kept) == 0 {
+		Delete(m, path...)
+		return
+	}
+	Set(m, kept, path...)
+}
+
 // Set stores value at path and creates missing parent maps. It leaves m alone
 // where a parent is something other than a map.
 func Set(m map[string]any, value any, path ...string) {
@@ -95,6 +114,20 @@ func Set(m map[string]any, value any, path ...string) {
 // Delete removes the value at path.
 func Delete(m map[string]any, path ...string) {
 	delete(Map(m, path[:len(path)-1]...), path[len(path)-1])
+}
+
+// Without returns m less the value at path. It shares the rest with m.
+func Without(m map[string]any, path ...string) map[string]any {
+	if Get(m, path...) == nil {
+		return m
+	}
+	out := maps.Clone(m)
+	if len(path) == 1 {
+		delete(out, path[0])
+	} else {
+		out[path[0]] = Without(Map(m, path[0]), path[1:]...)
+	}
+	return out
 }
 
 // DeleteIfEmpty removes the value at path if it is null, or a map or list with nothing in it.

@@ -1,0 +1,77 @@
+package fields
+
+import (
+	"strings"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// caBundle is the rule for the caBundle in the map at parent.
+func caBundle(parent ...string) rule {
+	return rule{
+		retain: func(desired, live map[string]any) {
+			fillBundle(tree.Map(desired, parent...), tree.Map(live, parent...))
+		},
+		strip: func(obj, _ map[string]any) {
+			if asksForInjection(obj) {
+				delete(tree.Map(obj, parent...), "caBundle")
+			}
+		},
+		normalize: func(desired map[string]any) error {
+			dropPlaceholder(tree.Map(desired, parent...))
+			return nil
+		},
+	}
+}
+
+func webhookBundles() rule {
+	return rule{
+		retain: func(desired, live map[string]any) {
+			for _, webhook := range tree.Maps(desired, "webhooks") {
+				liveWebhook := tree.Find(tree.Maps(live, "webhooks"), "name", webhook["name"])
+				fillBundle(tree.Map(webhook, "clientConfig"), tree.Map(liveWebhook, "clientConfig"))
+			}
+		},
+		strip: func(obj, _ map[string]any) {
+			for _, webhook := range tree.Maps(obj, "webhooks") {
+				if asksForInjection(obj) {
+					tree.Delete(webhook, "clientConfig", "caBundle")
+				}
+			}
+		},
+		normalize: func(desired map[string]any) error {
+			for _, webhook := range tree.Maps(desired, "webhooks") {
+				dropPlaceholder(tree.Map(webhook, "clientConfig"))
+			}
+			return nil
+		},
+	}
+}
+
+func fillBundle(config, liveConfig map[string]any) {
+	if config != nil {
+		tree.Fill(config, liveConfig, "caBundle")
+	}
+}
+
+// Scaffolding tools write "" or a base64 newline for an injector to replace.
+// Sending that back would fight the injector for ever.
+func dropPlaceholder(config map[string]any) {
+	if bundle := config["caBundle"]; bundle == "" || bundle == "Cg==" {
+		delete(config, "caBundle")
+	}
+}
+
+func asksForInjection(obj map[string]any) bool {
+	for key := range tree.Map(obj, "metadata", "annotations") {
+		if strings.HasPrefix(key, "cert-manager.io/inject-") || key == "service.beta.openshift.io/inject-cabundle" {
+			return true
+		}
+	}
+	return false
+}
+
+// A server refuses a caBundle on a local or an unverified APIService.
+func verifiesBackend(service map[string]any) bool {
+	return tree.Get(service, "spec", "service") != nil && !tree.Bool(service, "spec", "insecureSkipTLSVerify")
+}

@@ -1,0 +1,163 @@
+// Package fields is the one table of what clusters assign to objects. It serves
+// both directions: stripping those fields from a live object to get a template,
+// and retaining them in a copy where its template is silent.
+package fields
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// A rule covers one assigned field. Any of its functions may be nil.
+type rule struct {
+	// retain copies the field from live to desired, where desired is silent.
+	retain func(desired, live map[string]any)
+	// strip removes the field from obj, unless authored has it.
+	strip func(obj, authored map[string]any)
+	// normalize rewrites a template's field to the form that can be compared.
+	normalize func(desired map[string]any) error
+}
+
+// retained is a field that a member may set, and that a template may well declare.
+func retained(path ...string) rule {
+	return rule{retain: func(desired, live map[string]any) { tree.Fill(desired, live, path...) }}
+}
+
+// stripped is a field that means nothing in another cluster.
+func stripped(path ...string) rule {
+	return rule{strip: func(obj, authored map[string]any) {
+		if tree.Get(authored, path...) == nil {
+			tree.Delete(obj, path...)
+		}
+	}}
+}
+
+// assigned is a field that is both retained and stripped.
+func assigned(path ...string) rule {
+	return rule{retain: retained(path...).retain, strip: stripped(path...).strip}
+}
+
+// annotation is one that a cluster's own controllers write. Like every
+// annotation that the template does not declare, it is retained anyway.
+func annotation(key string) rule { return stripped("metadata", "annotations", key) }
+
+// when limits a rule to templates, or to live objects being stripped, that pass test.
+func (r rule) when(test func(obj map[string]any) bool) rule {
+	limit := func(f func(obj, other map[string]any)) func(obj, other map[string]any) {
+		return func(obj, other map[string]any) {
+			if f != nil && test(obj) {
+				f(obj, other)
+			}
+		}
+	}
+	r.retain, r.strip = limit(r.retain), limit(r.strip)
+	return r
+}
+
+var (
+	replicas    = retained("spec", "replicas")
+	restartedAt = assigned("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+	revision    = annotation("deployment.kubernetes.io/revision")
+)
+
+var table = map[schema.GroupKind][]rule{
+	{Group: "apps", Kind: "Deployment"}:  {replicas, restartedAt, revision},
+	{Group: "apps", Kind: "StatefulSet"}: {replicas, restartedAt},
+	{Group: "apps", Kind: "DaemonSet"}:   {restartedAt, annotation("deprecated.daemonset.template.generation")},
+	{Group: "apps", Kind: "ReplicaSet"}: {
+		replicas, revision,
+		annotation("deployment.kubernetes.io/desired-replicas"),
+		annotation("deployment.kubernetes.io/max-replicas"),
+	},
+	{Kind: "ReplicationController"}: {replicas},
+	kinds.Job:                       jobRules(),
+	kinds.Pod:                       podRules(),
+	kinds.Service:                   serviceRules(),
+	kinds.ServiceAccount:            serviceAccountRules(),
+	kinds.Secret:                    secretRules(),
+	kinds.ClusterRole:               {aggregatedRules()},
+	kinds.Namespace: {
+		assigned("spec", "finalizers"),
+		stripped("metadata", "labels", "kubernetes.io/metadata.name"),
+	},
+	{Kind: "Node"}: {
+		retained("spec", "podCIDR"), retained("spec", "podCIDRs"),
+		retained("spec", "providerID"), retained("spec", "taints"),
+	},
+	kinds.Claim: {
+		assigned("spec", "volumeName"),
+		retained("spec", "storageClassName"),
+		annotation("pv.kubernetes.io/bind-completed"),
+		annotation("pv.kubernetes.io/bound-by-controller"),
+		annotation("volume.beta.kubernetes.io/storage-provisioner"),
+		annotation("volume.kubernetes.io/storage-provisioner"),
+		annotation("volume.kubernetes.io/selected-node"),
+	},
+	kinds.Volume: {
+		{retain: retainClaimRef},
+		stripped("spec", "claimRef", "uid"),
+		stripped("spec", "claimRef", "resourceVersion"),
+		annotation("pv.kubernetes.io/bound-by-controller"),
+	},
+	{Group: "networking.k8s.io", Kind: "Ingress"}: {retained("spec", "ingressClassName")},
+
+	kinds.CRD: {caBundle("spec", "conversion", "webhook", "clientConfig")},
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:                           {caBundle("spec").when(verifiesBackend)},
+	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   {webhookBundles()},
+	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: {webhookBundles()},
+}
+
+// Retain copies to desired what the member assigned to live, where desired is silent.
+func Retain(gk schema.GroupKind, desired, live map[string]any) {
+	tree.Fill(desired, live, "status")
+	for _, rule := range table[gk] {
+		if rule.retain != nil {
+			rule.retain(desired, live)
+		}
+	}
+}
+
+// Normalize rewrites desired to the form that is sent and compared. Its errors quote no value.
+func Normalize(gk schema.GroupKind, desired map[string]any) error {
+	for _, rule := range table[gk] {
+		if rule.normalize != nil {
+			if err := rule.normalize(desired); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func retainClaimRef(desired, live map[string]any) {
+	declared, bound := tree.Map(desired, "spec", "claimRef"), tree.Map(live, "spec", "claimRef")
+	if bound != nil && tree.Covers(bound, declared) {
+		tree.Set(desired, tree.Copy(bound), "spec", "claimRef")
+	}
+}
+
+func jobRules() []rule {
+	generated := func(job map[string]any) bool { return !tree.Bool(job, "spec", "manualSelector") }
+	rules := []rule{assigned("spec", "selector").when(generated)}
+	for _, label := range []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"} {
+		rules = append(rules,
+			assigned("spec", "template", "metadata", "labels", label).when(generated),
+			stripped("metadata", "labels", label).when(generated))
+	}
+	return rules
+}
+
+// Rules sent beside an aggregationRule are wiped and refilled on every write.
+func aggregatedRules() rule {
+	aggregated := func(role map[string]any) bool { return role["aggregationRule"] != nil }
+	r := assigned("rules").when(aggregated)
+	r.normalize = func(role map[string]any) error {
+		if aggregated(role) {
+			delete(role, "rules")
+		}
+		return nil
+	}
+	return r
+}

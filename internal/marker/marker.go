@@ -1,0 +1,87 @@
+// Package marker defines the labels and annotations that fedsync stores on
+// copies. They are a stored format: later releases must keep reading them.
+package marker
+
+import (
+	"encoding/json"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// Labels on a copy.
+const (
+	Owner = "fedsync.io/owner"
+	Set   = "fedsync.io/set"
+	// Ignore is written by people, as a label or an annotation.
+	Ignore  = "fedsync.io/ignore"
+	KubeFed = "kubefed.io/managed"
+)
+
+// Annotations on a copy.
+const (
+	// Object ties the labels to one identity, because controllers pass labels on.
+	Object      = "fedsync.io/object"
+	Adopted     = "fedsync.io/adopted"
+	Declaration = "fedsync.io/declared"
+	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+)
+
+// FieldManager is the name under which copies are written.
+const FieldManager = "fedsync"
+
+// Labels returns the keys of the labels that claim a copy.
+func Labels() []string { return []string{Owner, Set} }
+
+// Annotations returns the keys of the annotations that fedsync writes.
+func Annotations() []string { return []string{Object, Adopted, Declaration} }
+
+// Label returns the value of one of obj's labels.
+func Label(obj map[string]any, key string) string {
+	return tree.String(obj, "metadata", "labels", key)
+}
+
+// Annotation returns the value of one of obj's annotations.
+func Annotation(obj map[string]any, key string) string {
+	return tree.String(obj, "metadata", "annotations", key)
+}
+
+// Clear removes what claims obj for an owner.
+func Clear(obj map[string]any) {
+	for _, key := range Labels() {
+		tree.Delete(obj, "metadata", "labels", key)
+	}
+	for _, key := range Annotations() {
+		tree.Delete(obj, "metadata", "annotations", key)
+	}
+}
+
+// Declared notes what the template set among the things that a member may add
+// to, so that taking one out of the template takes it off the copy.
+type Declared struct {
+	Labels           []string `json:"labels,omitempty"`
+	Annotations      []string `json:"annotations,omitempty"`
+	Finalizers       []string `json:"finalizers,omitempty"`
+	OwnerReferences  []string `json:"ownerReferences,omitempty"`
+	Secrets          []string `json:"secrets,omitempty"`
+	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
+	// PodSpec is a digest of the part of a Pod's spec that cannot change.
+	PodSpec string `json:"podSpec,omitempty"`
+}
+
+// DeclaredOn reads the note on a copy. A garbled note declares nothing.
+func DeclaredOn(obj map[string]any) Declared {
+	var declared Declared
+	if note := Annotation(obj, Declaration); note != "" && json.Unmarshal([]byte(note), &declared) != nil {
+		return Declared{}
+	}
+	return declared
+}
+
+// WriteTo stores the note on obj. An empty note takes no annotation.
+func (d Declared) WriteTo(obj map[string]any) {
+	if note, err := json.Marshal(d); err == nil && string(note) != "{}" {
+		tree.Set(obj, string(note), "metadata", "annotations", Declaration)
+		return
+	}
+	tree.Delete(obj, "metadata", "annotations", Declaration)
+}

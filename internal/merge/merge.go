@@ -1,0 +1,105 @@
+// Package merge builds the object that replaces a copy: the template, plus
+// what belongs to the member.
+package merge
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/internal/fields"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// Policy adds to the built-in retained fields.
+type Policy struct {
+	// Paths are retained where the template is silent.
+	Paths [][]string
+	// Funcs run last. Each may edit merged, and only read live.
+	Funcs []func(merged, live *unstructured.Unstructured)
+	// Replicas keeps the member's spec.replicas even against the template.
+	Replicas bool
+}
+
+// Replacement returns what to send in place of live, or what to create if live
+// is nil. It shares nothing with its arguments.
+func Replacement(desired, live *unstructured.Unstructured, policy Policy) *unstructured.Unstructured {
+	gk := desired.GroupVersionKind().GroupKind()
+	merged := &unstructured.Unstructured{Object: tree.CopyMap(desired.Object)}
+	if live != nil {
+		if policy.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
+			tree.Set(merged.Object, tree.Get(live.Object, "spec", "replicas"), "spec", "replicas")
+		}
+		merged.Object["metadata"] = mergeMetadata(tree.Map(merged.Object, "metadata"), live.Object)
+		fields.Retain(gk, merged.Object, live.Object)
+		for _, path := range policy.Paths {
+			tree.Fill(merged.Object, live.Object, path...)
+		}
+		for _, retain := range policy.Funcs {
+			retain(merged, live)
+		}
+	}
+	declaredBy(gk, desired.Object).WriteTo(merged.Object)
+	tree.DeleteIfEmpty(merged.Object, "metadata", "labels")
+	tree.DeleteIfEmpty(merged.Object, "metadata", "annotations")
+	return merged
+}
+
+// mergeMetadata lays declared over the member's metadata, which brings the UID
+// and resourceVersion that make the write conditional.
+func mergeMetadata(declared, live map[string]any) map[string]any {
+	if declared == nil {
+		declared = map[string]any{}
+	}
+	once := marker.DeclaredOn(live)
+	metadata := tree.CopyMap(tree.Without(tree.Map(live, "metadata"), "managedFields"))
+	for field, keys := range map[string][]string{"labels": once.Labels, "annotations": once.Annotations} {
+		values := map[string]any{}
+		maps.Copy(values, tree.Map(metadata, field))
+		for _, key := range keys {
+			delete(values, key)
+		}
+		maps.Copy(values, tree.Map(declared, field))
+		declared[field] = values
+	}
+	fields.RetainAdded(declared, metadata, "finalizers", "", once.Finalizers)
+	fields.RetainAdded(declared, metadata, "ownerReferences", "uid", once.OwnerReferences)
+	delete(metadata, "finalizers")
+	delete(metadata, "ownerReferences")
+	maps.Copy(metadata, declared)
+	return metadata
+}
+
+func declaredBy(gk schema.GroupKind, desired map[string]any) marker.Declared {
+	metadata := tree.Map(desired, "metadata")
+	declared := marker.Declared{
+		Labels:          slices.Sorted(maps.Keys(tree.Map(metadata, "labels"))),
+		Annotations:     slices.Sorted(maps.Keys(tree.Map(metadata, "annotations"))),
+		Finalizers:      fields.ItemIDs(tree.List(metadata, "finalizers"), ""),
+		OwnerReferences: fields.ItemIDs(tree.List(metadata, "ownerReferences"), "uid"),
+	}
+	switch gk {
+	case kinds.ServiceAccount:
+		declared.Secrets = fields.ItemIDs(tree.List(desired, "secrets"), "name")
+		declared.ImagePullSecrets = fields.ItemIDs(tree.List(desired, "imagePullSecrets"), "name")
+	case kinds.Pod:
+		declared.PodSpec = fields.PodSpecDigest(desired)
+	}
+	return declared
+}
+
+// Prepare returns a copy of a template in the form that Replacement takes. Its
+// errors quote no value.
+func Prepare(template *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	content, err := tree.NormalizeMap(template.Object)
+	if err != nil {
+		return nil, err
+	}
+	fields.StripSystem(content)
+	desired := &unstructured.Unstructured{Object: content}
+	return desired, fields.Normalize(desired.GroupVersionKind().GroupKind(), content)
+}
