@@ -1,0 +1,11 @@
+// Package federate turns a federated object into one object per cluster, and
+// back. It is pure: no clock, and no I/O but what a caller's RESTMapper does.
+//
+// A [Resource] is one object together with where it goes and how it differs per
+// cluster. [Load] makes resources from manifests: KubeFed's federated objects
+// (types.kubefed.io/v1beta1 and core.federation.k8s.io/v1alpha1), plain objects
+// and live ones. [New] makes one in Go, from an object and a [Spec].
+//
+// [Resource.Target] says what is to happen in a cluster, and [Resource.Render]
+// what the cluster gets. Package propagate acts on both.
+package federate

@@ -1,0 +1,211 @@
+package federate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+const defaultSystemNamespace = "kube-federation-system"
+
+// Error is a fault in one of the objects given to [Load] or [Types].
+type Error struct {
+	// Index is the object's position in the input, and Object its identity there.
+	Index  int
+	Object Ref
+	Err    error
+}
+
+// Error starts with the object.
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Object, e.Err) }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Load makes resources from objects, in the order of the input. Lists must have
+// been flattened, as listutil.Read does.
+//
+// FederatedTypeConfigs, ReplicaSchedulingPreferences and v1alpha1 Placement and
+// Override objects shape other resources and give none themselves. An object
+// with a UID or resourceVersion counts as live, and loses what its cluster
+// assigned to it.
+//
+// Bad input is refused whole: the error joins an [*Error] for each bad object.
+func Load(objs []*unstructured.Unstructured, opts Options) ([]*Resource, error) {
+	l, err := load(objs, opts)
+	if err != nil {
+		return nil, err
+	}
+	return l.resources, nil
+}
+
+// New makes a resource from one plain object, unstructured or typed.
+func New(obj runtime.Object, spec Spec, opts Options) (*Resource, error) {
+	plain, err := toUnstructured(obj, opts.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	l, err := newLoader(opts)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Placement.isZero() {
+		spec.Placement = opts.Placement
+	}
+	resource, err := l.plain(plain, spec)
+	if err != nil {
+		return nil, &Error{Object: RefOf(plain), Err: err}
+	}
+	return resource, nil
+}
+
+func toUnstructured(obj runtime.Object, scheme runtime.ObjectTyper) (*unstructured.Unstructured, error) {
+	if plain, ok := obj.(*unstructured.Unstructured); ok || obj == nil {
+		return privateCopy(plain)
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, fmt.Errorf("converting %T: %w", obj, err)
+	}
+	plain := &unstructured.Unstructured{Object: content}
+	if plain.GetKind() == "" {
+		if scheme == nil {
+			return nil, fmt.Errorf("%T has no kind: set its TypeMeta, or Options.Scheme", obj)
+		}
+		gvks, _, err := scheme.ObjectKinds(obj)
+		if err != nil {
+			return nil, err
+		}
+		plain.SetGroupVersionKind(gvks[0])
+	}
+	return privateCopy(plain)
+}
+
+func privateCopy(obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if obj == nil {
+		return nil, errors.New("the object is nil")
+	}
+	if gvk := obj.GroupVersionKind(); gvk.Kind == "" || gvk.Version == "" {
+		return nil, errors.New("needs a kind and a valid apiVersion")
+	}
+	content, err := tree.NormalizeMap(obj.Object)
+	return &unstructured.Unstructured{Object: content}, err
+}
+
+// input is a private copy of one of the objects to load.
+type input struct {
+	*unstructured.Unstructured
+	index int
+}
+
+// loader holds the state of one call.
+type loader struct {
+	opts      Options
+	types     *registry
+	resources []*Resource
+	byRef     map[Ref]*Resource
+	// legacy holds the objects that were upgraded from v1alpha1.
+	legacy sets.Set[*unstructured.Unstructured]
+	errs   []*Error
+}
+
+func newLoader(opts Options) (*loader, error) {
+	opts.Namespace = cmp.Or(opts.Namespace, "default")
+	opts.SystemNamespace = cmp.Or(opts.SystemNamespace, defaultSystemNamespace)
+	if err := checkOptions(opts); err != nil {
+		return nil, err
+	}
+	types, err := newRegistry(opts)
+	return &loader{opts: opts, types: types, byRef: map[Ref]*Resource{}, legacy: sets.New[*unstructured.Unstructured]()}, err
+}
+
+func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
+	l, err := newLoader(opts)
+	if err != nil {
+		return nil, err
+	}
+	var inputs []input
+	for i, obj := range objs {
+		own, err := privateCopy(obj)
+		if err != nil {
+			l.fail(input{obj, i}, err)
+			continue
+		}
+		inputs = append(inputs, input{own, i})
+		l.fail(input{own, i}, l.types.learn(own))
+	}
+	var preferences []input
+	for _, in := range l.upgradeLegacy(inputs) {
+		switch in.GroupVersionKind().GroupKind() {
+		case typeConfigKind:
+		case preferenceKind:
+			preferences = append(preferences, in)
+		default:
+			l.fail(in, l.add(in.Unstructured))
+		}
+	}
+	// A preference whose target was refused would only add a misleading error.
+	if len(l.errs) == 0 {
+		for _, in := range preferences {
+			l.fail(in, l.applyPreference(in.Unstructured))
+		}
+	}
+	l.gateByNamespace()
+	return l, l.err()
+}
+
+func (l *loader) add(obj *unstructured.Unstructured) error {
+	var resource *Resource
+	var err error
+	if l.types.isFederated(obj.GroupVersionKind().GroupKind()) {
+		resource, err = l.federated(obj)
+	} else {
+		resource, err = l.plain(obj, Spec{Placement: l.opts.Placement})
+	}
+	if err != nil {
+		return err
+	}
+	if l.byRef[resource.ref] != nil {
+		return fmt.Errorf("%s is in the input twice", resource.ref)
+	}
+	l.byRef[resource.ref] = resource
+	l.resources = append(l.resources, resource)
+	return nil
+}
+
+func (l *loader) gateByNamespace() {
+	for _, resource := range l.resources {
+		namespace := l.byRef[Ref{Kind: kinds.Namespace.Kind, Name: resource.ref.Namespace}]
+		if namespace != nil && namespace.origin.Object.Kind != "" {
+			resource.gate = &namespace.spec.Placement
+		}
+	}
+}
+
+func (l *loader) fail(in input, err error) {
+	if err == nil {
+		return
+	}
+	failure := &Error{Index: in.index, Err: err}
+	if in.Unstructured != nil {
+		failure.Object = RefOf(in.Unstructured)
+	}
+	l.errs = append(l.errs, failure)
+}
+
+func (l *loader) err() error {
+	slices.SortStableFunc(l.errs, func(a, b *Error) int { return a.Index - b.Index })
+	errs := make([]error, len(l.errs))
+	for i, err := range l.errs {
+		errs[i] = err
+	}
+	return errors.Join(errs...)
+}

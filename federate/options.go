@@ -1,0 +1,43 @@
+package federate
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Options configures [Load], [New] and [Types].
+type Options struct {
+	// Placement is for objects with nowhere to state one: plain objects,
+	// federated ones with no spec at all, and v1alpha1 ones without a Placement
+	// object. The zero value holds them.
+	Placement Placement
+
+	// Namespace is for namespaced objects that have none. It defaults to "default".
+	Namespace string
+	// Labels are set on every object, over its own. Selectors and pod templates
+	// are left alone.
+	Labels map[string]string
+	// InheritMetadata passes the labels and annotations of a federated object
+	// itself to its copies, under the template's. Those of kubectl, KubeFed and
+	// fedsync stay behind.
+	InheritMetadata bool
+	// Keep lists, by kind, JSON pointers to what a live object must not lose,
+	// such as a Pod's /spec/nodeName.
+	Keep map[schema.GroupKind][]string
+
+	// Types registers kinds, over those built in and those defined in the input.
+	Types []Type
+	// Mapper is asked about kinds that are known in no other way.
+	Mapper meta.RESTMapper
+	// Scheme gives [New] the kind of a typed object whose TypeMeta is empty.
+	Scheme runtime.ObjectTyper
+
+	// SystemNamespace defaults to "kube-federation-system". Its
+	// FederatedNamespace, like those of default, kube-system and kube-public,
+	// gates its contents but is never propagated itself.
+	SystemNamespace string
+	// IdentityOnly ignores everything but identities, and gives resources that
+	// hold everywhere. It lets a caller delete the copies of an invalid object.
+	IdentityOnly bool
+}

@@ -1,0 +1,45 @@
+package federate
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Ref is the identity of an object. It has no version, and is comparable.
+type Ref struct {
+	// Group is empty for the core group.
+	Group string
+	Kind  string
+	// Namespace is empty for a cluster-scoped object.
+	Namespace string
+	Name      string
+}
+
+// RefOf returns the identity of obj itself, also if it is a federated object.
+func RefOf(obj *unstructured.Unstructured) Ref {
+	gvk := obj.GroupVersionKind()
+	return Ref{Group: gvk.Group, Kind: gvk.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+// GroupKind returns the group and the kind.
+func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// String returns Kind[.group]/[namespace/]name.
+func (r Ref) String() string {
+	parts := []string{r.GroupKind().String()}
+	if r.Namespace != "" {
+		parts = append(parts, r.Namespace)
+	}
+	if r.Name != "" {
+		parts = append(parts, r.Name)
+	}
+	return strings.Join(parts, "/")
+}
+
+// Cluster is what placements and overrides know of a cluster.
+type Cluster struct {
+	Name   string
+	Labels map[string]string
+}

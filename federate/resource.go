@@ -1,0 +1,213 @@
+package federate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/internal/fields"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// Resource is one object, with where it goes and how it differs per cluster.
+// It is immutable, and comes from [Load] or [New].
+type Resource struct {
+	ref  Ref
+	typ  Type
+	body map[string]any
+	spec Spec
+
+	overrides []override
+	waves     []labels.Selector
+	// gate is the placement of the resource's FederatedNamespace, if it has one.
+	gate *Placement
+	// held, if set, is why the resource holds whatever its placement says.
+	held string
+	// shares is nil until Among has divided the Split.
+	shares map[string]int32
+
+	origin Origin
+	// outer holds the labels and annotations of the federated object itself.
+	outer map[string]any
+	notes []string
+}
+
+// Target is what a resource asks of one cluster.
+type Target struct {
+	Decision Decision
+	// Why explains a Hold, and how to lift it.
+	Why string
+	// Suspended asks that the Decision wait.
+	Suspended bool
+	// RetainReplicas asks that an update keep the copy's spec.replicas.
+	RetainReplicas bool
+	// Variant is opaque. Clusters with equal variants of one resource get equal
+	// objects from Render.
+	Variant string
+}
+
+// Ref returns the identity of the resource's copies.
+func (r *Resource) Ref() Ref { return r.ref }
+
+// Type returns the type of the resource's copies, at the template's version.
+func (r *Resource) Type() Type { return r.typ }
+
+// Origin describes the input that the resource was made from.
+func (r *Resource) Origin() Origin { return r.origin }
+
+// Waves returns the selectors of the resource's own rollout, if it has one.
+func (r *Resource) Waves() []labels.Selector { return slices.Clone(r.waves) }
+
+// Notes returns warnings for the author, about requests that are not honoured.
+func (r *Resource) Notes() []string { return slices.Clone(r.notes) }
+
+// ClusterNames returns the sorted names of the clusters that the resource
+// mentions, so that a caller can report those it does not know.
+func (r *Resource) ClusterNames() []string {
+	names := sets.New(r.spec.SuspendClusters...).Union(r.spec.Placement.names)
+	for _, override := range r.overrides {
+		names.Insert(override.ClusterName)
+	}
+	if r.spec.Split != nil {
+		names = names.Union(sets.KeySet(r.spec.Split.Clusters))
+	}
+	return sets.List(names.Delete("", anyCluster))
+}
+
+// Target returns what the resource asks of a cluster.
+func (r *Resource) Target(cluster Cluster) Target {
+	target := Target{
+		Suspended:      r.spec.Suspend || slices.Contains(r.spec.SuspendClusters, cluster.Name),
+		RetainReplicas: r.spec.RetainReplicas && r.spec.Split == nil,
+	}
+	target.Decision, target.Why = r.decide(cluster)
+	for i, override := range r.overrides {
+		if override.appliesTo(cluster) {
+			target.Variant += strconv.Itoa(i) + ","
+			target.RetainReplicas = target.RetainReplicas && !override.setsReplicas
+		}
+	}
+	if r.spec.Split != nil {
+		target.Variant += "=" + strconv.Itoa(int(r.shares[cluster.Name]))
+	}
+	return target
+}
+
+func (r *Resource) decide(cluster Cluster) (decision Decision, why string) {
+	if r.held != "" {
+		return Hold, r.held
+	}
+	switch decision := r.spec.Placement.decide(cluster); {
+	case decision == Remove:
+		return Remove, ""
+	case decision != Place && r.spec.Placement.isZero():
+		return Hold, "no placement: set spec.placement.clusters or spec.placement.clusterSelector"
+	case decision != Place:
+		return Hold, "its placement function holds it"
+	}
+	if r.spec.Split != nil {
+		if _, ok := r.spec.Split.share(cluster.Name); !ok {
+			return Remove, ""
+		}
+	}
+	if r.gate == nil {
+		return Place, ""
+	}
+	if decision = r.gate.decide(cluster); decision == Hold {
+		why = fmt.Sprintf("FederatedNamespace %q has no placement: give it one", r.ref.Namespace)
+	}
+	return decision, why
+}
+
+// Among returns the resource with its replica split divided over a fleet, ready
+// to render. The fleet is every cluster, reachable or not. A resource without a
+// split is returned as it is.
+func (r *Resource) Among(fleet []Cluster) *Resource {
+	if r.spec.Split == nil {
+		return r
+	}
+	var placed []string
+	for _, cluster := range fleet {
+		if decision, _ := r.decide(cluster); decision == Place {
+			placed = append(placed, cluster.Name)
+		}
+	}
+	divided := *r
+	divided.shares = r.spec.Split.Divide(r.ref.String(), placed)
+	return &divided
+}
+
+// Render returns the object for a cluster, whether or not it is placed there.
+// It fails if an override does not apply or changes the object's identity. A
+// resource with a replica split must come from [Resource.Among].
+func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
+	obj := &unstructured.Unstructured{Object: tree.CopyMap(r.body)}
+	for i, override := range r.overrides {
+		if !override.appliesTo(cluster) {
+			continue
+		}
+		for j, patch := range override.Patches {
+			var err error
+			if obj.Object, err = patch.apply(obj.Object); err != nil {
+				return nil, fmt.Errorf("overrides[%d].clusterOverrides[%d]: %w", i, j, err)
+			}
+		}
+		if err := r.checkPatched(obj); err != nil {
+			return nil, fmt.Errorf("overrides[%d]: %w", i, err)
+		}
+		fields.StripSystem(obj.Object)
+	}
+	if r.spec.Split != nil {
+		if r.shares == nil {
+			return nil, fmt.Errorf("%s has a replica split: call Among with the fleet before Render", r.ref)
+		}
+		// After the overrides, where KubeFed's scheduler left its own results.
+		tree.Set(obj.Object, int64(r.shares[cluster.Name]), "spec", "replicas")
+	}
+	return obj, nil
+}
+
+func (r *Resource) checkPatched(obj *unstructured.Unstructured) error {
+	if RefOf(obj) != r.ref || obj.GroupVersionKind().Version == "" {
+		return fmt.Errorf("must not change the group, kind, namespace or name of %s", r.ref)
+	}
+	return checkMetadata(obj.Object)
+}
+
+// setSpec checks spec and gives the resource a copy of it.
+func (r *Resource) setSpec(spec Spec) error {
+	if spec.Placement.err != nil {
+		return spec.Placement.err
+	}
+	r.spec = Spec{
+		Placement:       spec.Placement,
+		RetainReplicas:  spec.RetainReplicas,
+		Suspend:         spec.Suspend,
+		SuspendClusters: slices.Clone(spec.SuspendClusters),
+	}
+	for i, in := range spec.Overrides {
+		compiled, err := compileOverride(in)
+		if err != nil {
+			return fmt.Errorf("overrides[%d]: %w", i, err)
+		}
+		r.overrides = append(r.overrides, compiled)
+		r.spec.Overrides = append(r.spec.Overrides, compiled.Override)
+	}
+	for i, wave := range spec.Waves {
+		matcher, err := metav1.LabelSelectorAsSelector(&wave)
+		if err != nil {
+			return fmt.Errorf("rollout.waves[%d].clusterSelector: %w", i, err)
+		}
+		r.waves = append(r.waves, matcher)
+		r.spec.Waves = append(r.spec.Waves, *wave.DeepCopy())
+	}
+	if spec.Split != nil {
+		return r.setSplit(*spec.Split)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package federate
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// anyCluster keys the Share of clusters that have none of their own.
+const anyCluster = "*"
+
+// Split divides replicas among clusters.
+type Split struct {
+	Total int32
+	// Clusters holds shares by cluster name, and under "*" the share of every
+	// other cluster. An empty map gives each cluster a weight of 1.
+	Clusters map[string]Share
+}
+
+// Share is one cluster's claim on a Split.
+type Share struct {
+	// Min is served first, as far as the total goes.
+	Min int32 `json:"minReplicas,omitempty"`
+	// Max, if not nil, is never exceeded.
+	Max *int32 `json:"maxReplicas,omitempty"`
+	// Weight divides what the minimums leave. Clusters of weight 0 share only
+	// what no other cluster has room for.
+	Weight int32 `json:"weight,omitempty"`
+}
+
+// Divide returns the replicas of each of clusters that has a share. They add up
+// to the total unless the maximums are too low. The order of clusters does not
+// matter, and raising the total takes a replica from none of them.
+//
+// The seed breaks ties. Give each object its own, such as its name, so that the
+// remainders of many objects spread evenly.
+func (s Split) Divide(seed string, clusters []string) map[string]int32 {
+	var claims []*claim
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(clusters))) {
+		if share, ok := s.share(name); ok {
+			hash := sha256.Sum256([]byte(seed + "\x00" + name))
+			claims = append(claims, &claim{name: name, share: share, rank: binary.BigEndian.Uint64(hash[:])})
+		}
+	}
+	left := natural(s.Total)
+	left = apportion(left, claims, func(c *claim) (uint64, uint64) { return 1, min(natural(c.share.Min), c.room()) })
+	left = apportion(left, claims, func(c *claim) (uint64, uint64) { return natural(c.share.Weight), c.room() })
+	apportion(left, claims, func(c *claim) (uint64, uint64) { return 1, c.room() })
+	replicas := make(map[string]int32, len(claims))
+	for _, c := range claims {
+		replicas[c.name] = int32(c.granted)
+	}
+	return replicas
+}
+
+func (s Split) share(cluster string) (Share, bool) {
+	if len(s.Clusters) == 0 {
+		return Share{Weight: 1}, true
+	}
+	share, ok := s.Clusters[cluster]
+	if !ok {
+		share, ok = s.Clusters[anyCluster]
+	}
+	return share, ok
+}
+
+type claim struct {
+	name    string
+	share   Share
+	rank    uint64
+	granted uint64
+}
+
+func (c *claim) room() uint64 {
+	if c.share.Max == nil {
+		return math.MaxInt32 - c.granted
+	}
+	return natural(*c.share.Max) - c.granted
+}
+
+func natural(n int32) uint64 { return uint64(max(n, 0)) }
+
+// bid is a claim's part in one round of apportion.
+type bid struct {
+	*claim
+	weight, limit, won uint64
+}
+
+// apportion grants up to total by Webster's method, and returns what is left.
+// A bid's k-th replica is due at (2k-1)/weight, and the earliest are granted,
+// which is what makes the result grow with the total. The search over the due
+// time keeps the cost independent of the total.
+func apportion(total uint64, claims []*claim, terms func(*claim) (weight, limit uint64)) uint64 {
+	var bids []bid
+	var heaviest uint64
+	for _, c := range claims {
+		if weight, limit := terms(c); weight > 0 && limit > 0 {
+			bids = append(bids, bid{claim: c, weight: weight, limit: limit})
+			heaviest = max(heaviest, weight)
+		}
+	}
+	// One tick is 1/heaviest, in which no bid wins more than one replica.
+	winBy := func(ticks uint64) (sum uint64) {
+		for i := range bids {
+			high, low := bits.Mul64(ticks, bids[i].weight)
+			scaled, _ := bits.Div64(high, low, heaviest)
+			bids[i].won = min((scaled+1)/2, bids[i].limit)
+			sum += bids[i].won
+		}
+		return sum
+	}
+	var ticks uint64
+	for step := uint64(1) << 62; step > 0; step >>= 1 {
+		if winBy(ticks+step) <= total {
+			ticks += step
+		}
+	}
+	total -= winBy(ticks)
+	slices.SortFunc(bids, func(a, b bid) int {
+		return cmp.Or(cmp.Compare((2*a.won+1)*b.weight, (2*b.won+1)*a.weight), cmp.Compare(a.rank, b.rank), strings.Compare(a.name, b.name))
+	})
+	for _, b := range bids {
+		if total > 0 && b.won < b.limit {
+			b.won++
+			total--
+		}
+		b.granted += b.won
+	}
+	return total
+}
+
+// setSplit checks split and gives the resource a copy of it.
+func (r *Resource) setSplit(split Split) error {
+	if split.Total < 0 {
+		return errors.New("the total of a replica split must not be negative")
+	}
+	split.Clusters = maps.Clone(split.Clusters)
+	for _, name := range slices.Sorted(maps.Keys(split.Clusters)) {
+		share := split.Clusters[name]
+		if share.Min < 0 || share.Weight < 0 || share.Max != nil && *share.Max < share.Min {
+			return fmt.Errorf("the share of cluster %q needs a weight of 0 or more, and 0 <= minimum <= maximum", name)
+		}
+		if share.Max != nil {
+			limit := *share.Max
+			share.Max = &limit
+			split.Clusters[name] = share
+		}
+	}
+	r.spec.Split = &split
+	return nil
+}
