@@ -1,0 +1,52 @@
+// Package decide is the engine's heart: from what is desired, what is live, what
+// is on record and a policy, to one operation. It is pure.
+package decide
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Policy is who we are and what we may do.
+type Policy struct {
+	Owner string
+	// Set, if empty, accepts and keeps the set of any copy of the owner's.
+	Set string
+
+	AdoptUnowned bool
+	AdoptAny     bool
+	KubeFed      bool
+	ServerSide   bool
+
+	// Release replaces every deletion.
+	Release bool
+	// DeleteContainers allows deleting the Namespaces and CRDs that we created.
+	DeleteContainers bool
+}
+
+// Op is an operation on one object in one cluster.
+type Op int
+
+// The operations.
+const (
+	// Skip does nothing, on purpose.
+	Skip Op = iota
+	// Keep does nothing, because the copy is as it should be.
+	Keep
+	// Refuse does nothing, and is a failure.
+	Refuse
+	Create
+	Update
+	Delete
+	Release
+)
+
+// Decision is an operation, and why.
+type Decision struct {
+	Op      Op
+	Reason  string
+	Message string
+	// Merged is the object as it should be, for Create and Update.
+	Merged *unstructured.Unstructured
+	// OnRecord is set where a Keep needs no new entry.
+	OnRecord bool
+}

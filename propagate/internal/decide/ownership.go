@@ -1,0 +1,94 @@
+package decide
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+type ownership int
+
+const (
+	unowned ownership = iota
+	foreign
+	// inherited is a copy of KubeFed's, which is ours to take over.
+	inherited
+	ours
+)
+
+// ownershipOf says whose live is, and describes any other owner.
+func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (ownership, string) {
+	owner, set := marker.Label(live.Object, marker.Owner), marker.Label(live.Object, marker.Set)
+	if owner != "" && marker.Annotation(live.Object, marker.Object) == ref.String() {
+		switch {
+		case owner != p.Owner:
+			return foreign, fmt.Sprintf("belongs to owner %q", owner)
+		case p.Set != "" && set != "" && set != p.Set:
+			return foreign, fmt.Sprintf("belongs to set %q", set)
+		}
+		return ours, ""
+	}
+	if marker.Label(live.Object, marker.KubeFed) == "true" {
+		if p.KubeFed && owner == "" {
+			return inherited, ""
+		}
+		return foreign, "is labelled as KubeFed's"
+	}
+	if controller := metav1.GetControllerOfNoCopy(live); controller != nil {
+		return foreign, fmt.Sprintf("is controlled by %s %q", controller.Kind, controller.Name)
+	}
+	return unowned, "exists already, and has no owner"
+}
+
+// ignored returns the marker that stops all writes to live, or "".
+func ignored(live *unstructured.Unstructured) string {
+	switch {
+	case marker.Label(live.Object, marker.Ignore) == "true" || marker.Annotation(live.Object, marker.Ignore) == "true":
+		return "marked " + marker.Ignore + "=true"
+	case marker.Label(live.Object, marker.KubeFed) == "false":
+		return "marked " + marker.KubeFed + "=false"
+	}
+	return ""
+}
+
+func terminating(live *unstructured.Unstructured) bool {
+	return tree.Get(live.Object, "metadata", "deletionTimestamp") != nil
+}
+
+// Shareable reports whether an object is one that many use and nobody need own:
+// a Namespace, or the ServiceAccount that a cluster puts in each.
+func Shareable(ref federate.Ref) bool {
+	return ref.GroupKind() == kinds.Namespace || ref.GroupKind() == kinds.ServiceAccount && ref.Name == "default"
+}
+
+// stamp writes the markers on obj. Whether it was adopted, and its set where the
+// policy has none, carry over from live.
+func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
+	set, adopted := p.Set, false
+	if live != nil {
+		whose, _ := p.ownershipOf(ref, live)
+		if adopted = whose != ours || marker.Annotation(live.Object, marker.Adopted) != ""; whose != ours {
+			// It would keep the previous values, a Secret's among them.
+			tree.Delete(obj.Object, "metadata", "annotations", marker.LastApplied)
+		} else if set == "" {
+			set = marker.Label(live.Object, marker.Set)
+		}
+	}
+	tree.Set(obj.Object, p.Owner, "metadata", "labels", marker.Owner)
+	tree.Set(obj.Object, ref.String(), "metadata", "annotations", marker.Object)
+	if tree.Delete(obj.Object, "metadata", "labels", marker.Set); set != "" {
+		tree.Set(obj.Object, set, "metadata", "labels", marker.Set)
+	}
+	if adopted {
+		tree.Set(obj.Object, "true", "metadata", "annotations", marker.Adopted)
+	}
+	if p.KubeFed {
+		tree.Set(obj.Object, "true", "metadata", "labels", marker.KubeFed)
+	}
+}

@@ -1,0 +1,132 @@
+package decide
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/merge"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/ssa"
+	"github.com/fedsync/fedsync/version"
+)
+
+// Desired is a rendered object, ready to compare. Clusters share it, read-only.
+type Desired struct {
+	Ref    federate.Ref
+	Object *unstructured.Unstructured
+	Retain merge.Policy
+	hash   string
+}
+
+// Desire prepares and hashes a rendered object.
+func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy) (*Desired, error) {
+	obj, err := merge.Prepare(rendered)
+	if err != nil {
+		return nil, err
+	}
+	return &Desired{Ref: federate.RefOf(obj), Object: obj, Retain: retain, hash: digest.Of(obj.Object, retain.Replicas, p.KubeFed)}, nil
+}
+
+// Place decides how to get desired into a cluster. Live is nil if it has no such object.
+func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, entry version.Entry) Decision {
+	if live == nil {
+		if p.expired(desired, entry) {
+			return Decision{Op: Skip, Reason: outcome.Expired, Message: "ran and was cleaned up; it runs again when its template changes"}
+		}
+		return Decision{Op: Create, Merged: p.Declared(desired, nil)}
+	}
+	if mark := ignored(live); mark != "" {
+		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
+	}
+	whose, other := p.ownershipOf(desired.Ref, live)
+	shared := whose < inherited && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object)
+	switch adoptable := p.AdoptAny || p.AdoptUnowned && whose == unowned; {
+	case whose < inherited && !shared && !adoptable:
+		return Decision{Op: Refuse, Reason: outcome.NotOwned, Message: other + "; it is left alone unless adopted"}
+	case terminating(live):
+		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted, and is created again once it has gone"}
+	case shared:
+		return Decision{Op: Keep, Reason: outcome.Shared, OnRecord: true}
+	case whose != ours:
+		return Decision{Op: Update, Reason: outcome.Adopted, Merged: p.expected(desired, live)}
+	case p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()):
+		return Decision{Op: Keep, OnRecord: true}
+	}
+	merged := p.expected(desired, live)
+	if now := p.entry(desired, merged, live); now.DesiredHash != "" && now.DesiredHash == entry.DesiredHash && now.StoredHash == entry.StoredHash {
+		return Decision{Op: Keep, OnRecord: now.UID == entry.UID && now.Owner == entry.Owner && now.Set == entry.Set}
+	}
+	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
+		return Decision{Op: Keep}
+	}
+	return Decision{Op: Update, Merged: merged}
+}
+
+// Untouched reports whether desired is what we last wrote, and nobody has written since.
+func (p Policy) Untouched(desired *Desired, entry version.Entry, uid types.UID, resourceVersion string) bool {
+	recorded, byResourceVersion := strings.CutPrefix(entry.Version, "rv:")
+	return byResourceVersion && recorded == resourceVersion && recorded != "" && entry.UID == uid &&
+		entry.DesiredHash == desired.hash && entry.Owner == p.Owner && (p.Set == "" || entry.Set == p.Set)
+}
+
+func (p Policy) expired(desired *Desired, entry version.Entry) bool {
+	return entry.Owner == p.Owner && entry.DesiredHash == desired.hash && Expires(desired.Object)
+}
+
+// Expires reports whether obj is a Job that its cluster deletes once it has run.
+func Expires(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().GroupKind() == kinds.Job && tree.Get(obj.Object, "spec", "ttlSecondsAfterFinished") != nil
+}
+
+// Declared returns desired with our markers and nothing retained.
+func (p Policy) Declared(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
+	obj := merge.Replacement(desired.Object, nil, merge.Policy{})
+	p.stamp(desired.Ref, obj, live)
+	return obj
+}
+
+// ApplyBody returns what server-side apply sends over live.
+func (p Policy) ApplyBody(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
+	declared := p.Declared(desired, live)
+	if desired.Retain.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
+		tree.Delete(declared.Object, "spec", "replicas")
+	}
+	return ssa.Body(declared, merge.Replacement(desired.Object, live, desired.Retain), live)
+}
+
+// expected returns live as a write would leave it, but for the server's defaults.
+func (p Policy) expected(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
+	merged := merge.Replacement(desired.Object, live, desired.Retain)
+	if p.ServerSide {
+		ssa.KeepOthers(merged, live)
+	}
+	p.stamp(desired.Ref, merged, live)
+	return merged
+}
+
+// Entry returns what to record of stored, which the server made of desired.
+// The caller sets its Resource.
+func (p Policy) Entry(desired *Desired, stored *unstructured.Unstructured) version.Entry {
+	return p.entry(desired, p.expected(desired, stored), stored)
+}
+
+func (p Policy) entry(desired *Desired, merged, stored *unstructured.Unstructured) version.Entry {
+	entry := version.Entry{
+		Owner:       p.Owner,
+		Set:         marker.Label(stored.Object, marker.Set),
+		Version:     digest.Version(stored),
+		DesiredHash: digest.Seal(desired.hash, stored),
+		StoredHash:  digest.Seal(digest.Gap(merged.Object, stored.Object), stored),
+	}
+	if !digest.IsSecret(stored) {
+		entry.UID = stored.GetUID()
+	}
+	return entry
+}

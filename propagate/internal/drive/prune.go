@@ -1,0 +1,65 @@
+package drive
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/step"
+)
+
+// pruneJobs finds what may be in the set here, and is not in the input. The copy
+// itself has the last word, when its removal is considered.
+func (v *visit) pruneJobs(ctx context.Context) []*job {
+	c := v.call
+	leftovers := map[federate.Ref]schema.GroupVersionResource{}
+	for _, record := range c.ledger.inSet {
+		if entry := record.Clusters[v.Name]; entry.Owner == c.Policy.Owner && entry.Set == c.Policy.Set {
+			leftovers[federate.Ref(record.Key)] = entry.Resource
+		}
+	}
+	var mu sync.Mutex
+	each(c.Concurrency, c.PruneTypes, func(typ federate.Type) {
+		refs := v.listSet(ctx, typ)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, ref := range refs {
+			leftovers[ref] = typ.GroupVersionResource()
+		}
+	})
+	var jobs []*job
+	for ref, resource := range leftovers {
+		if !c.inInput[ref] {
+			it := &item{
+				Address: member.Address{Ref: ref, Resource: resource},
+				stage:   kinds.StageOf(ref.GroupKind()),
+				rollout: c.rollout,
+				account: c.ledger.leftover(ref),
+			}
+			jobs = append(jobs, &job{item: it, slot: NoSlot, wave: c.rollout.waveOf(v.Cluster), cause: step.Pruning})
+		}
+	}
+	return jobs
+}
+
+func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
+	kind := federate.Ref{Group: typ.Group, Kind: typ.Kind}
+	selector := labels.Set{marker.Owner: v.call.Policy.Owner, marker.Set: v.call.Policy.Set}.String()
+	objs, fault := v.Client.List(ctx, member.Address{Ref: kind, Resource: typ.GroupVersionResource()}, selector)
+	if fault != nil && !fault.Is(outcome.KindNotServed) {
+		v.call.Report(NoSlot, v.Name, kind, outcome.Fail(&outcome.Fault{Reason: fault.Reason, Err: fmt.Errorf("listing to prune: %w", fault.Err)}))
+	}
+	refs := make([]federate.Ref, len(objs))
+	for i, obj := range objs {
+		refs[i] = federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	}
+	return refs
+}

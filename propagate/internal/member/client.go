@@ -1,0 +1,199 @@
+// Package member talks to one cluster for the length of one call: a deadline on
+// each request, classified errors, and no further requests once it is found dead.
+package member
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// Address is an object's identity, and where it is served.
+type Address struct {
+	federate.Ref
+	Resource schema.GroupVersionResource
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	Dynamic dynamic.Interface
+	Timeout time.Duration
+	// Validation is the fieldValidation directive of writes.
+	Validation string
+
+	probing sync.Mutex
+	// answered is when the latest successful probe ended, under probing.
+	answered time.Time
+	down     atomic.Pointer[outcome.Fault]
+}
+
+// Get returns the object, or nil where the server says that this very object is absent.
+func (c *Client) Get(ctx context.Context, at Address) (*unstructured.Unstructured, *outcome.Fault) {
+	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		obj, err := api.Get(ctx, at.Name, metav1.GetOptions{})
+		if isGone(err, at) {
+			return nil, nil
+		}
+		return obj, err
+	})
+}
+
+// List returns the objects that match selector, in at's namespace or in all.
+func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unstructured.Unstructured, *outcome.Fault) {
+	var fault *outcome.Fault
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		var page *unstructured.UnstructuredList
+		_, fault = c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (_ *unstructured.Unstructured, err error) {
+			page, err = api.List(ctx, opts)
+			return nil, err
+		})
+		if fault != nil {
+			return nil, fault.Err
+		}
+		return page, nil
+	})
+	var objs []*unstructured.Unstructured
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		if obj, ok := item.(*unstructured.Unstructured); ok {
+			objs = append(objs, obj)
+		}
+		return nil
+	})
+	switch {
+	case err == nil:
+		return objs, nil
+	case ctx.Err() != nil:
+		return nil, Cancelled(ctx)
+	case fault == nil:
+		return nil, classify(err, at)
+	}
+	return nil, fault
+}
+
+// Create creates obj.
+func (c *Client) Create(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
+	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.Validation})
+	})
+}
+
+// Update replaces the object whose UID and resourceVersion obj carries.
+func (c *Client) Update(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
+	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Update(ctx, obj, metav1.UpdateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.Validation})
+	})
+}
+
+// Apply applies obj, taking its fields from other managers.
+func (c *Client) Apply(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
+	force := true
+	// The dynamic client's Apply cannot ask for field validation.
+	return c.patch(ctx, at, types.ApplyPatchType, obj, metav1.PatchOptions{DryRun: dryRunAll(dryRun), Force: &force, FieldValidation: c.Validation})
+}
+
+// MergePatch sends a JSON merge patch.
+func (c *Client) MergePatch(ctx context.Context, at Address, patch *unstructured.Unstructured) (*unstructured.Unstructured, *outcome.Fault) {
+	return c.patch(ctx, at, types.MergePatchType, patch, metav1.PatchOptions{})
+}
+
+func (c *Client) patch(ctx context.Context, at Address, kind types.PatchType, body *unstructured.Unstructured, opts metav1.PatchOptions) (*unstructured.Unstructured, *outcome.Fault) {
+	opts.FieldManager = marker.FieldManager
+	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		data, err := body.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		return api.Patch(ctx, at.Name, kind, data, opts)
+	})
+}
+
+// Delete deletes live, and no later or other object of its name.
+func (c *Client) Delete(ctx context.Context, at Address, live *unstructured.Unstructured, opts metav1.DeleteOptions) *outcome.Fault {
+	if uid, version := live.GetUID(), live.GetResourceVersion(); uid != "" || version != "" {
+		opts.Preconditions = &metav1.Preconditions{UID: &uid, ResourceVersion: &version}
+	}
+	if opts.PropagationPolicy == nil {
+		background := metav1.DeletePropagationBackground
+		opts.PropagationPolicy = &background
+	}
+	_, fault := c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return nil, api.Delete(ctx, at.Name, opts)
+	})
+	return fault
+}
+
+func dryRunAll(dryRun bool) []string {
+	if dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+// Cancelled returns the fault of a call whose context has ended.
+func Cancelled(ctx context.Context) *outcome.Fault {
+	return &outcome.Fault{Reason: outcome.Cancelled, Err: ctx.Err()}
+}
+
+// Unusable returns why no request is sent any more, or nil.
+func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
+	if ctx.Err() != nil {
+		return Cancelled(ctx)
+	}
+	return c.down.Load()
+}
+
+type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
+
+func (c *Client) do(ctx context.Context, at Address, send request) (*unstructured.Unstructured, *outcome.Fault) {
+	if fault := c.Unusable(ctx); fault != nil {
+		return nil, fault
+	}
+	bounded, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	obj, err := send(bounded, c.Dynamic.Resource(at.Resource).Namespace(at.Namespace))
+	if err == nil {
+		return obj, nil
+	}
+	fault := classify(err, at)
+	if unanswered(err) {
+		c.probe(ctx, fault.Err)
+	}
+	if unusable := c.Unusable(ctx); unusable != nil && !isStatus(err) {
+		return nil, unusable
+	}
+	return nil, fault
+}
+
+// probe tells a dead cluster from one request that a webhook holds up. Any
+// answer at all, a refusal included, shows that the cluster lives.
+func (c *Client) probe(ctx context.Context, cause error) {
+	asked := time.Now()
+	c.probing.Lock()
+	defer c.probing.Unlock()
+	if c.Unusable(ctx) != nil || c.answered.After(asked) {
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, c.Timeout/4)
+	defer cancel()
+	namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	_, err := c.Dynamic.Resource(namespaces).Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil && unanswered(err) {
+		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: fmt.Errorf("the cluster does not answer: %w", cause)})
+		return
+	}
+	c.answered = time.Now()
+}

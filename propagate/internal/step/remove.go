@@ -1,0 +1,149 @@
+package step
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// Cause is why a copy is to go.
+type Cause int
+
+// The causes.
+const (
+	Deselection Cause = iota
+	Pruning
+	Deletion
+)
+
+// Removal is a decision to remove a copy, or not to. It is made apart from
+// being carried out, so that a caller can count first.
+type Removal struct {
+	decide.Decision
+	Live  *unstructured.Unstructured
+	Fault *outcome.Fault
+
+	subject Subject
+	cause   Cause
+}
+
+// Removes reports whether carrying the removal out would write.
+func (m *Removal) Removes() bool { return m.Op == decide.Delete || m.Op == decide.Release }
+
+// Consider reads a copy and decides on its removal.
+func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Removal {
+	seen, fault := r.read(ctx, subject, Write, cause == Deselection)
+	removal := r.consider(ctx, subject, cause, seen.live, fault)
+	// Leaving a copy for good, or waiting for it, takes the server's own word.
+	if !seen.fresh && seen.live != nil && !removal.Removes() {
+		seen, fault = r.readLive(ctx, subject)
+		removal = r.consider(ctx, subject, cause, seen.live, fault)
+	}
+	return removal
+}
+
+func (r *Runner) consider(ctx context.Context, subject Subject, cause Cause, live *unstructured.Unstructured, fault *outcome.Fault) *Removal {
+	removal := &Removal{Live: live, subject: subject, cause: cause}
+	neverPlaced := cause == Deselection && !subject.Recorded
+	if fault != nil && !(fault.Is(outcome.KindNotServed) && (neverPlaced || r.lacksCRD(ctx, subject))) {
+		removal.Fault = fault
+		return removal
+	}
+	removal.Decision = r.Policy.Remove(subject.Ref, live, cause == Pruning)
+	return removal
+}
+
+// lacksCRD reports whether a kind is not served because it is not defined at
+// all, in which case no object of it exists.
+func (r *Runner) lacksCRD(ctx context.Context, subject Subject) bool {
+	if _, builtin := kinds.Lookup(subject.GroupKind()); builtin {
+		return false
+	}
+	crds, _ := kinds.Lookup(kinds.CRD)
+	crd, fault := r.Client.Get(ctx, member.Address{
+		Ref:      federate.Ref{Group: crds.Group, Kind: crds.Kind, Name: subject.Resource.GroupResource().String()},
+		Resource: crds.GroupVersion().WithResource(crds.Plural),
+	})
+	return fault == nil && crd == nil
+}
+
+// Remove carries a removal out.
+func (r *Runner) Remove(ctx context.Context, removal *Removal, mode Mode) outcome.Outcome {
+	for attempt := 1; ; attempt++ {
+		result := r.removeOnce(ctx, removal, mode)
+		if !result.Fault.Is(outcome.Conflict) || attempt >= attempts {
+			return result
+		}
+		seen, fault := r.readLive(ctx, removal.subject)
+		next := r.consider(ctx, removal.subject, removal.cause, seen.live, fault)
+		if next.Removes() && next.Live.GetUID() != removal.Live.GetUID() {
+			return outcome.Fail(&outcome.Fault{Reason: outcome.Conflict, Err: errors.New("was replaced after it was read, and is left alone")})
+		}
+		// What the caller softened to a release must not turn into a deletion.
+		if next.Removes() && removal.Op == decide.Release {
+			next.Decision = removal.Decision
+		}
+		removal = next
+	}
+}
+
+func (r *Runner) removeOnce(ctx context.Context, removal *Removal, mode Mode) outcome.Outcome {
+	subject := removal.subject
+	result := outcome.Outcome{Message: removal.Message, Forget: true, Reason: map[Cause]string{
+		Deselection: outcome.Deselected, Pruning: outcome.Pruned,
+	}[removal.cause]}
+	fault := removal.Fault
+	switch {
+	case fault != nil:
+	case removal.Op == decide.Skip:
+		return r.left(removal)
+	case removal.Op == decide.Release && mode != Write:
+		result.Action, result.Before, result.Object = outcome.Released, removal.Live, r.Policy.Released(removal.Live)
+	case removal.Op == decide.Release:
+		result.Action = outcome.Released
+		result.Object, fault = r.Client.MergePatch(ctx, subject.Address, r.Policy.ReleasePatch(removal.Live))
+	case mode != Write:
+		result.Action, result.Before = outcome.Deleted, removal.Live
+	default:
+		result.Action = outcome.Deleted
+		if fault = r.Client.Delete(ctx, subject.Address, removal.Live, r.Deletion); fault == nil {
+			r.confirmGone(ctx, removal, &result)
+		}
+	}
+	if fault != nil {
+		return outcome.Fail(fault)
+	}
+	return result
+}
+
+// confirmGone marks a deletion as Terminating unless the copy is seen to have gone.
+func (r *Runner) confirmGone(ctx context.Context, removal *Removal, result *outcome.Outcome) {
+	rest, fault := r.Client.Get(ctx, removal.subject.Address)
+	if fault == nil && (rest == nil || rest.GetUID() != removal.Live.GetUID()) {
+		return
+	}
+	result.Reason, result.Object = outcome.Terminating, rest
+	result.Entry, result.Forget = r.uncertain(removal.subject), false
+}
+
+// left is the outcome of a removal that has nothing to write.
+func (r *Runner) left(removal *Removal) outcome.Outcome {
+	result := outcome.Skip(removal.Reason, removal.Message)
+	result.Object = removal.Live
+	entry := removal.subject.Entry
+	// An entry of another owner or set is theirs to forget, unless the object has gone.
+	theirs := entry.Owner != "" && entry.Owner != r.Policy.Owner || removal.cause != Pruning && entry.Set != r.Policy.Set
+	result.Forget = removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned && !theirs ||
+		removal.Reason == outcome.Ignored && removal.cause == Deletion
+	if removal.cause == Deselection && (removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned) {
+		result.Reason, result.Message, result.Object = outcome.NotSelected, "", nil
+	}
+	return result
+}

@@ -1,0 +1,154 @@
+package propagate
+
+import (
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/version"
+)
+
+const (
+	defaultOwner          = "fedsync"
+	defaultConcurrency    = 8
+	defaultRequestTimeout = 15 * time.Second
+	defaultMaxRemovals    = 50
+)
+
+// Adoption says which existing objects a Dispatcher may make its own.
+type Adoption int
+
+const (
+	// AdoptNever leaves every object that is not ours alone, as a failure.
+	AdoptNever Adoption = iota
+	// AdoptUnowned takes objects with no other owner, set or controller.
+	AdoptUnowned
+	// AdoptAny takes any object that is not marked to be ignored.
+	AdoptAny
+)
+
+// Options configures a [Dispatcher].
+type Options struct {
+	// Owner marks the copies as ours, and must be a label value. It defaults to
+	// "fedsync". Programs that share clusters each need their own.
+	Owner string
+	// Tracker remembers what was written. It defaults to a new version.Memory.
+	// Without its record, a copy costs at most one update that changes nothing.
+	Tracker version.Tracker
+
+	// ServerSideApply owns only the template's fields, and leaves the rest to
+	// others. By default the template is the whole object. The dynamic fake
+	// cannot apply.
+	ServerSideApply bool
+	// AllowUnknownFields lets a server drop fields that it does not know. By
+	// default they fail the write. Server-side apply always refuses them.
+	AllowUnknownFields bool
+	// Adopt defaults to AdoptNever.
+	Adopt Adoption
+	// Recreate deletes and creates a copy whose change is to an immutable field,
+	// once the server has validated the new object. It never touches a CRD, a
+	// Namespace, a claim, a volume, or an object that is still to be adopted.
+	Recreate bool
+	// KubeFed takes over copies labelled kubefed.io/managed=true, and puts that
+	// label on ours so that KubeFed can take them back. The value "false" is
+	// honoured with or without it.
+	KubeFed bool
+
+	// Retain adds to the fields that are kept from the member.
+	Retain []Retention
+	// Transform, if not nil, sees each object before it is compared.
+	Transform TransformFunc
+	// Health adds to the checks that waves and SyncOptions.Wait rely on.
+	Health health.Checks
+
+	// Concurrency bounds one call's requests in flight to each cluster, and to
+	// the Tracker. It defaults to 8.
+	Concurrency int
+	// RequestTimeout bounds each request, and each wait for a CRD to be
+	// established or a recreated copy to go. It defaults to 15 seconds. Time
+	// spent in a client's own rate limiter counts against it.
+	RequestTimeout time.Duration
+	// Logger gets a line at V(1) for each write and failure. The zero value is silent.
+	Logger logr.Logger
+}
+
+// SyncOptions configures one [Dispatcher.Sync].
+type SyncOptions struct {
+	// Clusters limits the clusters visited, and does not affect placement. Nil
+	// means all; empty means none.
+	Clusters []string
+	// Set names the group that these resources form, and must be a label value.
+	// A copy in another set counts as someone else's. Without a Set, a copy stays
+	// in whichever it is in.
+	Set string
+
+	// Prune removes the copies in Set that the resources no longer include: those
+	// that the Tracker knows, and those found by listing PruneTypes.
+	Prune      bool
+	PruneTypes []federate.Type
+	// MaxRemovals is the most copies that the call may take out of one cluster
+	// by deselection and pruning. If there are more, none is. Nil means 50.
+	MaxRemovals *int
+	// Release unmarks copies and leaves them, where they would be deleted.
+	Release bool
+	// DeleteNamespacesAndCRDs lets deselection and pruning delete those that we
+	// created, and with them all that they hold. By default they are released.
+	DeleteNamespacesAndCRDs bool
+
+	// Waves orders clusters: one belongs to the first selector that matches it,
+	// and those in no wave go last. A wave starts only when all the resources are
+	// current and healthy in the earlier ones, visited or not. A resource with
+	// waves of its own follows those instead, by itself.
+	Waves []labels.Selector
+	// Wait is how long to wait for the copies of each wave, or of the call, to
+	// become healthy. Those that do not then fail. With zero, Sync never waits:
+	// call it again to advance a rollout.
+	Wait time.Duration
+
+	// ListReads reads each kind with one paged list instead of a GET per object,
+	// in clusters without a Cache. If a list fails, GETs take over. The dynamic
+	// fake panics on a list of a kind that it was not told about.
+	ListReads bool
+	// OmitObjects leaves Result.Object nil, which keeps a large report small.
+	OmitObjects bool
+	// Observe is called with each result as it comes, never concurrently. It
+	// should return quickly, since all clusters wait for it.
+	Observe func(Result)
+}
+
+// PlanOptions configures one [Dispatcher.Plan].
+type PlanOptions struct {
+	// SyncOptions describes the Sync to plan. Waves and Wait have no effect: a
+	// plan shows where a rollout ends.
+	SyncOptions
+	// DryRun has the servers validate and default each write. By default Plan
+	// compares offline, where a field that the server would default again shows
+	// as removed. The dynamic fake ignores dry-run, and would really write.
+	DryRun bool
+}
+
+// DeleteOptions configures one [Dispatcher.Delete].
+type DeleteOptions struct {
+	// Clusters are those that may hold a copy. Nil means all; empty means none.
+	Clusters []string
+	// Set, if not empty, spares the copies of other sets.
+	Set string
+	// Prune also deletes the rest of Set, as found in the Tracker and by listing
+	// PruneTypes. With no resources, that deletes a whole set without its input.
+	Prune      bool
+	PruneTypes []federate.Type
+	// Release unmarks the copies and leaves them.
+	Release bool
+
+	// PropagationPolicy defaults to background deletion.
+	PropagationPolicy *metav1.DeletionPropagation
+	// GracePeriodSeconds defaults to each object's own.
+	GracePeriodSeconds *int64
+
+	// Observe is as in SyncOptions.
+	Observe func(Result)
+}
