@@ -29,9 +29,23 @@ func Of(values ...any) string {
 func Gap(sent, stored map[string]any) string {
 	h := sha256.New()
 	tree.Differences(withoutNoise(stored), withoutNoise(sent), func(path []string, value, _ any) {
-		write(h, []any{path, value})
+		write(h, []any{byName(stored, path), value})
 	})
 	return sum(h)
+}
+
+// byName gives list items by name where they have one, so that a container's
+// defaults hash the same after another manager has put a sidecar before it.
+func byName(value any, path []string) []string {
+	named := make([]string, len(path))
+	for i, key := range path {
+		_, inList := value.([]any)
+		value, named[i] = tree.Child(value, key), key
+		if name, ok := tree.Child(value, "name").(string); ok && inList {
+			named[i] = "name=" + name
+		}
+	}
+	return named
 }
 
 func withoutNoise(obj map[string]any) map[string]any {

@@ -17,7 +17,7 @@ func row(group, version, kind, plural string, scope, body bool, stage Stage) Kin
 var table = []Kind{
 	row("", "v1", "ConfigMap", "configmaps", namespaced, mayBeEmpty, Referents),
 	row("", "v1", "Endpoints", "endpoints", namespaced, mayBeEmpty, Workloads),
-	row("", "v1", "Event", "events", namespaced, mayBeEmpty, Workloads),
+	row("", "v1", "Event", "events", namespaced, needsBody, Workloads),
 	row("", "v1", "LimitRange", "limitranges", namespaced, mayBeEmpty, Referents),
 	row("", "v1", "Namespace", "namespaces", clusterScoped, mayBeEmpty, Containers),
 	row("", "v1", "Node", "nodes", clusterScoped, mayBeEmpty, Referents),
