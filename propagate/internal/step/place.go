@@ -30,7 +30,8 @@ func (r *Runner) Untouched(subject Subject, desired *decide.Desired) bool {
 // the copy is being recreated: call again once it has gone.
 func (r *Runner) Place(ctx context.Context, subject Subject, desire Desire, mode Mode) outcome.Outcome {
 	// Only a real create finds out, by its conflict, that a miss hid an object.
-	seen, fault := r.read(ctx, subject, mode, mode == Write)
+	// A shareable one is likely there, and perhaps not ours to create.
+	seen, fault := r.read(ctx, subject, mode, mode == Write && !decide.Shareable(subject.Ref))
 	for attempt := 1; fault == nil; attempt++ {
 		desired, instead := desire(seen.live)
 		if desired == nil {

@@ -41,8 +41,9 @@ func (m *Removal) Removes() bool { return m.Op == decide.Delete || m.Op == decid
 func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Removal {
 	seen, fault := r.read(ctx, subject, Write, cause == Deselection)
 	removal := r.consider(ctx, subject, cause, seen.live, fault)
-	// Leaving a copy for good, or waiting for it, takes the server's own word.
-	if !seen.fresh && seen.live != nil && !removal.Removes() {
+	// Leaving a copy for good, or waiting for it, takes the server's own word. So
+	// does one that is not on record, which we may just have removed.
+	if !seen.fresh && seen.live != nil && (!removal.Removes() || !subject.Recorded) {
 		seen, fault = r.readLive(ctx, subject)
 		removal = r.consider(ctx, subject, cause, seen.live, fault)
 	}
