@@ -1,0 +1,103 @@
+package federate_test
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/listutil"
+)
+
+func ExampleLoad() {
+	objs, err := listutil.Read(strings.NewReader(`
+apiVersion: types.kubefed.io/v1beta1
+kind: FederatedConfigMap
+metadata: {name: settings, namespace: shop}
+spec:
+  template: {data: {currency: EUR}}
+  placement: {clusterSelector: {matchLabels: {tier: prod}}}
+  overrides:
+  - clusterName: us
+    clusterOverrides: [{path: /data/currency, value: USD}]
+`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	resources, err := federate.Load(objs, federate.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	us := federate.Cluster{Name: "us", Labels: map[string]string{"tier": "prod"}}
+	obj, err := resources[0].Render(us)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(resources[0].Ref(), resources[0].Target(us).Decision, obj.Object["data"])
+	// Output: ConfigMap/shop/settings Place map[currency:USD]
+}
+
+func ExampleNew() {
+	settings := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "settings"},
+	}}
+	resource, err := federate.New(settings, federate.Spec{
+		Placement: federate.OnClusters("eu", "us"),
+		Overrides: []federate.Override{{
+			ClusterName: "us",
+			Patches:     []federate.Patch{{Path: "/data/currency", Value: "USD"}},
+		}},
+	}, federate.Options{Namespace: "shop"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	objs, err := resource.Federated()
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := listutil.Write(os.Stdout, objs...); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// ---
+	// apiVersion: types.kubefed.io/v1beta1
+	// kind: FederatedConfigMap
+	// metadata:
+	//   name: settings
+	//   namespace: shop
+	// spec:
+	//   overrides:
+	//   - clusterName: us
+	//     clusterOverrides:
+	//     - path: /data/currency
+	//       value: USD
+	//   placement:
+	//     clusters:
+	//     - name: eu
+	//     - name: us
+	//   template:
+	//     apiVersion: v1
+}
+
+func ExampleTemplate() {
+	for _, spec := range []map[string]any{nil, {"template": map[string]any{"size": "large"}}} {
+		template, err := federate.Template(&unstructured.Unstructured{Object: map[string]any{"kind": "Tenant", "spec": spec}})
+		fmt.Println(template, err)
+	}
+	// Output:
+	// map[] <nil>
+	// map[size:large] <nil>
+}
+
+func ExampleSplit_Divide() {
+	split := federate.Split{Total: 10, Clusters: map[string]federate.Share{
+		"eu":  {Weight: 2},
+		"lab": {Min: 1},
+		"*":   {Weight: 1},
+	}}
+	fmt.Println(split.Divide("shop/web", []string{"eu", "us", "lab"}))
+	// Output: map[eu:6 lab:1 us:3]
+}
