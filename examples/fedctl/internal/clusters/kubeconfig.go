@@ -1,0 +1,100 @@
+package clusters
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+)
+
+// Kubeconfig makes clients for the contexts of a kubeconfig. It contacts no cluster.
+type Kubeconfig struct {
+	rules  *clientcmd.ClientConfigLoadingRules
+	config *clientcmdapi.Config
+}
+
+// LoadKubeconfig reads path or, if that is empty, the files that kubectl would.
+func LoadKubeconfig(path string) (*Kubeconfig, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	config, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return &Kubeconfig{rules: rules, config: config}, nil
+}
+
+// Client returns a client for a context.
+func (k *Kubeconfig) Client(context string) (*dynamic.DynamicClient, error) {
+	config, err := k.restConfig(context)
+	if err != nil {
+		return nil, err
+	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("context %q: %w", context, err)
+	}
+	return client, nil
+}
+
+// Fleet is the clusters of one command.
+type Fleet struct {
+	Members []propagate.Cluster
+
+	discovery map[string]discovery.DiscoveryInterface
+	timeout   time.Duration
+}
+
+// Fleet returns clients for clusters that are named after contexts. The timeout
+// bounds their discovery.
+func (k *Kubeconfig) Fleet(clusters []federate.Cluster, timeout time.Duration) (*Fleet, error) {
+	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout}
+	for _, cluster := range clusters {
+		client, err := k.Client(cluster.Name)
+		if err != nil {
+			return nil, err
+		}
+		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Client: client})
+		if fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Name, timeout); err != nil {
+			return nil, err
+		}
+	}
+	return fleet, nil
+}
+
+func (k *Kubeconfig) discoveryClient(context string, timeout time.Duration) (*discovery.DiscoveryClient, error) {
+	config, err := k.restConfig(context)
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = timeout
+	return discovery.NewDiscoveryClientForConfig(config)
+}
+
+func (k *Kubeconfig) restConfig(context string) (*rest.Config, error) {
+	if k.config.Contexts[context] == nil {
+		known := "none"
+		if len(k.config.Contexts) > 0 {
+			known = strings.Join(slices.Sorted(maps.Keys(k.config.Contexts)), ", ")
+		}
+		return nil, fmt.Errorf("the kubeconfig has no context %q (it has %s)", context, known)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*k.config, context, &clientcmd.ConfigOverrides{}, k.rules).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("context %q: %w", context, err)
+	}
+	// The dispatcher bounds the requests in flight, and the limiter would use up their deadlines.
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	return config, nil
+}

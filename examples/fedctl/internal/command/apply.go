@@ -1,0 +1,41 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fedsync/fedsync/propagate"
+)
+
+func newApply() *cobra.Command {
+	var flags fleetFlags
+	cmd := &cobra.Command{
+		Use:   "apply -f PATH... --cluster SPEC...",
+		Short: "Bring clusters in step with the manifests",
+		Long: `Create and repair copies where objects are placed, and remove ours where they are not.
+Plain objects go to every cluster. Clusters proceed independently, unless --wave orders them.`,
+		Example: `  # Apply a folder to two contexts, with labels for placements to select
+  fedctl apply -f manifests/ --cluster eu:tier=prod --cluster lab:tier=test
+
+  # Also remove what has left the folder
+  fedctl apply -f manifests/ --cluster eu --cluster us --set shop --prune
+
+  # Go on to eu only once lab is healthy
+  fedctl apply -f manifests/ --cluster lab:tier=test --cluster eu --wave tier=test --wait 5m`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			op, err := prepare(cmd, &flags)
+			if err != nil {
+				return err
+			}
+			_, err = op.run("Applying", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
+				return op.dispatcher.Sync(cmd.Context(), op.resources, opts)
+			})
+			return err
+		},
+	}
+	flags.bindFleet(cmd)
+	flags.bindSync(cmd)
+	flags.bindRelease(cmd)
+	cmd.Flags().Var(&flags.waves, "wave", "clusters that must be healthy before the next wave starts; repeatable, and the rest go last")
+	cmd.Flags().DurationVar(&flags.wait, "wait", 0, "how long to wait for the copies, wave by wave, to become healthy")
+	return cmd
+}

@@ -1,0 +1,43 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fedsync/fedsync/propagate"
+)
+
+func newDelete() *cobra.Command {
+	var flags fleetFlags
+	cmd := &cobra.Command{
+		Use:   "delete -f PATH... --cluster SPEC...",
+		Short: "Remove our copies from clusters",
+		Long: `Remove our copies of the objects, wherever they are placed. Namespaces and CRDs are
+deleted, with all they hold, only if fedctl created them. It does not wait for finalizers.`,
+		Example: `  fedctl delete -f manifests/ --cluster eu --cluster us
+
+  # Delete a whole set, without its manifests
+  fedctl delete --set shop --prune --cluster eu --cluster us
+
+  # Stop managing the copies, and leave them running
+  fedctl delete -f manifests/ --cluster eu --release`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			start := prepare
+			if flags.prune && len(flags.paths) == 0 {
+				start = connect
+			}
+			op, err := start(cmd, &flags)
+			if err != nil {
+				return err
+			}
+			_, err = op.run("Deleting", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
+				return op.dispatcher.Delete(cmd.Context(), op.resources, propagate.DeleteOptions{
+					Set: opts.Set, Prune: opts.Prune, PruneTypes: opts.PruneTypes, Release: opts.Release, Observe: opts.Observe,
+				})
+			})
+			return err
+		},
+	}
+	flags.bindFleet(cmd)
+	flags.bindRelease(cmd)
+	return cmd
+}

@@ -1,0 +1,151 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+)
+
+// manifestFlags say what to read, and how to print.
+type manifestFlags struct {
+	paths     []string
+	namespace namespaceValue
+	labels    labelsValue
+	format    output.Format
+}
+
+// bindFiles adds -f and -o.
+func (f *manifestFlags) bindFiles(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "`PATH` of a file, a folder (read recursively) or - for stdin; repeatable")
+	cmd.Flags().VarP(&f.format, "output", "o", "output format")
+}
+
+// bind adds -f, -o, -n and --label.
+func (f *manifestFlags) bind(cmd *cobra.Command) {
+	f.bindFiles(cmd)
+	cmd.Flags().VarP(&f.namespace, "namespace", "n", "namespace for namespaced objects that have none")
+	cmd.Flags().Var(&f.labels, "label", "label to set on every object; repeatable")
+}
+
+func (f *manifestFlags) read(cmd *cobra.Command) (input.Manifests, error) {
+	if len(f.paths) == 0 {
+		return nil, errors.New("no input: give -f PATH")
+	}
+	return input.Read(cmd.Context(), f.paths, cmd.InOrStdin())
+}
+
+func (f *manifestFlags) loadOptions() federate.Options {
+	return federate.Options{Placement: federate.Everywhere(), Namespace: string(f.namespace), Labels: f.labels}
+}
+
+// load makes resources of manifests, and prints their notes.
+func load(cmd *cobra.Command, manifests input.Manifests, opts federate.Options) ([]*federate.Resource, error) {
+	resources, err := manifests.Load(opts)
+	for _, resource := range resources {
+		for _, note := range resource.Notes() {
+			output.Notef(cmd.ErrOrStderr(), "%s: %s", resource.Ref(), note)
+		}
+	}
+	return resources, err
+}
+
+// The types below implement pflag.Value, so that a bad value is refused with its flag's name.
+
+type namespaceValue string
+
+func (v *namespaceValue) String() string { return string(*v) }
+func (*namespaceValue) Type() string     { return "NAME" }
+
+func (v *namespaceValue) Set(value string) error {
+	if problems := validation.IsDNS1123Label(value); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "; "))
+	}
+	*v = namespaceValue(value)
+	return nil
+}
+
+// markerValue is an owner or a set, which copies carry as a label's value.
+type markerValue string
+
+func (v *markerValue) String() string { return string(*v) }
+func (*markerValue) Type() string     { return "NAME" }
+
+func (v *markerValue) Set(value string) error {
+	// An unset shell variable must not widen a command to other sets or owners.
+	if value == "" {
+		return errors.New("must not be empty")
+	}
+	if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "; "))
+	}
+	*v = markerValue(value)
+	return nil
+}
+
+type labelsValue map[string]string
+
+func (v *labelsValue) String() string { return labels.Set(*v).String() }
+func (*labelsValue) Type() string     { return "key=value" }
+
+func (v *labelsValue) Set(value string) error {
+	set, err := labels.ConvertSelectorToLabelsMap(value)
+	if err != nil {
+		return fmt.Errorf("want key=value: %w", err)
+	}
+	if *v == nil {
+		*v = labelsValue{}
+	}
+	maps.Copy(*v, set)
+	return nil
+}
+
+type wavesValue []labels.Selector
+
+func (*wavesValue) Type() string { return "SELECTOR" }
+
+func (v *wavesValue) String() string {
+	var waves []string
+	for _, wave := range *v {
+		waves = append(waves, wave.String())
+	}
+	return strings.Join(waves, "; ")
+}
+
+func (v *wavesValue) Set(value string) error {
+	selector, err := labels.Parse(value)
+	if err != nil {
+		return err
+	}
+	if selector.Empty() {
+		return errors.New("an empty selector would put every cluster in one wave")
+	}
+	*v = append(*v, selector)
+	return nil
+}
+
+type adoptionValue propagate.Adoption
+
+var adoptionNames = []string{propagate.AdoptNever: "never", propagate.AdoptUnowned: "unowned", propagate.AdoptAny: "any"}
+
+func (v *adoptionValue) String() string { return adoptionNames[*v] }
+func (*adoptionValue) Type() string     { return strings.Join(adoptionNames, "|") }
+
+func (v *adoptionValue) Set(value string) error {
+	i := slices.Index(adoptionNames, value)
+	if i < 0 {
+		return errors.New("want never, unowned or any")
+	}
+	*v = adoptionValue(i)
+	return nil
+}

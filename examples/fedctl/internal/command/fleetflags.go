@@ -1,0 +1,95 @@
+package command
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedsync/fedsync/propagate"
+)
+
+// fleetFlags are those of diff, apply and delete. Each binds the ones that it has.
+type fleetFlags struct {
+	manifestFlags
+
+	clusters       []string
+	kubeconfig     string
+	requestTimeout time.Duration
+	hub            string
+	hubNamespace   namespaceValue
+	owner, set     markerValue
+	prune          bool
+
+	maxRemovals             int
+	deleteNamespacesAndCRDs bool
+	adopt                   adoptionValue
+	recreate                bool
+	serverSide              bool
+
+	release bool
+	waves   wavesValue
+	wait    time.Duration
+}
+
+// bindFleet adds the flags that all three commands have.
+func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
+	f.bind(cmd)
+	f.owner = "fedsync"
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.clusters, "cluster", nil, "a member's `SPEC`: NAME[:key=value,...], a kubeconfig context and its labels; repeatable")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, or ~/.kube/config)")
+	flags.DurationVar(&f.requestTimeout, "request-timeout", 15*time.Second, "deadline for each request")
+	flags.StringVar(&f.hub, "hub", "", "keep records in this `CONTEXT`, which needs \"fedctl crds\"")
+	flags.Var(&f.hubNamespace, "hub-namespace", "keep all records in this namespace of the hub, not each in its object's")
+	flags.Var(&f.owner, "owner", "marks copies as ours; others' objects are left alone")
+	flags.Var(&f.set, "set", "the group that these objects form, for --prune")
+	flags.BoolVar(&f.prune, "prune", false, "also remove the copies in --set that are not in the input")
+}
+
+// bindSync adds the flags that diff and apply share.
+func (f *fleetFlags) bindSync(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies")
+	flags.BoolVar(&f.deleteNamespacesAndCRDs, "delete-namespaces-and-crds", false,
+		"delete, with all they hold, Namespaces and CRDs that are pruned or deselected, instead of releasing them")
+	flags.Var(&f.adopt, "adopt", "which existing objects to take over")
+	flags.BoolVar(&f.recreate, "recreate", false, "delete and create a copy to change an immutable field")
+	flags.BoolVar(&f.serverSide, "server-side", false, "use server-side apply: own the manifest's fields, not the whole object")
+}
+
+func (f *fleetFlags) bindRelease(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.release, "release", false, "unmark copies and leave them, instead of deleting them")
+}
+
+func (f *fleetFlags) check(cmd *cobra.Command) error {
+	switch {
+	case len(f.clusters) == 0:
+		return errors.New("no clusters: give --cluster CONTEXT for each")
+	case f.prune && f.set == "":
+		return errors.New("--prune needs --set")
+	case f.hub == "" && cmd.Flags().Changed("hub"):
+		return errors.New("--hub must not be empty")
+	case f.hub == "" && f.hubNamespace != "":
+		return errors.New("--hub-namespace needs --hub")
+	case f.release && f.deleteNamespacesAndCRDs:
+		return errors.New("--release and --delete-namespaces-and-crds contradict each other")
+	case f.requestTimeout <= 0:
+		return errors.New("--request-timeout must be positive")
+	case f.maxRemovals < 0:
+		return errors.New("--max-removals must not be negative")
+	case f.wait < 0:
+		return errors.New("--wait must not be negative")
+	}
+	return nil
+}
+
+func (f *fleetFlags) dispatcherOptions() propagate.Options {
+	return propagate.Options{
+		Owner:           string(f.owner),
+		ServerSideApply: f.serverSide,
+		Adopt:           propagate.Adoption(f.adopt),
+		Recreate:        f.recreate,
+		RequestTimeout:  f.requestTimeout,
+	}
+}

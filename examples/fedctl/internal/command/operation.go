@@ -1,0 +1,148 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/version"
+)
+
+// listReadsAbove is the size of input from which a list per kind beats a GET per object.
+const listReadsAbove = 40
+
+// operation is a diff, apply or delete whose flags and input have been accepted.
+type operation struct {
+	cmd        *cobra.Command
+	flags      *fleetFlags
+	fleet      *clusters.Fleet
+	dispatcher *propagate.Dispatcher
+	resources  []*federate.Resource
+}
+
+// connect checks the flags and makes the clients. It sends no request.
+func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
+	if err := flags.check(cmd); err != nil {
+		return nil, err
+	}
+	members, err := clusters.ParseSpecs(flags.clusters)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig, err := clusters.LoadKubeconfig(flags.kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	fleet, err := kubeconfig.Fleet(members, flags.requestTimeout)
+	if err != nil {
+		return nil, err
+	}
+	opts := flags.dispatcherOptions()
+	if flags.hub != "" {
+		hub, err := kubeconfig.Client(flags.hub)
+		if err != nil {
+			return nil, fmt.Errorf("--hub: %w", err)
+		}
+		if opts.Tracker, err = version.NewCRStore(hub, version.CROptions{Namespace: string(flags.hubNamespace)}); err != nil {
+			return nil, err
+		}
+	}
+	dispatcher, err := propagate.New(fleet.Members, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &operation{cmd: cmd, flags: flags, fleet: fleet, dispatcher: dispatcher}, nil
+}
+
+// prepare connects, and loads the input. It writes nothing.
+func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
+	op, err := connect(cmd, flags)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := flags.read(cmd)
+	if err != nil {
+		return nil, err
+	}
+	opts := flags.loadOptions()
+	opts.Mapper = op.fleet.Mapper(cmd.Context())
+	if op.resources, err = load(cmd, manifests, opts); err != nil {
+		return nil, err
+	}
+	return op, nil
+}
+
+// run makes a call, with progress on a terminal, and prints its results. The
+// error says why the command did not do all that it was asked.
+func (o *operation) run(verb string, plan bool, call func(propagate.SyncOptions) (propagate.Report, error)) (propagate.Report, error) {
+	stderr := o.cmd.ErrOrStderr()
+	progress := output.StartProgress(stderr, verb, o.fleet.Members, len(o.resources))
+	var prunable clusters.Prunable
+	// With a hub the records tell what is in the set, and need no right to list every kind.
+	if o.flags.prune && o.flags.hub == "" {
+		prunable = o.fleet.Prunable(o.cmd.Context())
+	}
+	report, callErr := call(o.syncOptions(prunable.Types, progress.Observe))
+	progress.Stop()
+
+	for _, gap := range prunable.Gaps {
+		output.Notef(stderr, "some kinds were not searched for copies to prune: %v", gap)
+	}
+	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan}
+	errs := []error{printer.Print(report.Results), shortfall(report, callErr)}
+	if prunable.Err != nil {
+		errs = append(errs, fmt.Errorf("pruning may be incomplete: %w", prunable.Err))
+	}
+	return report, errors.Join(errs...)
+}
+
+func (o *operation) syncOptions(pruneTypes []federate.Type, observe func(propagate.Result)) propagate.SyncOptions {
+	return propagate.SyncOptions{
+		Set:                     string(o.flags.set),
+		Prune:                   o.flags.prune,
+		PruneTypes:              pruneTypes,
+		MaxRemovals:             &o.flags.maxRemovals,
+		Release:                 o.flags.release,
+		DeleteNamespacesAndCRDs: o.flags.deleteNamespacesAndCRDs,
+		Waves:                   o.flags.waves,
+		Wait:                    o.flags.wait,
+		ListReads:               len(o.resources) > listReadsAbove,
+		OmitObjects:             true,
+		Observe:                 observe,
+	}
+}
+
+// shortfall sums up what calls for exit status 2. The results have the details.
+func shortfall(report propagate.Report, callErr error) error {
+	has := func(reason propagate.Reason) bool {
+		return slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return r.Reason == reason })
+	}
+	failed := 0
+	for _, r := range report.Results {
+		if r.Action == propagate.Failed {
+			failed++
+		}
+	}
+	var errs []error
+	if failed > 0 {
+		errs = append(errs, fmt.Errorf("%d of %d results failed", failed, len(report.Results)))
+	} else {
+		errs = append(errs, callErr)
+	}
+	if has(propagate.ReasonRemovalLimit) {
+		errs = append(errs, errors.New("removals are held by the limit: if they are intended, raise --max-removals"))
+	}
+	if has(propagate.ReasonWaveWaiting) {
+		errs = append(errs, errors.New("later waves are held: run this again once the earlier ones are healthy, or allow time with --wait"))
+	}
+	if report.RecordErr != nil {
+		errs = append(errs, fmt.Errorf("the hub's records failed, which did not hold the members back:\n%w", report.RecordErr))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,48 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+)
+
+// escape spells out the characters by which text could move a terminal's cursor
+// or reorder a line, except those in keep. The spelling is valid in a JSON string.
+func escape(text, keep string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// oneLine makes text safe for a line of its own, or a table's cell.
+func oneLine(text string) string {
+	return escape(strings.ReplaceAll(text, "\n", " "), "")
+}
+
+// Notef prints a remark on one line.
+func Notef(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, "note:", oneLine(fmt.Sprintf(format, args...)))
+}
+
+// maxErrorLines keeps one cause, repeated for every object, from filling the screen.
+const maxErrorLines = 20
+
+// Error prints an error, with each of several joined ones on its own line.
+func Error(w io.Writer, err error) {
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	if more := len(lines) - maxErrorLines; more > 1 {
+		lines = append(lines[:maxErrorLines], fmt.Sprintf("and %d more", more))
+	}
+	for _, line := range lines {
+		if line != "" {
+			fmt.Fprintln(w, "error:", oneLine(line))
+		}
+	}
+}

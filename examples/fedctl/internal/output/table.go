@@ -1,0 +1,68 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/fedsync/fedsync/propagate"
+)
+
+// outage is a failure that says nothing about its object, and so is the same for many.
+type outage struct {
+	cluster string
+	reason  propagate.Reason
+}
+
+func outageOf(r propagate.Result) (outage, bool) {
+	return outage{r.Cluster, r.Reason}, r.Reason == propagate.ReasonUnreachable || r.Reason == propagate.ReasonCancelled
+}
+
+// printTable prints a row for each result, but only one for each outage.
+func printTable(w io.Writer, results []propagate.Result) {
+	if len(results) == 0 {
+		return
+	}
+	unprinted := map[outage]int{}
+	for _, r := range results {
+		if key, ok := outageOf(r); ok {
+			unprinted[key]++
+		}
+	}
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CLUSTER\tOBJECT\tACTION\tDETAIL")
+	for _, r := range results {
+		object := r.Ref.String()
+		if key, ok := outageOf(r); ok {
+			count := unprinted[key]
+			if count == 0 {
+				continue
+			}
+			if count > 1 {
+				object = fmt.Sprintf("(%d objects)", count)
+			}
+			delete(unprinted, key)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(r.Cluster), oneLine(object), r.Action, oneLine(detail(r)))
+	}
+	_ = table.Flush() // A strings.Builder never fails.
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+func detail(r propagate.Result) string {
+	var parts []string
+	if r.Reason != "" {
+		parts = append(parts, string(r.Reason))
+	}
+	if text := r.Detail(); text != "" {
+		parts = append(parts, text)
+	}
+	if r.Unverified {
+		parts = append(parts, "unverified, as it depends on another change")
+	}
+	return strings.Join(parts, ": ")
+}
