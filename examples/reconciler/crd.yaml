@@ -1,0 +1,27 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tenants.example.com
+spec:
+  group: example.com
+  names: {kind: Tenant, plural: tenants}
+  scope: Cluster
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          # The name becomes a set's, and part of a namespace's.
+          metadata:
+            type: object
+            properties:
+              name: {type: string, maxLength: 56, pattern: '^[^.]+$'}
+          spec:
+            type: object
+            properties:
+              clusterSelector: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              quota: {type: object, additionalProperties: {x-kubernetes-int-or-string: true}}
+              adminGroup: {type: string}
