@@ -36,14 +36,16 @@ type Buffer struct {
 	// cache is nil without CacheFor.
 	cache *listingCache
 
-	// flushTurn admits one Flush at a time, which keeps a record's writes in order.
+	// writers keeps each record's writes in order.
+	writers keyLock
+	// flushTurn admits one Flush at a time.
 	flushTurn chan struct{}
 	// failures counts, per record, the flushes in a row in which its write
 	// failed. It belongs to the holder of flushTurn.
 	failures map[Key]int
 
 	mu sync.Mutex
-	// flushing holds the edits of the running Flush, and pending those made since.
+	// flushing holds the edits being written, and pending those made since.
 	flushing, pending map[Key]edit
 }
 
@@ -58,7 +60,7 @@ func NewBuffer(store Tracker, opts BufferOptions) *Buffer {
 	if opts.RequestTimeout <= 0 {
 		opts.RequestTimeout = defaultRequestTimeout
 	}
-	b := &Buffer{store: store, opts: opts, flushTurn: make(chan struct{}, 1), pending: map[Key]edit{}}
+	b := &Buffer{store: store, opts: opts, flushTurn: make(chan struct{}, 1), flushing: map[Key]edit{}, pending: map[Key]edit{}}
 	if opts.CacheFor > 0 {
 		b.cache = &listingCache{store: store, lifetime: opts.CacheFor, timeout: opts.RequestTimeout}
 	}

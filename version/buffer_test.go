@@ -309,3 +309,24 @@ func TestCancelledListingDoesNotFailOtherReaders(t *testing.T) {
 	store.afterRead = nil
 	assert.Zero(t, getRecord(t, buffer, configMap("a")))
 }
+
+func TestFlushKeyWritesOneRecord(t *testing.T) {
+	refusal := errRefused
+	store := &hookedStore{beforeWrite: func(context.Context, version.Key) error { return refusal }}
+	buffer := version.NewBuffer(store, version.BufferOptions{})
+	first, second := version.Key{Kind: "ConfigMap", Name: "a"}, version.Key{Kind: "ConfigMap", Name: "b"}
+	for _, key := range []version.Key{first, second} {
+		require.NoError(t, buffer.Update(t.Context(), version.Change{Key: key, Set: map[string]version.Entry{"eu": {Version: "rv:1"}}}))
+	}
+	require.ErrorIs(t, buffer.FlushKey(t.Context(), first), errRefused)
+
+	refusal = nil
+	store.writes.Store(0)
+	require.NoError(t, buffer.FlushKey(t.Context(), first))
+	require.NoError(t, buffer.FlushKey(t.Context(), first))
+	assert.EqualValues(t, 1, store.writes.Load())
+	stored, err := store.List(t.Context(), version.ListOptions{})
+	require.NoError(t, err)
+	require.Len(t, stored, 1)
+	assert.Equal(t, first, stored[0].Key)
+}

@@ -21,7 +21,7 @@ const (
 
 var errStoreSilent = errors.New("the store does not answer")
 
-// Flush writes what was pending when it began. Records are written
+// Flush writes the records that were pending when it began. They are written
 // independently; one that fails stays pending, under any newer changes, for the
 // next Flush. The error joins the first ten failures and counts what is left.
 //
@@ -38,80 +38,81 @@ func (b *Buffer) Flush(ctx context.Context) error {
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 
-	edits := b.beginFlush()
 	// Records that keep failing go last, so that they cannot starve the others.
-	keys := slices.SortedFunc(maps.Keys(edits), func(x, y Key) int {
+	keys := slices.SortedFunc(maps.Keys(b.unflushed()), func(x, y Key) int {
 		return cmp.Or(cmp.Compare(b.failures[x], b.failures[y]), compareKeys(x, y))
 	})
-	errs := make([]error, len(keys))
+	errs, tried := make([]error, len(keys)), make([]bool, len(keys))
 	health := storeHealth{abandon: abandon}
 	var writers errgroup.Group
 	writers.SetLimit(b.opts.Concurrency)
 	for i, key := range keys {
 		writers.Go(func() error {
-			if ctx.Err() == nil {
-				errs[i] = b.flushRecord(ctx, key, edits[key], &health)
+			if tried[i] = ctx.Err() == nil; tried[i] {
+				finish := health.watch()
+				errs[i] = b.FlushKey(ctx, key)
+				finish(isAnswer(errs[i]))
 			}
 			return nil
 		})
 	}
 	_ = writers.Wait() // Failures are in errs.
 
-	b.countFailures(keys, errs)
-	return flushError(b.endFlush(), errs, context.Cause(ctx))
-}
-
-func (b *Buffer) beginFlush() map[Key]edit {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.flushing, b.pending = b.pending, map[Key]edit{}
-	return maps.Clone(b.flushing)
-}
-
-// endFlush puts the unwritten edits back, and returns their number.
-func (b *Buffer) endFlush() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	unwritten := len(b.flushing)
-	for key, e := range b.flushing {
-		b.pending[key] = e.then(b.pending[key])
-	}
-	b.flushing = nil
-	return unwritten
-}
-
-func (b *Buffer) countFailures(keys []Key, errs []error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	failures := map[Key]int{}
 	for i, key := range keys {
 		if errs[i] != nil {
 			failures[key] = b.failures[key] + 1
-		} else if _, untried := b.flushing[key]; untried {
+		} else if !tried[i] {
 			failures[key] = b.failures[key]
 		}
 	}
 	b.failures = failures
+	return flushError(len(failures), errs, context.Cause(ctx))
 }
 
-func (b *Buffer) flushRecord(ctx context.Context, key Key, e edit, health *storeHealth) error {
-	ctx, cancel := context.WithTimeout(ctx, b.opts.RequestTimeout)
-	defer cancel()
-	finish := health.watch()
-	err := b.write(ctx, key, e)
+func isAnswer(err error) bool {
 	var netErr net.Error
-	finish(err == nil || ctx.Err() == nil && !errors.As(err, &netErr))
+	return !errors.As(err, &netErr) && !errors.Is(err, context.Canceled)
+}
+
+// FlushKey writes what is pending for one record, and makes no request if
+// nothing is. A change that fails stays pending. It suits a controller that
+// knows when an object's last cluster has answered, and may run beside Flush.
+func (b *Buffer) FlushKey(ctx context.Context, key Key) error {
+	unlock, err := b.writers.lock(ctx, key)
 	if err != nil {
 		return withKey(key, err)
 	}
+	defer unlock()
+	e, found := b.beginWrite(key)
+	if !found {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.opts.RequestTimeout)
+	defer cancel()
+	err = b.write(ctx, key, e)
 	// The cache comes first, so that a read always finds the edit in one of the two.
-	if b.cache != nil {
+	if err == nil && b.cache != nil {
 		b.cache.noteFlushed(key, e)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.flushing, key)
+	if err != nil {
+		b.pending[key] = e.then(b.pending[key])
+		return withKey(key, err)
+	}
 	return nil
+}
+
+func (b *Buffer) beginWrite(key Key) (e edit, found bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e, found = b.pending[key]; found {
+		b.flushing[key] = e
+		delete(b.pending, key)
+	}
+	return e, found
 }
 
 func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
