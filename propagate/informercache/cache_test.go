@@ -1,0 +1,87 @@
+package informercache_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/internal/memcluster"
+	"github.com/fedsync/fedsync/propagate/informercache"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+
+func Example() {
+	copied := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap",
+		"metadata": map[string]any{"name": "settings", "namespace": "shop", "labels": map[string]any{"fedsync.io/owner": "shop"}},
+	}}
+	client := dynamicfake.NewSimpleDynamicClient(runtime.NewScheme(), copied)
+
+	// A controller would add to its work queue, and set the cache as Cluster.Cache.
+	changed := make(chan federate.Ref, 1)
+	cache := informercache.New(client, informercache.Options{OnChange: func(ref federate.Ref) { changed <- ref }})
+	defer cache.Close()
+
+	obj, err := cache.Get(context.Background(), configMaps, "shop", "settings")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(obj.GetName(), <-changed)
+	// Output: settings ConfigMap/shop/settings
+}
+
+func TestFollowsOurCopies(t *testing.T) {
+	client := memcluster.New().Client(nil)
+	api := client.Resource(configMaps).Namespace("shop")
+	changed := make(chan federate.Ref, 10)
+	cache := informercache.New(client, informercache.Options{OnChange: func(ref federate.Ref) { changed <- ref }})
+	defer cache.Close()
+	get := func() *unstructured.Unstructured {
+		obj, err := cache.Get(t.Context(), configMaps, "shop", "it")
+		require.NoError(t, err)
+		return obj
+	}
+	assert.Nil(t, get())
+
+	created, err := api.Create(t.Context(), fixture.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: it, labels: {fedsync.io/owner: x}, managedFields: [{manager: x}]}}"), metav1.CreateOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, "ConfigMap/shop/it", (<-changed).String())
+	created.SetManagedFields(nil)
+	assert.Equal(t, created, get())
+
+	cache.Forget(configMaps)
+	cache.Watch(configMaps)
+	<-changed
+	require.NoError(t, api.Delete(t.Context(), "it", metav1.DeleteOptions{}))
+	<-changed
+	assert.Nil(t, get())
+}
+
+func TestGivesAnErrorWhereItCannotKnow(t *testing.T) {
+	refused := errors.New("refused")
+	client := memcluster.New().Client(func(context.Context, memcluster.Request, func() error) error { return refused })
+	cache := informercache.New(client, informercache.Options{Namespace: "shop"})
+	_, err := cache.Get(t.Context(), configMaps, "shop", "it")
+	require.ErrorIs(t, err, refused)
+	_, err = cache.Get(t.Context(), configMaps, "other", "it")
+	require.ErrorContains(t, err, "does not cover this namespace")
+	cache.Close()
+	_, err = cache.Get(t.Context(), configMaps, "shop", "it")
+	require.ErrorContains(t, err, "closed")
+}

@@ -1,0 +1,19 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop, labels: {team: web}}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: robot
+  namespace: shop
+  annotations: {note: hello}
+  finalizers: [example.com/hold]
+  ownerReferences: [{apiVersion: v1, kind: Namespace, name: shop, uid: abc}]
+secrets: [{name: token}]
+imagePullSecrets: [{name: pull}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: worker, namespace: shop}
+spec: {containers: [{name: run, image: "run:1"}]}
