@@ -85,7 +85,7 @@ func readAll(paths []string, stdin io.Reader) (Manifests, error) {
 		return nil, err
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("no objects in %s", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("no objects in -f %s", strings.Join(paths, " -f "))
 	}
 	return all, nil
 }
