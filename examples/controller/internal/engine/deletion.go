@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
+	"github.com/fedsync/fedsync/examples/controller/internal/hub"
+	"github.com/fedsync/fedsync/examples/controller/internal/queue"
+	"github.com/fedsync/fedsync/examples/controller/internal/status"
+	"github.com/fedsync/fedsync/version"
+)
+
+// planDeletion clears the clusters that may hold a copy, and then lets the object go.
+func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
+	if !in.Claimed() {
+		e.forget(obj.key)
+		return nil
+	}
+	holding, stored := annotation.HoldingOf(in.Object)
+	annotations := in.Object.GetAnnotations()
+	_, gone := obj.findings(current)
+	tasks, remaining := map[string]task{}, 0
+	for name := range current.fleet.lanes {
+		// KubeFed did not list a cluster before it wrote there.
+		mayHold := current.resource != nil && (!stored || holding.Has(name))
+		if mayHold && !annotation.Lists(annotations[annotation.Abandon], name) {
+			if tasks[name] = destroy; !gone.Has(name) {
+				remaining++
+			}
+		}
+	}
+	if remaining == 0 {
+		return e.finalize(ctx, in, current)
+	}
+	if current.fault.Reason != "" {
+		e.publish(obj, &plan{loaded: current, problem: current.fault})
+		return nil
+	}
+	if obj.key.Target == hub.NamespaceKind && !current.deletion.Release && annotations[annotation.ConfirmDeletion] != "true" {
+		occupied, err := e.store.HasContents(ctx, obj.key.Namespace)
+		if err != nil {
+			return fmt.Errorf("looking for the namespace's contents: %w", err)
+		}
+		if occupied {
+			e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.DeletionHeld, Message: fmt.Sprintf(
+				"deleting the namespace's copies would delete the copies in them; delete those federated objects first, or annotate this one with %s=true to go ahead or %s=true to keep everything",
+				annotation.ConfirmDeletion, annotation.Orphan)}})
+			// The contents may be another shard's, whose going sends no event.
+			return queue.ErrAgain
+		}
+	}
+	e.publish(obj, &plan{loaded: current, tasks: tasks})
+	return nil
+}
+
+func (e *Engine) finalize(ctx context.Context, in *hub.Inputs, current *loaded) error {
+	if current.resource != nil {
+		key := version.Key(current.resource.Ref())
+		if err := e.records.Delete(ctx, key); err != nil {
+			return err
+		}
+		// A record is only a cache, and must not keep the object from going.
+		e.logRecordError(ctx, e.records.FlushKey(ctx, key))
+	}
+	if err := e.store.Finalize(ctx, in); err != nil {
+		return fmt.Errorf("removing the finalizer: %w", err)
+	}
+	e.forget(in.Key())
+	if gate := (hub.Key{Target: hub.NamespaceKind, Namespace: in.Object.GetNamespace(), Name: in.Object.GetNamespace()}); e.objects.get(gate) != nil {
+		// It may be waiting for its contents to go.
+		e.plans.Add(gate)
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
+	"github.com/fedsync/fedsync/examples/controller/internal/queue"
+	"github.com/fedsync/fedsync/federate"
+)
+
+const (
+	fieldManager   = "fedsync-controller"
+	requestTimeout = 30 * time.Second
+	pageSize       = 100
+)
+
+// metadata is a merge patch of an object's metadata.
+type metadata struct {
+	UID             types.UID          `json:"uid"`
+	ResourceVersion string             `json:"resourceVersion"`
+	Finalizers      *[]string          `json:"finalizers,omitempty"`
+	Annotations     map[string]*string `json:"annotations,omitempty"`
+}
+
+// Claim puts the finalizer and a holding on an object in one write, provided
+// that nobody has changed it. It returns the new resourceVersion.
+func (s *Store) Claim(ctx context.Context, in *Inputs, holding annotation.Holding) (string, error) {
+	change := metadata{Annotations: map[string]*string{annotation.Clusters: new(holding.String())}}
+	if !in.Claimed() {
+		change.Finalizers = new(append(in.Object.GetFinalizers(), annotation.Finalizer))
+	}
+	resourceVersion, err := patchMetadata(ctx, s.client.Resource(in.Kind.Federated), in.Object, change)
+	return resourceVersion, in.Kind.withhold(err)
+}
+
+// Claimed reports whether the object has the finalizer.
+func (in *Inputs) Claimed() bool {
+	return slices.Contains(in.Object.GetFinalizers(), annotation.Finalizer)
+}
+
+// Finalize lets a deleted object go.
+func (s *Store) Finalize(ctx context.Context, in *Inputs) error {
+	_, err := patchMetadata(ctx, s.client.Resource(in.Kind.Federated), in.Object, metadata{Finalizers: finalizersWithout(in.Object, annotation.Finalizer)})
+	return in.Kind.withhold(err)
+}
+
+// ClearAnnotation removes an annotation from this version of the system namespace.
+func (s *Store) ClearAnnotation(ctx context.Context, system *unstructured.Unstructured, key string) error {
+	_, err := patchMetadata(ctx, s.client.Resource(namespaces), system, metadata{Annotations: map[string]*string{key: nil}})
+	return err
+}
+
+// WriteStatus replaces an object's status, and returns the new resourceVersion.
+func (s *Store) WriteStatus(ctx context.Context, in *Inputs, status json.RawMessage) (string, error) {
+	resourceVersion, err := ReplaceStatus(ctx, s.client.Resource(in.Kind.Federated), in.Object, status)
+	return resourceVersion, in.Kind.withhold(err)
+}
+
+// ReplaceStatus replaces the status of obj, and of no later object of its name.
+// It returns the new resourceVersion.
+func ReplaceStatus(ctx context.Context, api dynamic.NamespaceableResourceInterface, obj *unstructured.Unstructured, status json.RawMessage) (string, error) {
+	uid, _ := json.Marshal(obj.GetUID()) // A string always encodes.
+	body := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%s},{"op":"add","path":"/status","value":%s}]`, uid, status)
+	return patch(ctx, api, obj, types.JSONPatchType, body, "status")
+}
+
+// HasFederated asks the hub whether a member's object has a federated one, in any shard.
+func (s *Store) HasFederated(ctx context.Context, kind Kind, member *unstructured.Unstructured) (bool, error) {
+	resource, err := federate.New(member, federate.Spec{}, federate.Options{Types: []federate.Type{kind.Target}})
+	if err != nil {
+		return false, err
+	}
+	// Its namespace and name are not always the copy's.
+	federated, err := resource.Federated()
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = s.client.Resource(kind.Federated).Namespace(federated[0].GetNamespace()).Get(ctx, federated[0].GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, kind.withhold(err)
+}
+
+// HasContents asks the hub whether any object in a namespace may have copies.
+// The caches would miss other shards and disabled kinds.
+func (s *Store) HasContents(ctx context.Context, namespace string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for _, kind := range s.snapshot() {
+		for more, next := kind.Target.Namespaced, ""; more; more = next != "" {
+			page, err := s.client.Resource(kind.Federated).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: pageSize, Continue: next})
+			if apierrors.IsNotFound(err) {
+				break
+			}
+			if err != nil {
+				return false, kind.withhold(err)
+			}
+			for i := range page.Items {
+				if holding, _ := annotation.HoldingOf(&page.Items[i]); len(holding.Clusters) > 0 {
+					return true, nil
+				}
+			}
+			next = page.GetContinue()
+		}
+	}
+	return false, nil
+}
+
+func finalizersWithout(obj *unstructured.Unstructured, finalizer string) *[]string {
+	return new(slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return f == finalizer }))
+}
+
+func patchMetadata(ctx context.Context, api dynamic.NamespaceableResourceInterface, obj *unstructured.Unstructured, change metadata) (string, error) {
+	change.UID, change.ResourceVersion = obj.GetUID(), obj.GetResourceVersion()
+	body, err := json.Marshal(map[string]metadata{"metadata": change})
+	if err != nil {
+		return "", err
+	}
+	return patch(ctx, api, obj, types.MergePatchType, body)
+}
+
+func patch(ctx context.Context, api dynamic.NamespaceableResourceInterface, obj *unstructured.Unstructured, format types.PatchType, body []byte, subresources ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stored, err := api.Namespace(obj.GetNamespace()).Patch(ctx, obj.GetName(), format, body, metav1.PatchOptions{FieldManager: fieldManager}, subresources...)
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return "", fmt.Errorf("the cache is behind the hub: %w", queue.ErrAgain)
+	case err != nil:
+		return "", err
+	}
+	return stored.GetResourceVersion(), nil
+}
+
+// withhold drops the hub's words about a FederatedSecret, which may quote its values.
+func (k Kind) withhold(err error) error {
+	var answer apierrors.APIStatus
+	if k.Target.GroupKind() != (schema.GroupKind{Kind: "Secret"}) || !errors.As(err, &answer) {
+		return err
+	}
+	return fmt.Errorf("the hub answered %d %s (text withheld: it may quote the Secret)", answer.Status().Code, answer.Status().Reason)
+}

@@ -1,0 +1,244 @@
+// Package hub caches the hub's objects, and makes the controller's writes to them.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/fedsync/fedsync/examples/controller/internal/queue"
+)
+
+const typeConfigFinalizer = "core.kubefed.io/federated-type-config"
+
+var (
+	typeConfigs = schema.GroupVersionResource{Group: "core.kubefed.io", Version: "v1beta1", Resource: "federatedtypeconfigs"}
+	preferences = schema.GroupVersionResource{Group: "scheduling.kubefed.io", Version: "v1alpha1", Resource: "replicaschedulingpreferences"}
+	namespaces  = corev1.SchemeGroupVersion.WithResource("namespaces")
+)
+
+// Options configures a [Store].
+type Options struct {
+	// Namespace is the system namespace.
+	Namespace string
+	// Shard selects the federated objects that are this controller's.
+	Shard labels.Selector
+	// ReadOnly stops the store's own writes.
+	ReadOnly bool
+}
+
+// Listener hears of changes. Its methods must not block.
+type Listener interface {
+	// ObjectChanged is also called when an object's other [Inputs] change.
+	ObjectChanged(Key)
+	KindsChanged()
+	SystemNamespaceChanged()
+}
+
+// Store follows the FederatedTypeConfigs, and caches the objects that they enable.
+type Store struct {
+	client   dynamic.Interface
+	opts     Options
+	listener Listener
+
+	configs, preferences, system *Watch
+	configsChanged               queue.Trigger
+	running                      sync.WaitGroup
+
+	mu sync.RWMutex
+	// kinds is nil until the configs have been read. It is replaced, never edited.
+	kinds map[schema.GroupKind]*watchedKind
+}
+
+type watchedKind struct {
+	Kind
+	// objects is nil for a kind that is not watched.
+	objects *Watch
+	stop    context.CancelFunc
+}
+
+// New returns a store, which is empty until Run.
+func New(client dynamic.Interface, opts Options, listener Listener) *Store {
+	s := &Store{client: client, opts: opts, listener: listener, configsChanged: queue.NewTrigger()}
+	s.configs = NewWatch(client.Resource(typeConfigs).Namespace(opts.Namespace), metav1.ListOptions{},
+		func(_, _ *unstructured.Unstructured) { s.configsChanged.Pull() })
+	s.preferences = NewWatch(client.Resource(preferences), metav1.ListOptions{}, s.preferenceChanged)
+	s.system = NewWatch(client.Resource(namespaces),
+		metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", opts.Namespace).String()},
+		func(_, _ *unstructured.Unstructured) { listener.SystemNamespaceChanged() })
+	return s
+}
+
+// Run keeps the store current until ctx ends. It can still be read afterwards.
+func (s *Store) Run(ctx context.Context) {
+	defer s.running.Wait()
+	for _, w := range []*Watch{s.configs, s.preferences, s.system} {
+		w.Start(ctx, &s.running)
+	}
+	// An object loaded without its preference would get the wrong placement.
+	cache.WaitForCacheSync(ctx.Done(), s.configs.Synced, s.preferences.Complete)
+	s.configsChanged.Pull()
+	s.configsChanged.Run(ctx, s.syncKinds)
+}
+
+// Kinds returns the enabled kinds.
+func (s *Store) Kinds() []Kind {
+	var kinds []Kind
+	for _, kind := range s.snapshot() {
+		if kind.Enabled {
+			kinds = append(kinds, kind.Kind)
+		}
+	}
+	return kinds
+}
+
+// Keys returns the keys of the cached objects.
+func (s *Store) Keys() []Key {
+	var keys []Key
+	for _, kind := range s.snapshot() {
+		if kind.Enabled {
+			for _, obj := range kind.objects.List() {
+				keys = append(keys, kind.keyOf(obj))
+			}
+		}
+	}
+	return keys
+}
+
+// SystemNamespace returns the system namespace, or nil.
+func (s *Store) SystemNamespace() *unstructured.Unstructured {
+	return s.system.Get("", s.opts.Namespace)
+}
+
+func (s *Store) snapshot() map[schema.GroupKind]*watchedKind {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.kinds
+}
+
+func (s *Store) syncKinds(ctx context.Context) error {
+	before, after := s.snapshot(), map[schema.GroupKind]*watchedKind{}
+	var starts []func()
+	for target, kind := range s.configuredKinds(ctx) {
+		if old := before[target]; old != nil && old.Kind == kind {
+			after[target] = old
+			continue
+		}
+		watchCtx, stop := context.WithCancel(ctx)
+		next := &watchedKind{Kind: kind, stop: stop}
+		if kind.watched() {
+			next.objects = s.newObjectWatch(kind)
+			starts = append(starts, func() { next.objects.Start(watchCtx, &s.running) })
+		}
+		after[target] = next
+	}
+	s.mu.Lock()
+	s.kinds = after
+	s.mu.Unlock()
+	s.listener.KindsChanged()
+	for _, start := range starts {
+		start()
+	}
+	for target, old := range before {
+		if after[target] == old {
+			continue
+		}
+		if old.stop(); old.objects != nil {
+			for _, obj := range old.objects.List() {
+				s.objectChanged(old.Kind, obj, nil)
+			}
+		}
+	}
+	return s.releaseDeletedConfigs(ctx)
+}
+
+// configuredKinds lets the oldest config win where two have one target or one federated resource.
+func (s *Store) configuredKinds(ctx context.Context) map[schema.GroupKind]Kind {
+	kinds := map[schema.GroupKind]Kind{}
+	for _, config := range OldestFirst(s.configs.List()) {
+		if config.GetDeletionTimestamp() != nil {
+			continue
+		}
+		kind, err := kindOf(config)
+		for target, older := range kinds {
+			if target == kind.Target.GroupKind() || older.Federated.GroupResource() == kind.Federated.GroupResource() {
+				err = errors.New("an older one has the same target or federated type")
+			}
+		}
+		if err != nil {
+			logr.FromContextOrDiscard(ctx).Error(err, "Ignoring a FederatedTypeConfig", "name", config.GetName())
+			continue
+		}
+		kinds[kind.Target.GroupKind()] = kind
+	}
+	return kinds
+}
+
+// OldestFirst sorts objects by age and then by name, in place.
+func OldestFirst(objs []*unstructured.Unstructured) []*unstructured.Unstructured {
+	slices.SortFunc(objs, func(a, b *unstructured.Unstructured) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return objs
+}
+
+// releaseDeletedConfigs removes KubeFed's finalizer, which nobody else would.
+func (s *Store) releaseDeletedConfigs(ctx context.Context) error {
+	var errs []error
+	for _, config := range s.configs.List() {
+		if !s.opts.ReadOnly && config.GetDeletionTimestamp() != nil && slices.Contains(config.GetFinalizers(), typeConfigFinalizer) {
+			_, err := patchMetadata(ctx, s.client.Resource(typeConfigs), config, metadata{Finalizers: finalizersWithout(config, typeConfigFinalizer)})
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Store) newObjectWatch(kind Kind) *Watch {
+	var scope metav1.ListOptions
+	// Every shard needs every FederatedNamespace, as the gate of its own objects.
+	if kind.Target.GroupKind() != NamespaceKind {
+		scope.LabelSelector = s.opts.Shard.String()
+	}
+	return NewWatch(s.client.Resource(kind.Federated), scope,
+		func(before, after *unstructured.Unstructured) { s.objectChanged(kind, before, after) })
+}
+
+func (s *Store) objectChanged(kind Kind, before, after *unstructured.Unstructured) {
+	key := kind.keyOf(cmp.Or(after, before))
+	s.listener.ObjectChanged(key)
+	if key.Target != NamespaceKind || revisionOf(before) == revisionOf(after) {
+		return
+	}
+	for _, inner := range s.snapshot() {
+		if !inner.Enabled || !inner.Target.Namespaced {
+			continue
+		}
+		for _, obj := range inner.objects.List() {
+			if obj.GetNamespace() == key.Namespace {
+				s.listener.ObjectChanged(inner.keyOf(obj))
+			}
+		}
+	}
+}
+
+func (s *Store) preferenceChanged(before, after *unstructured.Unstructured) {
+	preference := cmp.Or(after, before)
+	for _, kind := range s.snapshot() {
+		if kind.Enabled && kind.objects.Get(preference.GetNamespace(), preference.GetName()) != nil {
+			s.listener.ObjectChanged(kind.keyOf(preference))
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package hub
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Watch is a cache of one resource. Its objects are shared, and read-only.
+type Watch struct {
+	informer cache.SharedIndexInformer
+	// unserved and forbidden say why the last list failed.
+	unserved, forbidden atomic.Bool
+}
+
+// NewWatch returns a watch of the objects that match the selectors of scope.
+// onChange gets nil for before if an object is new, and for after if it has gone.
+func NewWatch(api dynamic.ResourceInterface, scope metav1.ListOptions, onChange func(before, after *unstructured.Unstructured)) *Watch {
+	scoped := func(opts metav1.ListOptions) metav1.ListOptions {
+		opts.LabelSelector, opts.FieldSelector = scope.LabelSelector, scope.FieldSelector
+		return opts
+	}
+	w := &Watch{informer: cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return api.List(ctx, scoped(opts))
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			return api.Watch(ctx, scoped(opts))
+		},
+	}, &unstructured.Unstructured{}, 0, cache.Indexers{})}
+
+	// These fail only on an informer that has been started.
+	_ = w.informer.SetTransform(trim)
+	_ = w.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
+		w.unserved.Store(apierrors.IsNotFound(err))
+		w.forbidden.Store(apierrors.IsForbidden(err))
+		cache.DefaultWatchErrorHandler(ctx, r, err)
+	})
+	_, _ = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { onChange(nil, objectOf(obj)) },
+		UpdateFunc: func(before, after any) { onChange(objectOf(before), objectOf(after)) },
+		DeleteFunc: func(obj any) {
+			if last := objectOf(obj); last != nil {
+				onChange(last, nil)
+			}
+		},
+	})
+	return w
+}
+
+// Start watches until ctx ends.
+func (w *Watch) Start(ctx context.Context, running *sync.WaitGroup) {
+	running.Go(func() { w.informer.RunWithContext(ctx) })
+}
+
+// Synced reports whether the first list has arrived.
+func (w *Watch) Synced() bool { return w.informer.HasSynced() }
+
+// Complete reports whether an object that is not in the cache does not exist.
+func (w *Watch) Complete() bool { return w.Synced() || w.unserved.Load() }
+
+// Get returns an object, or nil.
+func (w *Watch) Get(namespace, name string) *unstructured.Unstructured {
+	obj, _, _ := w.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
+	return objectOf(obj)
+}
+
+// List returns every object, in no order.
+func (w *Watch) List() []*unstructured.Unstructured {
+	items := w.informer.GetStore().List()
+	objs := make([]*unstructured.Unstructured, len(items))
+	for i, item := range items {
+		objs[i] = objectOf(item)
+	}
+	return objs
+}
+
+func objectOf(item any) *unstructured.Unstructured {
+	if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+		item = tombstone.Obj
+	}
+	obj, _ := item.(*unstructured.Unstructured)
+	return obj
+}
+
+// trim drops the two fields that are each about as large as the rest. Cached
+// objects are therefore patched, and never sent back whole.
+func trim(item any) (any, error) {
+	if obj := objectOf(item); obj != nil {
+		unstructured.RemoveNestedField(obj.Object, "metadata", "managedFields")
+		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	}
+	return item, nil
+}

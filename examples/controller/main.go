@@ -1,0 +1,124 @@
+// Command controller replaces KubeFed's controller manager: it keeps member
+// clusters in step with the federated objects on a hub. See docs/controller.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
+	"github.com/fedsync/fedsync/examples/controller/internal/config"
+	"github.com/fedsync/fedsync/examples/controller/internal/engine"
+	"github.com/fedsync/fedsync/examples/controller/internal/guard"
+	"github.com/fedsync/fedsync/examples/controller/internal/hub"
+	"github.com/fedsync/fedsync/examples/controller/internal/members"
+	"github.com/fedsync/fedsync/examples/controller/internal/preview"
+)
+
+const name = "fedsync-controller"
+
+func main() {
+	cfg, err := config.Parse(os.Args[1:], os.Stdout)
+	if err == nil {
+		err = run(signals.SetupSignalHandler(), cfg)
+	}
+	if err != nil && !errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "controller:", err)
+		os.Exit(2)
+	}
+}
+
+func run(ctx context.Context, cfg config.Config) error {
+	// From level 8 on, client-go would log the bodies of requests, Secrets among them.
+	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(-min(cfg.Verbosity, 7))}))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	ctx = logr.NewContext(ctx, logger)
+
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = cfg.Kubeconfig
+	hubConfig, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: cfg.Context}).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("finding the hub: %w", err)
+	}
+	client, err := members.NewClient(hubConfig)
+	if err != nil {
+		return fmt.Errorf("connecting to the hub: %w", err)
+	}
+	hubID, err := members.Identify(ctx, client)
+	if err != nil {
+		return fmt.Errorf("reaching the hub: %w", err)
+	}
+	var source members.Source
+	if len(cfg.Clusters) == 0 {
+		source = members.NewKubeFedClusters(client, cfg.Namespace, cfg.DryRun)
+	} else if source, err = members.NewContexts(rules, cfg.Clusters); err != nil {
+		return err
+	}
+	hubOptions := hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard}
+	if cfg.DryRun {
+		return preview.Run(ctx, client, preview.Options{
+			Hub: hubOptions, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
+		}, os.Stdout)
+	}
+
+	mgr, err := newManager(ctx, hubConfig, cfg)
+	if err != nil {
+		return err
+	}
+	propagator, err := engine.New(client, engine.Options{
+		Hub:            hubOptions,
+		HubID:          hubID,
+		Guard:          guard.Options{Limit: cfg.MaxRemovals, Annotation: cfg.ForShard(annotation.ConfirmRemovals), Namespace: cfg.Namespace},
+		Members:        source,
+		Events:         mgr.GetEventRecorder(name),
+		Workers:        cfg.Workers,
+		RequestTimeout: cfg.RequestTimeout,
+		ProbeInterval:  cfg.ProbeInterval,
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(metrics.Registry.Register(propagator), mgr.Add(propagator)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(ctx context.Context, hubConfig *rest.Config, cfg config.Config) (manager.Manager, error) {
+	mgr, err := manager.New(hubConfig, manager.Options{
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
+		// "0" turns the server off, where an empty address would listen everywhere.
+		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(cfg.MetricsAddr, "0")},
+		HealthProbeBindAddress:  cfg.HealthAddr,
+		LeaderElection:          cfg.LeaderElect,
+		LeaderElectionID:        cfg.ForShard(name),
+		LeaderElectionNamespace: cfg.Namespace,
+		// The process ends as soon as the manager does.
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &cfg.LeaseDuration,
+		RenewDeadline:                 new(cfg.LeaseDuration * 2 / 3),
+		RetryPeriod:                   new(cfg.LeaseDuration / 8),
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A standby must be ready too, or a rolling update would never end.
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
