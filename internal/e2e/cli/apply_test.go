@@ -133,3 +133,12 @@ func TestNoSecretValueIsPrinted(t *testing.T) {
 	check(0, changed, "delete")
 	assert.Empty(t, sh.names(eu, secrets))
 }
+
+func TestALargeInputCostsOneRequestAnObject(t *testing.T) {
+	sh := newShell(t, eu)
+	traffic := sh.watch()
+	assert.Equal(t, counts{"Created": 100}, sh.run(0, configMaps(100, "a"), applyToEU).tally())
+	requests, writes := traffic.Take()
+	assert.Len(t, writes, 100)
+	assert.Equal(t, 101, requests, "one list, and the writes")
+}

@@ -25,7 +25,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		"{apiVersion: v1, kind: ConfigMap, kind: Secret}":                   `"kind"`,
 		"{apiVersion: example.com/v1, kind: Nothing, metadata: {name: x}}":  "unknown kind Nothing.example.com",
 		"{kind: FederatedDeployment, " + federated + "}":                    "the body is empty",
-		"{kind: FederatedSecret, " + federated + ", spec: {tempalte: {}}}":  "tempalte",
+		"{kind: FederatedSecret, " + federated + ", spec: {templet: {}}}":   "templet",
 		"{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: n}}": "namespace",
 	} {
 		require.NoError(t, os.WriteFile(bad, []byte("{apiVersion: v1, kind: Secret, metadata: {name: fine}}\n---\n"+document), 0o600))

@@ -39,7 +39,7 @@ func TestTable(t *testing.T) {
 eu       ConfigMap/shop/a  Created
 eu       ConfigMap/shop/b  Skipped    Held: no placement
 lab      ConfigMap/shop/a  Unchanged
-us       (2 objects)       Failed     Unreachable: refused
+us       (2 results)       Failed     Unreachable: refused
 Total: 1 Created, 1 Unchanged, 2 Failed, 1 Skipped (Held), 1 Skipped (NotSelected)
 `, stdout)
 	assert.Empty(t, stderr)

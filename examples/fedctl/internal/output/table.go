@@ -41,7 +41,7 @@ func printTable(w io.Writer, results []propagate.Result) {
 				continue
 			}
 			if count > 1 {
-				object = fmt.Sprintf("(%d objects)", count)
+				object = fmt.Sprintf("(%d results)", count)
 			}
 			delete(unprinted, key)
 		}
