@@ -14,7 +14,7 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-const howToRegister = "add its CustomResourceDefinition or a FederatedTypeConfig to the input, or register it in Options.Types or Options.Mapper"
+const howToRegister = "add its CustomResourceDefinition or a FederatedTypeConfig to the input (in Go, also: Options.Types or Options.Mapper)"
 
 // registry resolves kinds to types for one call.
 type registry struct {

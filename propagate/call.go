@@ -109,10 +109,11 @@ func (d *Dispatcher) newCall(clusters []Cluster, resources []*federate.Resource,
 	call.Clusters = make([]drive.Cluster, len(clusters))
 	for i, cluster := range clusters {
 		call.Clusters[i] = drive.Cluster{
-			Cluster: cluster.describe(),
-			Client:  &member.Client{Dynamic: cluster.Client, Timeout: d.opts.RequestTimeout, Validation: validation},
-			Cache:   cluster.Cache,
-			Visit:   req.Clusters == nil || scope.Has(cluster.Name),
+			Cluster:    cluster.describe(),
+			Client:     &member.Client{Dynamic: cluster.Client, Timeout: d.opts.RequestTimeout, Validation: validation},
+			Cache:      cluster.Cache,
+			PruneTypes: cluster.PruneTypes,
+			Visit:      req.Clusters == nil || scope.Has(cluster.Name),
 		}
 	}
 	return call

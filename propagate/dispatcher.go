@@ -31,6 +31,10 @@ type Cluster struct {
 	Client dynamic.Interface
 	// Cache, if not nil, serves reads.
 	Cache Cache
+	// PruneTypes, if not nil, gives further types to list here when pruning, as
+	// from the cluster's discovery. It runs beside the other clusters' work,
+	// under the request timeout.
+	PruneTypes func(context.Context) ([]federate.Type, error)
 }
 
 // Cache serves reads of one cluster. Package informercache has one. A stale

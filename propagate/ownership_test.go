@@ -1,6 +1,7 @@
 package propagate_test
 
 import (
+	"context"
 	"os"
 	"testing"
 
@@ -9,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/version"
 )
@@ -100,6 +103,18 @@ func TestPruningWithoutTheTrackerIsIncomplete(t *testing.T) {
 	require.ErrorIs(t, err, errHubDown)
 	assert.False(t, report.Done())
 	assert.Positive(t, report.RetryAfter())
+}
+
+func TestPruneTypesOfOneCluster(t *testing.T) {
+	client := memcluster.New().Client(nil)
+	prune := func(manifest string, types []federate.Type, err error) []string {
+		d, newErr := propagate.New([]propagate.Cluster{{Name: "eu", Client: client, PruneTypes: func(context.Context) ([]federate.Type, error) { return types, err }}}, propagate.Options{})
+		require.NoError(t, newErr)
+		report, _ := d.Sync(t.Context(), fixture.Resources(t, manifest), propagate.SyncOptions{Set: "s", Prune: true})
+		return summary(report)
+	}
+	assert.Equal(t, []string{"eu Created", "eu Failed/RequestFailed"}, prune(fixture.ConfigMaps(1, "x"), nil, errNoReply))
+	assert.Equal(t, []string{"eu Deleted/Pruned"}, prune("", federate.DefaultTypes(), nil))
 }
 
 // The files in testdata/format1 are copies as the first release marks them.

@@ -15,7 +15,8 @@ import (
 // Result is what happened to one object in one cluster.
 type Result struct {
 	Cluster string
-	// Ref has no name in the one case of a kind that could not be listed for pruning.
+	// Ref is incomplete only where pruning could not list a kind (no name), or
+	// could not learn a cluster's kinds (zero).
 	Ref    federate.Ref
 	Action Action
 	Reason Reason

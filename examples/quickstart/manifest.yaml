@@ -1,3 +1,4 @@
+# Fakes need no Namespace; real clusters would.
 # A ServiceAccount needs no template.
 apiVersion: types.kubefed.io/v1beta1
 kind: FederatedServiceAccount

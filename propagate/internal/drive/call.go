@@ -29,8 +29,9 @@ const NoSlot = -1
 // Cluster is one member of the fleet.
 type Cluster struct {
 	federate.Cluster
-	Client *member.Client
-	Cache  member.Cache
+	Client     *member.Client
+	Cache      member.Cache
+	PruneTypes func(context.Context) ([]federate.Type, error)
 	// Visit is false outside the call's scope. Such a cluster still counts for
 	// replica splits and waves.
 	Visit bool

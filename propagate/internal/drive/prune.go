@@ -3,6 +3,7 @@ package drive
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,7 +28,7 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 		}
 	}
 	var mu sync.Mutex
-	each(c.Concurrency, c.PruneTypes, func(typ federate.Type) {
+	each(c.Concurrency, v.typesToList(ctx), func(typ federate.Type) {
 		refs := v.listSet(ctx, typ)
 		mu.Lock()
 		defer mu.Unlock()
@@ -50,12 +51,32 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 	return jobs
 }
 
+func (v *visit) typesToList(ctx context.Context) []federate.Type {
+	if v.PruneTypes == nil {
+		return v.call.PruneTypes
+	}
+	var own []federate.Type
+	fault := v.Client.Call(ctx, func(ctx context.Context) (err error) {
+		own, err = v.PruneTypes(ctx)
+		return err
+	})
+	if fault != nil {
+		v.failListing(federate.Ref{}, fault)
+	}
+	return slices.Concat(v.call.PruneTypes, own)
+}
+
+func (v *visit) failListing(kind federate.Ref, fault *outcome.Fault) {
+	v.call.rollout.block(v.call.rollout.waveOf(v.Cluster), v.Name, kind, "could not be listed")
+	v.call.Report(NoSlot, v.Name, kind, outcome.Fail(&outcome.Fault{Reason: fault.Reason, Err: fmt.Errorf("listing to prune: %w", fault.Err)}))
+}
+
 func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
 	kind := federate.Ref{Group: typ.Group, Kind: typ.Kind}
 	selector := labels.Set{marker.Owner: v.call.Policy.Owner, marker.Set: v.call.Policy.Set}.String()
 	objs, fault := v.Client.List(ctx, member.Address{Ref: kind, Resource: typ.GroupVersionResource()}, selector)
 	if fault != nil && !fault.Is(outcome.KindNotServed) {
-		v.call.Report(NoSlot, v.Name, kind, outcome.Fail(&outcome.Fault{Reason: fault.Reason, Err: fmt.Errorf("listing to prune: %w", fault.Err)}))
+		v.failListing(kind, fault)
 	}
 	refs := make([]federate.Ref, len(objs))
 	for i, obj := range objs {

@@ -136,6 +136,14 @@ func (c *Client) Delete(ctx context.Context, at Address, live *unstructured.Unst
 	return fault
 }
 
+// Call runs the caller's own request to the cluster, under the same rules as ours.
+func (c *Client) Call(ctx context.Context, send func(context.Context) error) *outcome.Fault {
+	_, fault := c.do(ctx, Address{}, func(ctx context.Context, _ dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return nil, send(ctx)
+	})
+	return fault
+}
+
 func dryRunAll(dryRun bool) []string {
 	if dryRun {
 		return []string{metav1.DryRunAll}
