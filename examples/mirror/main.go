@@ -4,8 +4,10 @@
 //
 //	mirror --from prod --to simulator
 //
-// The target should have no kubelets, or it runs the Pods. Mirror only reads the
-// source, copies no Secret, and deletes nothing.
+// The target should have no kubelets, or it runs the Pods. Without a node
+// controller, it should also have the admission plugin TaintNodesByCondition off,
+// or new Nodes stay tainted as not ready. Mirror only reads the source, copies no
+// Secret, and deletes nothing.
 package main
 
 import (
