@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -156,9 +157,19 @@ func (p *printer) result(result propagate.Result, held bool) {
 		p.failure("%s", result)
 	case held:
 		p.line("%s, once confirmed: more copies would go than --max-removals allows", result)
+	case result.Action == propagate.Updated && result.Diff != nil && !slices.ContainsFunc(result.Diff.Changes, beyondMarkers):
+		p.line("%s, fedsync.io markers only", result)
 	case result.Action == propagate.Updated && result.Diff != nil:
 		p.line("%s\n    %s", result, strings.ReplaceAll(strings.TrimSpace(result.Diff.Unified), "\n", "\n    "))
 	default:
 		p.line("%s", result)
 	}
+}
+
+// beyondMarkers tells the changes that matter from those that every takeover makes.
+func beyondMarkers(change propagate.Change) bool {
+	if added, ok := change.New.(map[string]any); ok && change.Old == nil && change.Path == "/metadata/annotations" {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(added)), func(key string) bool { return !strings.HasPrefix(key, "fedsync.io/") })
+	}
+	return !strings.HasPrefix(change.Path, "/metadata/labels/fedsync.io~1") && !strings.HasPrefix(change.Path, "/metadata/annotations/fedsync.io~1")
 }

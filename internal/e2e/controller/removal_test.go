@@ -1,0 +1,208 @@
+package controller_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fedsync/fedsync/internal/e2e/fleet"
+)
+
+// confirm runs the command that a held object's status gives.
+func (s *scene) confirm(held *unstructured.Unstructured) {
+	s.Helper()
+	_, command, found := strings.Cut(message(held), "confirm with: kubectl ")
+	require.True(s, found, message(held))
+	s.kubectl(strings.Fields(command)...)
+}
+
+func (s *scene) awaitConfirmationUsed() {
+	s.Helper()
+	await(s, "the confirmation to go", nil, func() map[string]string {
+		if annotations := s.get(hub, namespaces, s.system).GetAnnotations(); len(annotations) > 0 {
+			return annotations
+		}
+		return nil
+	})
+}
+
+func (s *scene) uids(member *fleet.Server) map[string]types.UID {
+	uids := map[string]types.UID{}
+	for _, obj := range s.list(member, configMaps) {
+		uids[obj.GetName()] = obj.GetUID()
+	}
+	return uids
+}
+
+func TestRelabellingIsHeldUntilConfirmed(t *testing.T) {
+	t.Parallel()
+	const count = 500
+	s := newScene(t)
+	s.join("cluster1", cluster1, s.token(cluster1, "admin"), "tier: prod")
+	const onProd = "placement: {clusterSelector: {matchLabels: {tier: prod}}}"
+	s.federateMany(count, data("a")+onProd)
+	p := s.startWith()
+	s.awaitStatuses(configMaps, map[string]int{"True cluster1": count})
+	before := s.uids(cluster1)
+
+	s.patch(hub, kubeFedClusters, "cluster1", `{"metadata":{"labels":{"tier":"prdo"}}}`)
+	p.awaitMetric(count, "fedsync_held_removals")
+	p.kill()
+	// Neither a restart nor an edit of the template lifts the hold.
+	s.federate("ConfigMap", itemName(0), data("b")+onProd)
+	p = s.startWith()
+	p.awaitMetric(count, "fedsync_held_removals")
+	s.awaitStatuses(configMaps, map[string]int{"RemovalHeld cluster1=RemovalHeld": count})
+	require.Equal(t, before, s.uids(cluster1))
+
+	// An author's own deselection needs no confirmation.
+	s.federate("ConfigMap", itemName(1), data("a")+"placement: {clusters: []}")
+	s.awaitValue(itemName(1), "", cluster1)
+	p.awaitMetric(count-1, "fedsync_held_removals")
+
+	s.confirm(s.get(hub, federated(configMaps), itemName(0)))
+	await(s, "the copies to go", 0, func() int { return len(s.uids(cluster1)) })
+	s.awaitConfirmationUsed()
+}
+
+func TestNarrowingANamespaceIsHeldUntilUndone(t *testing.T) {
+	t.Parallel()
+	const count = 4
+	s := newScene(t)
+	s.federateMany(count, data("a")+everywhere)
+	// Each cluster loses fewer copies than the limit, and the namespace more.
+	s.start("--max-removals=5")
+	s.awaitStatuses(configMaps, map[string]int{allWell: count})
+	before := s.uids(cluster2)
+
+	s.federate("Namespace", s.namespace, "placement: {clusters: [{name: cluster1}]}")
+	s.awaitStatuses(configMaps, map[string]int{"RemovalHeld cluster1 cluster2=RemovalHeld cluster3=RemovalHeld": count})
+	s.awaitStatus(namespaces, s.namespace, "True cluster1")
+	assert.Nil(t, s.get(cluster2, namespaces, s.namespace).GetDeletionTimestamp())
+
+	s.federate("Namespace", s.namespace, "placement: {clusters: [{name: cluster1}, {name: cluster2}]}")
+	s.awaitStatuses(configMaps, map[string]int{"True cluster1 cluster2": count})
+	assert.Equal(t, before, s.uids(cluster2))
+	assert.Empty(t, s.uids(cluster3))
+}
+
+func TestDeletingAFederatedNamespaceIsHeldUntilConfirmed(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+everywhere)
+	// The hub is a member, and its namespace looks like one that we created.
+	s.patch(hub, namespaces, s.namespace, fmt.Sprintf(
+		`{"metadata":{"labels":{"kubefed.io/managed":"true","fedsync.io/owner":"fedsync"},"annotations":{"fedsync.io/object":"Namespace/%s"}}}`, s.namespace))
+	flags := []string{"--cluster=cluster1", "--cluster=hub"}
+	p := s.startWith(flags...)
+	s.awaitStatus(configMaps, "settings", "True cluster1 hub")
+	// Only with these controllers does a namespace take its contents with it.
+	s.connect(cluster1)
+	s.spawn(fleet.Binary("kube-controller-manager"), "--kubeconfig", s.kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--controllers=namespace-controller,garbage-collector-controller")
+	s.connect(hub, cluster1)
+
+	s.remove(hub, federated(namespaces), s.namespace)
+	assert.Contains(t, message(s.awaitStatus(namespaces, s.namespace, "DeletionHeld")), "fedsync.io/confirm-deletion")
+	s.awaitStatus(configMaps, "settings", "NamespaceNotFederated")
+	p.stop()
+	assert.Nil(t, s.get(cluster1, namespaces, s.namespace).GetDeletionTimestamp())
+	assert.NotNil(t, s.get(cluster1, configMaps, "settings"))
+
+	s.startWith(flags...)
+	s.annotate(federated(namespaces), s.namespace, "fedsync.io/confirm-deletion", "true")
+	s.awaitGone(hub, federated(namespaces), s.namespace)
+	assert.Nil(t, s.get(cluster1, namespaces, s.namespace))
+	assert.Nil(t, s.get(cluster1, configMaps, "settings"))
+	assert.Nil(t, s.get(hub, namespaces, s.namespace).GetDeletionTimestamp())
+}
+
+func TestUnlistedCopyIsFoundAndRemoved(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+"placement: {clusters: [{name: cluster1}]}")
+	s.start()
+	s.awaitStatus(namespaces, s.namespace, allWell)
+	s.applyTo(cluster2, s.parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: %s, labels: {kubefed.io/managed: "true"}}}`, s.namespace)...)
+	s.awaitGone(cluster2, configMaps, "settings")
+	s.awaitStatus(configMaps, "settings", "True cluster1")
+}
+
+var memberWrite = regexp.MustCompile(`msg=(Created|Updated|Deleted) `)
+
+func TestKilledAtRandomMoments(t *testing.T) {
+	t.Parallel()
+	const count, rounds = 24, 8
+	seed := rand.Uint64()
+	t.Logf("seed %d", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	s := newScene(t)
+
+	// placed holds, for each object that exists, whether each member should have it.
+	placed := map[string][]bool{}
+	// The bystander's copies must survive every kill as the very same objects.
+	s.federate("ConfigMap", "bystander", data("a")+everywhere)
+	first := s.start()
+	s.awaitStatus(configMaps, "bystander", allWell)
+	first.kill()
+	bystanders := []types.UID{s.uids(cluster1)["bystander"], s.uids(cluster2)["bystander"], s.uids(cluster3)["bystander"]}
+	for round := range rounds {
+		for i := range count {
+			name := itemName(i)
+			if placed[name] != nil && random.IntN(4) == 0 {
+				s.remove(hub, federated(configMaps), name)
+				delete(placed, name)
+				continue
+			}
+			if placed[name] == nil && s.get(hub, federated(configMaps), name) != nil {
+				// An earlier deletion has not yet been finished.
+				continue
+			}
+			placed[name] = []bool{random.IntN(2) == 0, random.IntN(2) == 0, random.IntN(2) == 0}
+			var clusters []string
+			for m, member := range members {
+				if placed[name][m] {
+					clusters = append(clusters, "{name: "+member.Name+"}")
+				}
+			}
+			s.federate("ConfigMap", name, data(fmt.Sprint(round))+"placement: {clusters: ["+strings.Join(clusters, ",")+"]}")
+		}
+		// The kill follows a random number of writes, so it lands mid-work on a machine of any speed.
+		p, writes := s.start("-v1"), 1+random.IntN(count/2)
+		deadline := time.Now().Add(patience)
+		for len(memberWrite.FindAllString(p.log(), -1)) < writes {
+			require.True(t, time.Now().Before(deadline), "too few writes")
+			<-time.After(time.Millisecond)
+		}
+		p.kill()
+	}
+
+	s.start()
+	want := map[string]int{allWell: 1}
+	for _, in := range placed {
+		status := "True"
+		for m, member := range members {
+			if in[m] {
+				status += " " + member.Name
+			}
+		}
+		want[status]++
+	}
+	s.awaitStatuses(configMaps, want)
+	for m, member := range members {
+		copies := s.uids(member)
+		assert.Equal(t, bystanders[m], copies["bystander"])
+		for i := range count {
+			in := placed[itemName(i)]
+			assert.Equal(t, in != nil && in[m], copies[itemName(i)] != "", "%s in %s", itemName(i), member.Name)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package controller_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestFailover(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+everywhere)
+	leader := s.start("--leader-elect", "--lease-duration=10s")
+	s.awaitStatus(configMaps, "settings", allWell)
+	standby := s.start("--leader-elect", "--lease-duration=10s")
+	standby.awaitLog("acquire leader lease")
+
+	s.federate("ConfigMap", "settings", data("b")+everywhere)
+	s.awaitValue("settings", "b", members...)
+	assert.NotContains(t, standby.log(), "msg=Started")
+
+	leader.kill()
+	s.federate("ConfigMap", "settings", data("c")+everywhere)
+	s.awaitValue("settings", "c", members...)
+	s.awaitStatus(configMaps, "settings", allWell)
+}
+
+func TestShards(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	shard := func(value string) *process {
+		return s.start("-v1", "--leader-elect", "--shard", s.shard+",side="+value)
+	}
+	assign := func(name, value string) {
+		s.patch(hub, federated(configMaps), name, fmt.Sprintf(`{"metadata":{"labels":{"side":%q}}}`, value))
+	}
+	// The FederatedNamespace is the left shard's, and gates the objects of both.
+	s.patch(hub, federated(namespaces), s.namespace, `{"metadata":{"labels":{"side":"left"}}}`)
+	for _, name := range []string{"left", "right", "nobody"} {
+		s.federate("ConfigMap", name, data("a")+everywhere)
+		assign(name, name)
+	}
+	left, right := shard("left"), shard("right")
+	s.awaitStatuses(configMaps, map[string]int{allWell: 2, "not observed": 1})
+
+	// Strays are checked in order, so by the time that this one is reported the other shard's have been passed over.
+	s.applyTo(cluster1, s.parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: orphan, namespace: %s, labels: {kubefed.io/managed: "true"}}}`, s.namespace)...)
+	for p, theirs := range map[*process]string{left: "right", right: "left"} {
+		p.awaitLog("ConfigMap/" + s.namespace + "/orphan")
+		assert.NotContains(t, p.log(), s.namespace+"/"+theirs)
+	}
+	assert.NotContains(t, right.log(), "Namespace/"+s.namespace+" ")
+	assert.Nil(t, s.get(cluster1, configMaps, "nobody"))
+
+	// An object that changes shards keeps its copies.
+	before := s.uids(cluster1)
+	assign("left", "right")
+	s.federate("ConfigMap", "left", data("b")+everywhere)
+	s.awaitValue("left", "b", members...)
+	right.awaitLog(s.namespace + "/left")
+	assert.Equal(t, before, s.uids(cluster1))
+}
