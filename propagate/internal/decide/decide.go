@@ -47,6 +47,8 @@ type Decision struct {
 	Message string
 	// Merged is the object as it should be, for Create and Update.
 	Merged *unstructured.Unstructured
+	// Drifted is set where an Update is due to the copy, not to the input.
+	Drifted bool
 	// OnRecord is set where a Keep needs no new entry.
 	OnRecord bool
 }

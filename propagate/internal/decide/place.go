@@ -60,13 +60,15 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, entry v
 		return Decision{Op: Keep, OnRecord: true}
 	}
 	merged := p.expected(desired, live)
-	if now := p.entry(desired, merged, live); now.DesiredHash != "" && now.DesiredHash == entry.DesiredHash && now.StoredHash == entry.StoredHash {
+	now := p.entry(desired, merged, live)
+	sameInput := now.DesiredHash != "" && now.DesiredHash == entry.DesiredHash
+	if sameInput && now.StoredHash == entry.StoredHash {
 		return Decision{Op: Keep, OnRecord: now.UID == entry.UID && now.Owner == entry.Owner && now.Set == entry.Set}
 	}
 	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
 		return Decision{Op: Keep}
 	}
-	return Decision{Op: Update, Merged: merged}
+	return Decision{Op: Update, Merged: merged, Drifted: sameInput}
 }
 
 // Untouched reports whether desired is what we last wrote, and nobody has written since.

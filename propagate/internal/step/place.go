@@ -59,8 +59,10 @@ func (r *Runner) PlanAbsent(ctx context.Context, subject Subject, desire Desire)
 	return r.carryOut(ctx, placement{subject, desired, nil, r.Policy.Place(desired, nil, subject.Entry), Offline})
 }
 
+// needsLiveRead reports whether a cached object is too weak a ground. What looks
+// like drift may be the state before our own last write.
 func (r *Runner) needsLiveRead(decision decide.Decision, cached *unstructured.Unstructured) bool {
-	return decision.Op == decide.Refuse || decision.Op == decide.Update && r.Policy.ServerSide && !ssa.Tracked(cached)
+	return decision.Op == decide.Refuse || decision.Drifted || decision.Op == decide.Update && r.Policy.ServerSide && !ssa.Tracked(cached)
 }
 
 // placement is a decision with all that it was made from.

@@ -89,8 +89,8 @@ func (r *Runner) readLive(ctx context.Context, subject Subject) (reading, *outco
 	return reading{live: live, fresh: true}, fault
 }
 
-// predates reports whether a cached copy is older than our last write. Acting
-// on it would be safe, but would waste a write on a conflict.
+// predates reports whether a cached copy is older than our last write. Its health
+// would be an earlier version's, and a write over it would only conflict.
 func predates(cached *unstructured.Unstructured, entry version.Entry) bool {
 	kind, text, _ := strings.Cut(entry.Version, ":")
 	recorded, err := strconv.ParseInt(text, 10, 64)
