@@ -1,9 +1,11 @@
 package cli_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const robot = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: $NS}}\n"
@@ -15,8 +17,9 @@ func TestPruneFindsAKindThatHasLeftTheInput(t *testing.T) {
 
 	pruned := sh.run(0, configMaps(1, "a"), applyToEU+" --set $NS --prune")
 	assert.Equal(t, counts{"Unchanged": 1, "Deleted/Pruned": 2}, pruned.tally())
-	// Listing every kind draws deprecation warnings from the server.
-	assert.Equal(t, "Total: 1 Unchanged, 2 Deleted\n", pruned.stderr)
+	// Listing every kind draws deprecation warnings from the server. A note
+	// would be about another test's APIService.
+	assert.Regexp(t, `^(note: .*\n)*Total: 1 Unchanged, 2 Deleted\n$`, pruned.stderr)
 	assert.Equal(t, []string{"c0"}, sh.names(eu, configs))
 	assert.Empty(t, sh.names(eu, deployments))
 
@@ -57,4 +60,20 @@ func TestPrunedNamespacesAreDeletedOnlyOnRequest(t *testing.T) {
 		sh.run(0, "", "fedctl apply -f testdata/held.yaml --cluster eu --set $NS --prune "+flag)
 		assert.Equal(t, phase, sh.field(eu, namespaces, "$NS", "status", "phase"))
 	}
+}
+
+func TestAFrozenMemberDelaysNoPruning(t *testing.T) {
+	sh := newShell(t, eu)
+	sh.run(0, robot, applyToEU+" --set $NS")
+	frozen := sh.relay(lab)
+	frozen.Freeze()
+	sh.use(eu, frozen.Server)
+
+	const prune = "fedctl delete --set $NS --prune --cluster eu --cluster lab --request-timeout "
+	waiting := sh.start("", prune+"1h")
+	sh.eventually(func(c *assert.CollectT) { assert.Empty(c, sh.names(eu, accounts)) })
+	require.NoError(t, waiting.cmd.Process.Signal(os.Interrupt))
+	waiting.exits(2)
+
+	assert.Regexp(t, `lab +\(all kinds\) +Failed`, sh.run(2, "", prune+"1s").stdout)
 }

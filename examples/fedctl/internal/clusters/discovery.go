@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 
 	"github.com/fedsync/fedsync/federate"
@@ -22,64 +19,50 @@ type answer[T any] struct {
 	err   error
 }
 
-// askAll puts a question to all clusters at once. The channel gets exactly one
-// answer for each, by the fleet's timeout at the latest.
-func askAll[T any](ctx context.Context, f *Fleet, question func(discovery.DiscoveryInterface) (T, error)) <-chan answer[T] {
-	answers := make(chan answer[T], len(f.discovery))
-	for name, client := range f.discovery {
-		// Discovery takes no context, so a late answer is left to the client's own timeout.
-		reply := make(chan answer[T], 1)
-		go func() {
-			value, err := question(client)
-			reply <- answer[T]{value, err}
-		}()
-		go func() {
-			ctx, cancel := context.WithTimeout(ctx, f.timeout)
-			defer cancel()
-			var got answer[T]
-			select {
-			case got = <-reply:
-			case <-ctx.Done():
-				got.err = ctx.Err()
-			}
-			if got.err != nil {
-				got.err = fmt.Errorf("discovery in %s: %w", name, got.err)
-			}
-			answers <- got
-		}()
+// ask puts a question to a cluster's discovery, and waits until the fleet's timeout at most.
+func ask[T any](ctx context.Context, f *Fleet, cluster string, question func(discovery.DiscoveryInterface) (T, error)) answer[T] {
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	// Discovery takes no context, so a late answer is left to the client's own timeout.
+	reply := make(chan answer[T], 1)
+	go func() {
+		value, err := question(f.discovery[cluster])
+		reply <- answer[T]{value, err}
+	}()
+	var got answer[T]
+	select {
+	case got = <-reply:
+	case <-ctx.Done():
+		got.err = ctx.Err()
 	}
-	return answers
+	if got.err != nil {
+		got.err = fmt.Errorf("discovery in %s: %w", cluster, got.err)
+	}
+	return got
 }
 
-// Prunable is what discovery found to prune.
-type Prunable struct {
-	// Types are those that some cluster can list and delete.
-	Types []federate.Type
-	// Gaps names API groups that did not answer in a cluster that did, as happens
-	// for as long as an APIService has no backend.
-	Gaps []error
-	// Err names the clusters that did not answer at all.
-	Err error
-}
-
-// Prunable asks every cluster for its kinds.
-func (f *Fleet) Prunable(ctx context.Context) Prunable {
-	var found Prunable
-	types := sets.New[federate.Type]()
-	answers := askAll(ctx, f, discovery.DiscoveryInterface.ServerPreferredResources)
-	for range f.discovery {
-		got := <-answers
-		if partial := new(discovery.ErrGroupDiscoveryFailed); errors.As(got.err, &partial) {
-			found.Gaps = append(found.Gaps, got.err)
-		} else {
-			found.Err = errors.Join(found.Err, got.err)
+// PruneEveryKind has pruning search, in each member, all the kinds that it can
+// list and delete. Call it before handing Members to a dispatcher.
+func (f *Fleet) PruneEveryKind() {
+	for i, member := range f.Members {
+		f.Members[i].PruneTypes = func(ctx context.Context) ([]federate.Type, error) {
+			got := ask(ctx, f, member.Name, discovery.DiscoveryInterface.ServerPreferredResources)
+			if errors.As(got.err, new(*discovery.ErrGroupDiscoveryFailed)) {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				f.gaps, got.err = append(f.gaps, got.err), nil
+			}
+			return prunableTypes(got.value), got.err
 		}
-		types.Insert(prunableTypes(got.value)...)
 	}
-	found.Types = slices.SortedFunc(maps.Keys(types), func(a, b federate.Type) int {
-		return strings.Compare(a.GroupVersionResource().String(), b.GroupVersionResource().String())
-	})
-	return found
+}
+
+// Gaps names the API groups that pruning passed over because they did not answer,
+// as happens for as long as an APIService has no backend.
+func (f *Fleet) Gaps() []error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.gaps)
 }
 
 func prunableTypes(lists []*metav1.APIResourceList) []federate.Type {

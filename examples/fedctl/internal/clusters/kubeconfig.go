@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -53,6 +54,9 @@ type Fleet struct {
 
 	discovery map[string]discovery.DiscoveryInterface
 	timeout   time.Duration
+
+	mu   sync.Mutex
+	gaps []error
 }
 
 // Fleet returns clients for clusters that are named after contexts. The timeout

@@ -18,8 +18,12 @@ func (f *Fleet) Mapper(ctx context.Context) meta.RESTMapper {
 	return &mapper{
 		pending: len(f.discovery),
 		answers: sync.OnceValue(func() <-chan answer[[]*restmapper.APIGroupResources] {
-			// GetAPIGroupResources leaves out the groups that do not answer.
-			return askAll(ctx, f, restmapper.GetAPIGroupResources)
+			answers := make(chan answer[[]*restmapper.APIGroupResources], len(f.discovery))
+			for cluster := range f.discovery {
+				// GetAPIGroupResources leaves out the groups that do not answer.
+				go func() { answers <- ask(ctx, f, cluster, restmapper.GetAPIGroupResources) }()
+			}
+			return answers
 		}),
 	}
 }

@@ -31,7 +31,7 @@ deleted, with all they hold, only if fedctl created them. It does not wait for f
 			}
 			_, err = op.run("Deleting", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
 				return op.dispatcher.Delete(cmd.Context(), op.resources, propagate.DeleteOptions{
-					Set: opts.Set, Prune: opts.Prune, PruneTypes: opts.PruneTypes, Release: opts.Release, Observe: opts.Observe,
+					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, Observe: opts.Observe,
 				})
 			})
 			return err

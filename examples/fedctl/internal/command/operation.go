@@ -44,7 +44,10 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return nil, err
 	}
 	opts := flags.dispatcherOptions()
-	if flags.hub != "" {
+	if flags.hub == "" {
+		// There are no records to tell what a set holds.
+		fleet.PruneEveryKind()
+	} else {
 		hub, err := kubeconfig.Client(flags.hub)
 		if err != nil {
 			return nil, fmt.Errorf("--hub: %w", err)
@@ -83,30 +86,20 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 func (o *operation) run(verb string, plan bool, call func(propagate.SyncOptions) (propagate.Report, error)) (propagate.Report, error) {
 	stderr := o.cmd.ErrOrStderr()
 	progress := output.StartProgress(stderr, verb, o.fleet.Members, len(o.resources))
-	var prunable clusters.Prunable
-	// With a hub the records tell what is in the set, and need no right to list every kind.
-	if o.flags.prune && o.flags.hub == "" {
-		prunable = o.fleet.Prunable(o.cmd.Context())
-	}
-	report, callErr := call(o.syncOptions(prunable.Types, progress.Observe))
+	report, callErr := call(o.syncOptions(progress.Observe))
 	progress.Stop()
 
-	for _, gap := range prunable.Gaps {
+	for _, gap := range o.fleet.Gaps() {
 		output.Notef(stderr, "some kinds were not searched for copies to prune: %v", gap)
 	}
 	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan}
-	errs := []error{printer.Print(report.Results), shortfall(report, callErr)}
-	if prunable.Err != nil {
-		errs = append(errs, fmt.Errorf("pruning may be incomplete: %w", prunable.Err))
-	}
-	return report, errors.Join(errs...)
+	return report, errors.Join(printer.Print(report.Results), shortfall(report, callErr))
 }
 
-func (o *operation) syncOptions(pruneTypes []federate.Type, observe func(propagate.Result)) propagate.SyncOptions {
+func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOptions {
 	return propagate.SyncOptions{
 		Set:                     string(o.flags.set),
 		Prune:                   o.flags.prune,
-		PruneTypes:              pruneTypes,
 		MaxRemovals:             &o.flags.maxRemovals,
 		Release:                 o.flags.release,
 		DeleteNamespacesAndCRDs: o.flags.deleteNamespacesAndCRDs,

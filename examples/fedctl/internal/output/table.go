@@ -34,7 +34,7 @@ func printTable(w io.Writer, results []propagate.Result) {
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CLUSTER\tOBJECT\tACTION\tDETAIL")
 	for _, r := range results {
-		object := r.Ref.String()
+		object := objectOf(r)
 		if key, ok := outageOf(r); ok {
 			count := unprinted[key]
 			if count == 0 {
@@ -51,6 +51,16 @@ func printTable(w io.Writer, results []propagate.Result) {
 	for line := range strings.Lines(aligned.String()) {
 		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
 	}
+}
+
+func objectOf(r propagate.Result) string {
+	switch {
+	case r.Ref.Kind == "":
+		return "(all kinds)"
+	case r.Ref.Name == "":
+		return "(every " + r.Ref.GroupKind().String() + ")"
+	}
+	return r.Ref.String()
 }
 
 func detail(r propagate.Result) string {
