@@ -64,7 +64,7 @@ func TestBadInput(t *testing.T) {
 	plain := func(more string) string { return "---\n{apiVersion: v1, " + more + "}\n" }
 	preference := "---\n{apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: it, namespace: shop}, spec: "
 	for manifest, want := range map[string]string{
-		federated("ConfigMap", "spec: {tempalte: {data: {a: b}}}"):                                               `unknown field "spec.tempalte"`,
+		federated("ConfigMap", "spec: {templat: {data: {a: b}}}"):                                               `unknown field "spec.templat"`,
 		federated("ConfigMap", "spec: {data: {a: b}}"):                                                           `unknown field "spec.data"`,
 		federated("ConfigMap", "data: {a: b}"):                                                                   `unknown field "data"`,
 		federated("ConfigMap", "spec: {template: text}"):                                                         "spec.template must be a map",

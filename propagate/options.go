@@ -68,9 +68,9 @@ type Options struct {
 	// Concurrency bounds one call's requests in flight to each cluster, and to
 	// the Tracker. It defaults to 8.
 	Concurrency int
-	// RequestTimeout bounds each request, and each wait for a CRD to be
-	// established or a recreated copy to go. It defaults to 15 seconds. Time
-	// spent in a client's own rate limiter counts against it.
+	// RequestTimeout bounds each request, and the wait for a recreated copy to
+	// go. It defaults to 15 seconds. Time spent in a client's own rate limiter
+	// counts against it.
 	RequestTimeout time.Duration
 	// Logger gets a line at V(1) for each write and failure. The zero value is silent.
 	Logger logr.Logger

@@ -19,7 +19,7 @@ import (
 // same arguments it must give the same object, or every sync writes.
 type TransformFunc func(ctx context.Context, cluster federate.Cluster, desired, live *unstructured.Unstructured) error
 
-// ErrHold, from a TransformFunc, leaves the copy as it is. Wrap it to say why.
+// ErrHold is what a TransformFunc returns to leave the copy as it is. Wrap it to say why.
 var ErrHold = errors.New("held by the transform")
 
 // ClearServiceAccount is a TransformFunc that takes the ServiceAccount off a Pod,

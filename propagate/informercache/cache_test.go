@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,11 +38,8 @@ func Example() {
 	defer cache.Close()
 
 	obj, err := cache.Get(context.Background(), configMaps, "shop", "settings")
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(obj.GetName(), <-changed)
-	// Output: settings ConfigMap/shop/settings
+	fmt.Println(obj.GetName(), err, <-changed)
+	// Output: settings <nil> ConfigMap/shop/settings
 }
 
 func TestFollowsOurCopies(t *testing.T) {

@@ -17,8 +17,13 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/step"
 )
 
-// schemaLag bounds the retries of a custom resource after its CRD was written.
-const schemaLag = 5 * time.Second
+const (
+	// schemaLag bounds the retries of a custom resource after its CRD was written.
+	schemaLag = 5 * time.Second
+	// establishWithin is generous, since a busy server establishes large CRDs one
+	// by one. A dead server still ends the wait with its first unanswered request.
+	establishWithin = time.Minute
+)
 
 // arrivals is what this call has brought to a cluster or, in a plan, would.
 type arrivals struct {
@@ -87,7 +92,7 @@ func (v *visit) awaitEstablished(ctx context.Context, j *job, result outcome.Out
 	}
 	var fault *outcome.Fault
 	crd, first := result.Object, true
-	settled := poll(ctx, time.Now().Add(v.call.Timeout), func() bool {
+	settled := poll(ctx, time.Now().Add(establishWithin), func() bool {
 		if !first {
 			if crd, fault = v.Client.Get(ctx, j.Address); fault != nil || crd == nil {
 				return fault != nil
@@ -104,7 +109,7 @@ func (v *visit) awaitEstablished(ctx context.Context, j *job, result outcome.Out
 	case ctx.Err() != nil && !settled:
 		fault = member.Cancelled(ctx)
 	case !settled:
-		fault = &outcome.Fault{Reason: outcome.NotEstablished, Err: errors.New("was not established within " + v.call.Timeout.String())}
+		fault = &outcome.Fault{Reason: outcome.NotEstablished, Err: errors.New("was not established within " + establishWithin.String())}
 	}
 	if fault != nil {
 		return failAfterAll(result, fault)

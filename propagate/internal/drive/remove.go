@@ -94,7 +94,7 @@ func (v *visit) spare(container *departure, departures []*departure) {
 		return j.Namespace == container.Name && !decide.Shareable(j.Ref)
 	}
 	release := func(j *job) {
-		container.removal.Op, container.removal.Message = decide.Release, "deleting it would take "+j.Ref.String()+" with it"
+		container.removal.Op, container.removal.Message = decide.Release, fmt.Sprintf("deleting it would take %s with it", j.Ref)
 	}
 	if i := slices.IndexFunc(v.staying, holds); i >= 0 {
 		release(v.staying[i])
@@ -109,7 +109,7 @@ func (v *visit) spare(container *departure, departures []*departure) {
 			container.result = outcome.Fail(&fault)
 			return
 		case d.result.Reason == outcome.Suspended || d.result.Reason == outcome.WaveWaiting:
-			container.result = outcome.Skip(d.result.Reason, "waits for "+d.Ref.String())
+			container.result = outcome.Skip(d.result.Reason, fmt.Sprintf("waits for %s", d.Ref))
 			return
 		case d.cause == step.Pruning && d.result.Reason == outcome.NotOwned:
 			// It only inherited the set's labels, as Endpoints do.

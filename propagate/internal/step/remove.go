@@ -53,7 +53,8 @@ func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Re
 func (r *Runner) consider(ctx context.Context, subject Subject, cause Cause, live *unstructured.Unstructured, fault *outcome.Fault) *Removal {
 	removal := &Removal{Live: live, subject: subject, cause: cause}
 	neverPlaced := cause == Deselection && !subject.Recorded
-	if fault != nil && !(fault.Is(outcome.KindNotServed) && (neverPlaced || r.lacksCRD(ctx, subject))) {
+	absent := fault.Is(outcome.KindNotServed) && (neverPlaced || r.lacksCRD(ctx, subject))
+	if fault != nil && !absent {
 		removal.Fault = fault
 		return removal
 	}
