@@ -79,7 +79,8 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 func (l *loader) identifyFederated(obj *unstructured.Unstructured, apiVersion string) (*Resource, error) {
 	gk := obj.GroupVersionKind().GroupKind()
 	typ, err := l.types.ofFederated(gk, apiVersion)
-	if err != nil && l.opts.IdentityOnly {
+	// Where the template picks the group, doing without it could name another object.
+	if _, fixed := l.types.targetOf(gk); err != nil && l.opts.IdentityOnly && fixed {
 		typ, err = l.types.ofFederated(gk, "")
 	}
 	if err != nil {

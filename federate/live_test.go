@@ -16,7 +16,7 @@ func TestLiveObjectsLoseWhatTheirClusterAssigned(t *testing.T) {
 	const ports = "spec: {type: NodePort, clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], ipFamilies: [IPv4], ports: [{port: 80, protocol: TCP, nodePort: 30080}, {port: 81, nodePort: 31111}]}"
 	const pinned = "spec: {type: NodePort, ports: [{port: 80, protocol: TCP, nodePort: 30080}, {port: 81}]}"
 	for _, c := range []struct{ kind, metadata, body, want string }{
-		{"v1 ConfigMap", "ownerReferences: [{uid: x}], finalizers: [x], generation: 3, labels: {kubefed.io/managed: 'true', fedsync.io/owner: x}", "status: {a: b}", ""},
+		{"v1 ConfigMap", "ownerReferences: [{uid: x}], finalizers: [x], generation: 3, labels: {kubefed.io/managed: 'true', fedsync.io/owner: x, fedsync.io/ignore: 'true'}", "status: {a: b}", ""},
 		{"v1 Service", "", "spec: {clusterIP: None, clusterIPs: [None]}", "spec: {clusterIP: None}"},
 		{"v1 Service", `annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"spec":{"ports":[{"port":80,"nodePort":30080}]}}'}`, ports, pinned},
 		{"v1 Service", `managedFields: [{fieldsV1: {"f:spec": {"f:ports": {'k:{"port":80,"protocol":"TCP"}': {"f:nodePort": {}}}}}}]`, ports, pinned},

@@ -64,7 +64,7 @@ func TestBadInput(t *testing.T) {
 	plain := func(more string) string { return "---\n{apiVersion: v1, " + more + "}\n" }
 	preference := "---\n{apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: it, namespace: shop}, spec: "
 	for manifest, want := range map[string]string{
-		federated("ConfigMap", "spec: {templat: {data: {a: b}}}"):                                               `unknown field "spec.templat"`,
+		federated("ConfigMap", "spec: {templat: {data: {a: b}}}"):                                                `unknown field "spec.templat"`,
 		federated("ConfigMap", "spec: {data: {a: b}}"):                                                           `unknown field "spec.data"`,
 		federated("ConfigMap", "data: {a: b}"):                                                                   `unknown field "data"`,
 		federated("ConfigMap", "spec: {template: text}"):                                                         "spec.template must be a map",
@@ -109,7 +109,11 @@ func TestErrorGivesThePosition(t *testing.T) {
 }
 
 func TestIdentityOnlyReadsInvalidObjects(t *testing.T) {
-	resources, err := federate.Load(fixture.Objects(t, federated("Job", "spec: {template: {apiVersion: x/y/z}, typo: 1}")), federate.Options{IdentityOnly: true})
+	invalid := fixture.Objects(t, federated("Job", "spec: {template: {apiVersion: example.com/v1}, typo: 1}"))
+	_, err := federate.Load(invalid, federate.Options{IdentityOnly: true})
+	require.ErrorContains(t, err, "unknown kind Job.example.com", "it must not be taken for a batch Job")
+
+	resources, err := federate.Load(invalid, federate.Options{IdentityOnly: true, Types: federate.DefaultTypes()})
 	require.NoError(t, err)
 	assert.Equal(t, "Job.batch/shop/it", resources[0].Ref().String())
 	assert.Equal(t, federate.Hold, resources[0].Target(eu).Decision)

@@ -41,7 +41,7 @@ func TestOverrides(t *testing.T) {
 }
 
 func TestBadOverrideFailsOnlyItsCluster(t *testing.T) {
-	const identity = "must not change the group, kind, namespace or name"
+	const identity = "must not change the apiVersion, kind, namespace or name"
 	for patches, want := range map[string]string{
 		"{op: move, path: /spec/a}":                           `unknown op "move"`,
 		"{path: spec.replicas, value: 1}":                     "must start with a slash",
@@ -56,6 +56,7 @@ func TestBadOverrideFailsOnlyItsCluster(t *testing.T) {
 		"{path: /metadata, value: {name: it}}":                identity,
 		"{path: /kind, value: Secret}":                        identity,
 		"{path: /apiVersion, value: example.com/v1}":          identity,
+		"{path: /apiVersion, value: v2}":                      identity,
 		"{op: remove, path: /apiVersion}":                     identity,
 		"{op: merge, path: '', value: {metadata: {name: x}}}": identity,
 	} {

@@ -108,11 +108,7 @@ func (r *registry) ofFederated(federated schema.GroupKind, apiVersion string) (T
 	if err != nil {
 		return Type{}, fmt.Errorf("spec.template.apiVersion: %w", err)
 	}
-	target, fixed := r.tied[federated]
-	if !fixed {
-		target.Kind = strings.TrimPrefix(federated.Kind, federatedPrefix)
-		target.Group, fixed = strings.CutSuffix(federated.Group, "."+federatedGroup)
-	}
+	target, fixed := r.targetOf(federated)
 	switch {
 	case fixed && apiVersion != "" && declared.Group != target.Group:
 		return Type{}, fmt.Errorf("spec.template.apiVersion is %q, but a %s describes a %s", apiVersion, federated.Kind, target)
@@ -124,6 +120,15 @@ func (r *registry) ofFederated(federated schema.GroupKind, apiVersion string) (T
 		}
 	}
 	return r.ofPlain(target.WithVersion(declared.Version))
+}
+
+// targetOf returns the kind that a federated kind describes, and whether it also fixes the group.
+func (r *registry) targetOf(federated schema.GroupKind) (target schema.GroupKind, fixed bool) {
+	if target, fixed = r.tied[federated]; !fixed {
+		target.Kind = strings.TrimPrefix(federated.Kind, federatedPrefix)
+		target.Group, fixed = strings.CutSuffix(federated.Group, "."+federatedGroup)
+	}
+	return target, fixed
 }
 
 func (r *registry) lookup(gk schema.GroupKind) (Type, error) {

@@ -173,8 +173,8 @@ func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
 }
 
 func (r *Resource) checkPatched(obj *unstructured.Unstructured) error {
-	if RefOf(obj) != r.ref || obj.GroupVersionKind().Version == "" {
-		return fmt.Errorf("must not change the group, kind, namespace or name of %s", r.ref)
+	if RefOf(obj) != r.ref || obj.GroupVersionKind().Version != r.typ.Version {
+		return fmt.Errorf("must not change the apiVersion, kind, namespace or name of %s", r.ref)
 	}
 	return checkMetadata(obj.Object)
 }

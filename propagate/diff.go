@@ -13,9 +13,9 @@ import (
 // Difference is how two objects differ. It is empty if they do not.
 type Difference struct {
 	// Changes has the outermost places that differ, in a stable order.
-	Changes []Change
+	Changes []Change `json:"changes,omitempty"`
 	// Unified is a unified diff of the two objects as YAML.
-	Unified string
+	Unified string `json:"unified,omitempty"`
 }
 
 // Change is one place where two objects differ.

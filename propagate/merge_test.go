@@ -54,7 +54,7 @@ func TestMergeRetains(t *testing.T) {
 
 func TestDiffHidesSecrets(t *testing.T) {
 	for kind, body := range map[string]string{
-		"v1 Secret": "data: {same: hunter0, changed: hunter%[1]d, only%[1]d: hunter%[1]d}, stringData: hunter%[1]d",
+		"v1 Secret": "data: {same: hunter0, changed: hunter%[1]d, only%[1]d: hunter%[1]d}, stringData: hunter%[1]d, stringdata: {a: hunter0}, spec: {stringData: {type: hunter0}, b: [hunter0]}",
 		"types.kubefed.io/v1beta1 FederatedSecret": "spec: {template: {stringData: {a: hunter%[1]d}}, overrides: [{value: hunter%[1]d}]}",
 	} {
 		from, to := objectOf(t, kind, fmt.Sprintf(body, 1)), objectOf(t, kind, fmt.Sprintf(body, 2))

@@ -102,7 +102,7 @@ type Report struct {
 	// Results has one result per resource and visited cluster, by cluster name
 	// and then in the order of the input. After those come pruned copies, and
 	// then the names of unknown clusters.
-	Results []Result
+	Results []Result `json:"results"`
 	// RecordErr joins the Tracker's failures. They do not hold the members back
 	// and are not part of the call's error, except that of a listing which
 	// pruning needed. A later call mends the records.

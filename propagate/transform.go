@@ -12,7 +12,7 @@ import (
 )
 
 // TransformFunc may edit desired, the object rendered for a cluster, but not its
-// identity. Live is the member's object, to be read only, and nil if none was
+// identity or version. Live is the member's object, to be read only, and nil if none was
 // seen. An error fails this object in this cluster, unless it wraps [ErrHold].
 //
 // It is called concurrently, and possibly several times for one copy. For the

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"hash"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,11 +13,11 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// Of hashes unstructured content.
+// Of hashes unstructured content. It is a stored format, as copies carry such digests.
 func Of(values ...any) string {
-	h := sha256.New()
-	write(h, values)
-	return sum(h)
+	// Unstructured content always encodes.
+	content, _ := json.Marshal(values)
+	return sum(append(content, '\n'))
 }
 
 // Gap hashes how a stored object differs from what a write would send.
@@ -27,25 +26,34 @@ func Of(values ...any) string {
 // Whatever the merge takes from the member is on both sides, and so never part
 // of it. While the gap stays the same, writing again would change nothing.
 func Gap(sent, stored map[string]any) string {
-	h := sha256.New()
+	gap := make([]byte, 0, 1024)
 	tree.Differences(withoutNoise(stored), withoutNoise(sent), func(path []string, value, _ any) {
-		write(h, []any{byName(stored, path), value})
+		gap = append(appendValue(appendPath(gap, stored, path), value), '\n')
 	})
-	return sum(h)
+	return sum(gap)
 }
 
-// byName gives list items by name where they have one, so that a container's
+// appendPath gives list items by name where they have one, so that a container's
 // defaults hash the same after another manager has put a sidecar before it.
-func byName(value any, path []string) []string {
-	named := make([]string, len(path))
-	for i, key := range path {
+func appendPath(gap []byte, value any, path []string) []byte {
+	for _, key := range path {
 		_, inList := value.([]any)
-		value, named[i] = tree.Child(value, key), key
-		if name, ok := tree.Child(value, "name").(string); ok && inList {
-			named[i] = "name=" + name
+		value = tree.Child(value, key)
+		if item, ok := value.(map[string]any); ok && inList && item["name"] != nil {
+			gap = appendValue(append(gap, '='), item["name"])
+		} else {
+			gap = appendValue(append(gap, '/'), key)
 		}
 	}
-	return named
+	return gap
+}
+
+func appendValue(gap []byte, value any) []byte {
+	if text, ok := value.(string); ok {
+		return append(append(strconv.AppendInt(append(gap, '\''), int64(len(text)), 10), ':'), text...)
+	}
+	content, _ := json.Marshal(value)
+	return append(gap, content...)
 }
 
 func withoutNoise(obj map[string]any) map[string]any {
@@ -78,9 +86,7 @@ func Version(obj *unstructured.Unstructured) string {
 	return "rv:" + obj.GetResourceVersion()
 }
 
-func write(h hash.Hash, values []any) {
-	// Unstructured content always encodes, and a hash never fails to write.
-	_ = json.NewEncoder(h).Encode(values)
+func sum(content []byte) string {
+	hash := sha256.Sum256(content)
+	return hex.EncodeToString(hash[:16])
 }
-
-func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }

@@ -47,6 +47,8 @@ func StripAssigned(gk schema.GroupKind, obj map[string]any) {
 		tree.Delete(obj, "metadata", field)
 	}
 	tree.Delete(obj, "metadata", "labels", marker.KubeFed)
+	tree.Delete(obj, "metadata", "labels", marker.Ignore)
+	tree.Delete(obj, "metadata", "annotations", marker.Ignore)
 }
 
 // authoredPart returns an object that has the fields an author wrote.

@@ -43,6 +43,17 @@ func assigned(path ...string) rule {
 // annotation that the template does not declare, it is retained anyway.
 func annotation(key string) rule { return stripped("metadata", "annotations", key) }
 
+// counter is an annotation that a cluster keeps rewriting. It is never sent, even
+// from a template, since the two would take turns for ever.
+func counter(key string) rule {
+	r := annotation(key)
+	r.normalize = func(desired map[string]any) error {
+		tree.Delete(desired, "metadata", "annotations", key)
+		return nil
+	}
+	return r
+}
+
 // when limits a rule to templates, or to live objects being stripped, that pass test.
 func (r rule) when(test func(obj map[string]any) bool) rule {
 	limit := func(f func(obj, other map[string]any)) func(obj, other map[string]any) {
@@ -59,17 +70,17 @@ func (r rule) when(test func(obj map[string]any) bool) rule {
 var (
 	replicas    = retained("spec", "replicas")
 	restartedAt = assigned("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
-	revision    = annotation("deployment.kubernetes.io/revision")
+	revision    = counter("deployment.kubernetes.io/revision")
 )
 
 var table = map[schema.GroupKind][]rule{
 	{Group: "apps", Kind: "Deployment"}:  {replicas, restartedAt, revision},
 	{Group: "apps", Kind: "StatefulSet"}: {replicas, restartedAt},
-	{Group: "apps", Kind: "DaemonSet"}:   {restartedAt, annotation("deprecated.daemonset.template.generation")},
+	{Group: "apps", Kind: "DaemonSet"}:   {restartedAt, counter("deprecated.daemonset.template.generation")},
 	{Group: "apps", Kind: "ReplicaSet"}: {
 		replicas, revision,
-		annotation("deployment.kubernetes.io/desired-replicas"),
-		annotation("deployment.kubernetes.io/max-replicas"),
+		counter("deployment.kubernetes.io/desired-replicas"),
+		counter("deployment.kubernetes.io/max-replicas"),
 	},
 	{Kind: "ReplicationController"}: {replicas},
 	kinds.Job:                       jobRules(),
@@ -136,17 +147,6 @@ func retainClaimRef(desired, live map[string]any) {
 	if bound != nil && tree.Covers(bound, declared) {
 		tree.Set(desired, tree.Copy(bound), "spec", "claimRef")
 	}
-}
-
-func jobRules() []rule {
-	generated := func(job map[string]any) bool { return !tree.Bool(job, "spec", "manualSelector") }
-	rules := []rule{assigned("spec", "selector").when(generated)}
-	for _, label := range []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"} {
-		rules = append(rules,
-			assigned("spec", "template", "metadata", "labels", label).when(generated),
-			stripped("metadata", "labels", label).when(generated))
-	}
-	return rules
 }
 
 // Rules sent beside an aggregationRule are wiped and refilled on every write.

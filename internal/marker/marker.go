@@ -64,7 +64,7 @@ type Declared struct {
 	OwnerReferences  []string `json:"ownerReferences,omitempty"`
 	Secrets          []string `json:"secrets,omitempty"`
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
-	// PodSpec is a digest of the part of a Pod's spec that cannot change.
+	// PodSpec is a digest of what cannot change of a Pod's spec, or of a Job's pod template.
 	PodSpec string `json:"podSpec,omitempty"`
 }
 

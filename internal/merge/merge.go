@@ -88,6 +88,8 @@ func declaredBy(gk schema.GroupKind, desired map[string]any) marker.Declared {
 		declared.ImagePullSecrets = fields.ItemIDs(tree.List(desired, "imagePullSecrets"), "name")
 	case kinds.Pod:
 		declared.PodSpec = fields.PodSpecDigest(desired)
+	case kinds.Job:
+		declared.PodSpec = fields.JobTemplateDigest(desired)
 	}
 	return declared
 }

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -63,31 +62,50 @@ func Covers(have, want any) bool {
 // from and to differ. A nil value is an absent one. The path is only valid
 // during the call.
 func Differences(from, to any, visit func(path []string, from, to any)) {
-	differences(make([]string, 0, 16), from, to, visit)
+	if !Equal(from, to) {
+		differences(make([]string, 0, 16), from, to, visit)
+	}
 }
 
+// differences descends into values that are known to differ.
 func differences(path []string, from, to any, visit func([]string, any, any)) {
-	if Equal(from, to) {
-		return
+	keys, alike := differingKeys(make([]string, 0, 8), from, to)
+	if !alike {
+		visit(path, from, to)
 	}
+	for _, key := range keys {
+		differences(append(path, key), Child(from, key), Child(to, key), visit)
+	}
+}
+
+// differingKeys appends the keys or indices at which two maps, or two lists, differ.
+func differingKeys(keys []string, from, to any) (_ []string, alike bool) {
 	switch x := from.(type) {
 	case map[string]any:
-		if y, ok := to.(map[string]any); ok {
-			keys := slices.AppendSeq(slices.AppendSeq(make([]string, 0, len(x)+len(y)), maps.Keys(x)), maps.Keys(y))
-			slices.Sort(keys)
-			for _, key := range slices.Compact(keys) {
-				differences(append(path, key), x[key], y[key], visit)
-			}
-			return
+		y, ok := to.(map[string]any)
+		if !ok {
+			break
 		}
+		for key, value := range x {
+			if !Equal(value, y[key]) {
+				keys = append(keys, key)
+			}
+		}
+		for key, value := range y {
+			if _, shared := x[key]; !shared && value != nil {
+				keys = append(keys, key)
+			}
+		}
+		slices.Sort(keys)
+		return keys, true
 	case []any:
-		if y, ok := to.([]any); ok {
-			for i := range max(len(x), len(y)) {
-				index := strconv.Itoa(i)
-				differences(append(path, index), Child(from, index), Child(to, index), visit)
+		y, ok := to.([]any)
+		for i := 0; ok && i < max(len(x), len(y)); i++ {
+			if i >= min(len(x), len(y)) || !Equal(x[i], y[i]) {
+				keys = append(keys, strconv.Itoa(i))
 			}
-			return
 		}
+		return keys, ok
 	}
-	visit(path, from, to)
+	return nil, false
 }

@@ -282,3 +282,25 @@ func TestJobWithTTLRunsOnce(t *testing.T) {
 		assert.Equal(s, []string{"Created"}, summary(s.sync(strings.Replace(manifest, "run:1", "run:2", 1))))
 	})
 }
+
+func TestChangeThatRulesOutADefault(t *testing.T) {
+	inBothModes(t, func(s *scene) {
+		s.opts.Recreate = true
+		s.sync(deployment)
+		changed := deployment + "  strategy: {type: Recreate}\n"
+		assert.Equal(s, []string{"Updated"}, summary(s.sync(changed)))
+		s.requireQuiet(changed)
+		s.sync(deployment)
+		assert.Equal(s, "RollingUpdate", at(s.T, s.get(deployment).Object, "/spec/strategy/type"))
+	})
+}
+
+func TestKeyThatKubeFedWroteCanBeRemoved(t *testing.T) {
+	inBothModes(t, func(s *scene) {
+		s.opts.KubeFed = true
+		s.create(strings.Replace(configMap, "tier: web", "tier: web, kubefed.io/managed: 'true'", 1))
+		s.sync(configMap)
+		s.sync(strings.Replace(configMap, `, b: "2"`, "", 1))
+		assert.Equal(s, map[string]any{"a": "1"}, s.get(configMap).Object["data"])
+	})
+}

@@ -89,3 +89,12 @@ func TestInformerCacheOfAnUnservedKind(t *testing.T) {
 		assert.NotNil(c, cached)
 	})
 }
+
+func TestUnlistedObjectRefusesOurCreateByItsPort(t *testing.T) {
+	s := newScene(t)
+	s.opts.Adopt = propagate.AdoptUnowned
+	pinned := "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30007}]}}"
+	s.create(pinned)
+	defer s.remove(pinned)
+	assert.Equal(t, []string{"Updated/Adopted"}, summary(s.syncWith(s.load(pinned), propagate.SyncOptions{ListReads: true})))
+}

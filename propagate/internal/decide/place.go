@@ -53,17 +53,18 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, entry v
 	case terminating(live):
 		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted, and is created again once it has gone"}
 	case shared:
-		return Decision{Op: Keep, Reason: outcome.Shared, OnRecord: true}
+		return Decision{Op: Keep, Reason: outcome.Shared}
 	case whose != ours:
 		return Decision{Op: Update, Reason: outcome.Adopted, Merged: p.expected(desired, live)}
 	case p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()):
 		return Decision{Op: Keep, OnRecord: true}
 	}
 	merged := p.expected(desired, live)
-	now := p.entry(desired, merged, live)
-	sameInput := now.DesiredHash != "" && now.DesiredHash == entry.DesiredHash
-	if sameInput && now.StoredHash == entry.StoredHash {
-		return Decision{Op: Keep, OnRecord: now.UID == entry.UID && now.Owner == entry.Owner && now.Set == entry.Set}
+	sameInput := entry.DesiredHash != "" && entry.DesiredHash == digest.Seal(desired.hash, live)
+	if sameInput {
+		if now := p.entry(desired, merged, live); now.StoredHash == entry.StoredHash {
+			return Decision{Op: Keep, OnRecord: now.UID == entry.UID && now.Owner == entry.Owner && now.Set == entry.Set}
+		}
 	}
 	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
 		return Decision{Op: Keep}

@@ -66,10 +66,3 @@ func (p Policy) Released(live *unstructured.Unstructured) *unstructured.Unstruct
 	}
 	return released
 }
-
-// MayRecreate reports whether deleting an object of this kind, to create it
-// again, loses nothing but the object.
-func MayRecreate(ref federate.Ref) bool {
-	gk := ref.GroupKind()
-	return !kinds.IsContainer(gk) && gk != kinds.Claim && gk != kinds.Volume
-}

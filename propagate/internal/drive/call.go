@@ -74,6 +74,8 @@ type Call struct {
 	inInput map[federate.Ref]bool
 	// rollout is that of the call's own waves, or nil.
 	rollout *rollout
+	// rollouts also has those of single resources.
+	rollouts []*rollout
 	// lastWave is the latest wave of any rollout that has a visited cluster.
 	lastWave int
 	ledger   *ledger
@@ -87,13 +89,15 @@ func (c *Call) Run(ctx context.Context) (recordErrs []error, listErr error) {
 	listErr = c.ledger.load(ctx)
 
 	visits := c.prepareVisits()
-	for wave := range c.lastWave + 1 {
-		var clusters sync.WaitGroup
+	gatekeepers := make([]sync.WaitGroup, c.lastWave+1)
+	for wave := range gatekeepers {
 		for _, visit := range visits {
-			clusters.Go(func() { visit.run(ctx, wave) })
+			if visit.gatesWave(wave) {
+				gatekeepers[wave].Add(1)
+			}
 		}
-		clusters.Wait()
 	}
+	each(len(visits), visits, func(visit *visit) { visit.run(ctx, gatekeepers) })
 	if c.Mode == step.Write {
 		c.ledger.save(ctx)
 	}

@@ -110,8 +110,8 @@ func (c *Call) transformed(ctx context.Context, j *job, cluster federate.Cluster
 	if err := c.Transform(ctx, cluster, rendered, live); err != nil {
 		return nil, err
 	}
-	if ref := federate.RefOf(rendered); ref != j.Ref {
-		return nil, fmt.Errorf("the transform changed its identity to %s", ref)
+	if ref := federate.RefOf(rendered); ref != j.Ref || rendered.GroupVersionKind().Version != j.Resource.Version {
+		return nil, fmt.Errorf("the transform must not change its identity or version, and gave %s of %q", ref, rendered.GetAPIVersion())
 	}
 	return c.prepare(j, rendered)
 }

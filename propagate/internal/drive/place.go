@@ -56,6 +56,8 @@ func (v *visit) holdBack(ctx context.Context, j *job, blocker string) outcome.Ou
 		result = outcome.Skip(outcome.Suspended, "writes wait until it is resumed")
 	case seen.Action == outcome.Unchanged || seen.Action == outcome.Skipped:
 		return seen
+	default:
+		v.waiting.Store(&blocker)
 	}
 	result.Object = seen.Before
 	if seen.Action == outcome.Unchanged {

@@ -52,6 +52,9 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 		d.result = outcome.Skip(outcome.Suspended, "its removal waits until it is resumed")
 	} else if blocker := d.rollout.blockerOf(d.wave); blocker != "" {
 		d.result = outcome.Skip(outcome.WaveWaiting, blocker)
+	} else if waiting := v.waiting.Load(); waiting != nil && d.cause == step.Pruning {
+		// The version that still runs here may refer to what has left the input.
+		d.result = outcome.Skip(outcome.WaveWaiting, *waiting)
 	}
 	d.result.Object = d.removal.Live
 }
@@ -59,14 +62,15 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 func (v *visit) enforceLimit(departures []*departure) {
 	count := 0
 	for _, d := range departures {
-		if d.pending() {
+		// A copy that could not be read may well be there, and would go on a retry.
+		if d.pending() || d.result.Action == "" && d.removal.Fault != nil {
 			count++
 		}
 	}
 	if v.call.Deleting || count <= v.call.MaxRemovals {
 		return
 	}
-	message := fmt.Sprintf("%d copies would leave this cluster, and the limit is %d: none does until it is raised", count, v.call.MaxRemovals)
+	message := fmt.Sprintf("up to %d copies would leave this cluster, and the limit is %d: none does until it is raised", count, v.call.MaxRemovals)
 	for _, d := range departures {
 		if d.pending() {
 			d.result = outcome.Skip(outcome.RemovalLimit, message)
@@ -111,7 +115,7 @@ func (v *visit) spare(container *departure, departures []*departure) {
 		case d.result.Reason == outcome.Suspended || d.result.Reason == outcome.WaveWaiting:
 			container.result = outcome.Skip(d.result.Reason, fmt.Sprintf("waits for %s", d.Ref))
 			return
-		case d.cause == step.Pruning && d.result.Reason == outcome.NotOwned:
+		case d.cause == step.Pruning && d.result.Reason == outcome.NotOwned && !v.subject(d.job).Recorded:
 			// It only inherited the set's labels, as Endpoints do.
 		case d.result.Reason == outcome.Ignored || d.result.Reason == outcome.NotOwned || d.removal.Reason == outcome.NotOwned:
 			release(d.job)

@@ -38,7 +38,7 @@ func (c *Call) newRollout(waves []labels.Selector) *rollout {
 			r.last = max(r.last, r.waveOf(cluster))
 		}
 	}
-	c.lastWave = max(c.lastWave, r.last)
+	c.rollouts, c.lastWave = append(c.rollouts, r), max(c.lastWave, r.last)
 	return r
 }
 

@@ -2,6 +2,9 @@ package drive
 
 import (
 	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -26,6 +29,8 @@ type visit struct {
 	removalWave int
 	// staying are the objects that this call does not take out of the cluster.
 	staying []*job
+	// waiting says why, if an object here waits for an earlier wave.
+	waiting atomic.Pointer[string]
 
 	arrivals arrivals
 }
@@ -57,11 +62,23 @@ func (c *Call) newVisit(cluster Cluster, firstSlot int) *visit {
 	return &visit{Cluster: cluster, call: c, runner: runner, firstSlot: firstSlot}
 }
 
-// run does the cluster's part of one wave.
-func (v *visit) run(ctx context.Context, wave int) {
-	if wave == 0 {
-		v.sortJobs()
+// run goes through the waves. Each waits only for the clusters that gate it.
+func (v *visit) run(ctx context.Context, gatekeepers []sync.WaitGroup) {
+	v.sortJobs()
+	for wave := range gatekeepers {
+		v.runWave(ctx, wave)
+		if v.gatesWave(wave) {
+			gatekeepers[wave].Done()
+		}
+		gatekeepers[wave].Wait()
 	}
+}
+
+func (v *visit) gatesWave(wave int) bool {
+	return slices.ContainsFunc(v.call.rollouts, func(r *rollout) bool { return r.gates(wave) && r.waveOf(v.Cluster) == wave })
+}
+
+func (v *visit) runWave(ctx context.Context, wave int) {
 	if !v.Visit {
 		v.inspect(ctx, wave)
 		return
@@ -89,10 +106,12 @@ func (v *visit) sortJobs() {
 		if v.call.Deleting {
 			target.Decision, j.cause = federate.Remove, step.Deletion
 		}
+		if v.call.Prune || target.Decision == federate.Remove {
+			v.removalWave = max(v.removalWave, j.wave)
+		}
 		switch target.Decision {
 		case federate.Remove:
 			v.removals = append(v.removals, j)
-			v.removalWave = max(v.removalWave, j.wave)
 			continue
 		case federate.Place:
 			v.placements[it.stage] = append(v.placements[it.stage], j)

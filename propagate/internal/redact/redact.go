@@ -2,9 +2,11 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/marker"
@@ -17,36 +19,41 @@ func Secrets(before, after map[string]any) {
 	if !isSensitive(before) && !isSensitive(after) {
 		return
 	}
-	for _, path := range [][]string{{"data"}, {"stringData"}, {"spec", "template", "data"}, {"spec", "template", "stringData"}} {
-		maskValues(before, after, path...)
+	maskBody(before, after)
+}
+
+// maskBody masks all but what is known to be harmless, since a value under a
+// misspelt key is just as secret.
+func maskBody(before, after map[string]any) {
+	for key := range sets.KeySet(before).Union(sets.KeySet(after)) {
+		old, updated := tree.Map(before, key), tree.Map(after, key)
+		areMaps := (old != nil || before[key] == nil) && (updated != nil || after[key] == nil)
+		switch {
+		case key == "apiVersion" || key == "kind" || key == "placement" || isPlainSetting(key, before[key], after[key]):
+		case areMaps && key == "metadata":
+			mask(tree.Map(old, "annotations"), tree.Map(updated, "annotations"), marker.LastApplied)
+		case areMaps && (key == "spec" || key == "template"):
+			maskBody(old, updated)
+		case areMaps:
+			for name := range sets.KeySet(old).Union(sets.KeySet(updated)) {
+				mask(old, updated, name)
+			}
+		default:
+			mask(before, after, key)
+		}
 	}
-	for _, path := range [][]string{{"metadata", "annotations"}, {"spec", "template", "metadata", "annotations"}} {
-		mask(tree.Map(before, path...), tree.Map(after, path...), marker.LastApplied)
-	}
-	// An override can hold a value at any depth.
-	mask(tree.Map(before, "spec"), tree.Map(after, "spec"), "overrides")
+}
+
+func isPlainSetting(key string, values ...any) bool {
+	return !slices.ContainsFunc(values, func(value any) bool {
+		_, isString := value.(string)
+		_, isBool := value.(bool)
+		return value != nil && (key != "type" || !isString) && (key != "immutable" || !isBool)
+	})
 }
 
 func isSensitive(obj map[string]any) bool {
 	return digest.IsSecret(&unstructured.Unstructured{Object: obj}) || strings.HasPrefix(tree.String(obj, "kind"), "FederatedSecret")
-}
-
-// maskValues masks the values of the map at path, or all of it if it is no map.
-func maskValues(before, after map[string]any, path ...string) {
-	old, updated := tree.Map(before, path...), tree.Map(after, path...)
-	if old == nil && tree.Get(before, path...) != nil || updated == nil && tree.Get(after, path...) != nil {
-		parent, key := path[:len(path)-1], path[len(path)-1]
-		mask(tree.Map(before, parent...), tree.Map(after, parent...), key)
-		return
-	}
-	for key := range old {
-		mask(old, updated, key)
-	}
-	for key := range updated {
-		if old[key] == nil {
-			mask(old, updated, key)
-		}
-	}
 }
 
 func mask(before, after map[string]any, key string) {

@@ -35,14 +35,22 @@ func Applied(live *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(entries(live), func(entry map[string]any) bool { return isOurs(entry) && entry["operation"] == "Apply" })
 }
 
-// Upgrade returns live with the fields that we wrote by create or update handed
-// to our applier, or nil if there are none. Otherwise an apply could not remove them.
-func Upgrade(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if !slices.ContainsFunc(entries(live), func(entry map[string]any) bool { return isOurs(entry) && entry["operation"] == "Update" }) {
+// Upgrade returns live with the fields that we, or KubeFed before us, wrote by
+// create or update handed to our applier, or nil if there are none. Otherwise an
+// apply could not remove them.
+func Upgrade(live *unstructured.Unstructured, fromKubeFed bool) (*unstructured.Unstructured, error) {
+	managers := sets.New[string]()
+	for _, entry := range entries(live) {
+		kubeFeds := fromKubeFed && tree.Get(entry, "fieldsV1", "f:metadata", "f:labels", fieldPrefix+marker.KubeFed) != nil
+		if entry["operation"] == "Update" && (isOurs(entry) || kubeFeds) {
+			managers.Insert(tree.String(entry, "manager"))
+		}
+	}
+	if len(managers) == 0 {
 		return nil, nil
 	}
 	upgraded := live.DeepCopy()
-	return upgraded, csaupgrade.UpgradeManagedFields(upgraded, sets.New(marker.FieldManager), marker.FieldManager)
+	return upgraded, csaupgrade.UpgradeManagedFields(upgraded, managers, marker.FieldManager)
 }
 
 // Body returns what to apply over live: declared, plus those retained values of

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/marker"
@@ -15,7 +16,7 @@ import (
 // apply updates a copy by server-side apply.
 func (r *Runner) apply(ctx context.Context, p placement) (*unstructured.Unstructured, *outcome.Fault) {
 	live := p.live
-	prepared, err := prepareForApply(p)
+	prepared, err := r.prepareForApply(p)
 	switch {
 	case err != nil:
 		return nil, &outcome.Fault{Reason: outcome.RequestFailed, Err: fmt.Errorf("reading managed fields: %w", err)}
@@ -28,13 +29,19 @@ func (r *Runner) apply(ctx context.Context, p placement) (*unstructured.Unstruct
 			return nil, fault
 		}
 	}
-	return r.Client.Apply(ctx, p.Address, r.Policy.ApplyBody(p.desired, live), p.mode == DryRun)
+	stored, fault := r.Client.Apply(ctx, p.Address, r.Policy.ApplyBody(p.desired, live), p.mode == DryRun)
+	if fault != nil && apierrors.IsInvalid(fault.Err) {
+		// An apply cannot remove a default that the change rules out, such as
+		// rollingUpdate beside a new strategy. An update can.
+		return r.Client.Update(ctx, p.Address, p.decision.Merged, p.mode == DryRun)
+	}
+	return stored, fault
 }
 
 // prepareForApply returns the live object with the edits that an apply cannot
 // make, or nil if it needs none.
-func prepareForApply(p placement) (*unstructured.Unstructured, error) {
-	prepared, err := ssa.Upgrade(p.live)
+func (r *Runner) prepareForApply(p placement) (*unstructured.Unstructured, error) {
+	prepared, err := ssa.Upgrade(p.live, r.Policy.KubeFed)
 	if p.decision.Reason == outcome.Adopted && marker.Annotation(p.live.Object, marker.LastApplied) != "" {
 		if prepared == nil {
 			prepared = p.live.DeepCopy()

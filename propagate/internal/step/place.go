@@ -41,6 +41,12 @@ func (r *Runner) Place(ctx context.Context, subject Subject, desire Desire, mode
 		decision := r.Policy.Place(desired, seen.live, subject.Entry)
 		if seen.fresh || !r.needsLiveRead(decision, seen.live) {
 			result := r.carryOut(ctx, placement{subject, desired, seen.live, decision, mode})
+			// An object that the cache hid can also refuse our create by its port or its quota.
+			if seen.live == nil && !seen.fresh && (result.Fault.Is(outcome.Invalid) || result.Fault.Is(outcome.Forbidden)) {
+				if seen, fault = r.readLive(ctx, subject); seen.live != nil {
+					continue
+				}
+			}
 			if !result.Fault.Is(outcome.Conflict) || attempt >= attempts {
 				return result
 			}
@@ -82,13 +88,15 @@ func (r *Runner) carryOut(ctx context.Context, p placement) outcome.Outcome {
 	case decide.Update:
 		return r.update(ctx, p)
 	case decide.Keep:
-		result.Action, result.Forget = outcome.Unchanged, p.decision.Reason == outcome.Shared
-		if !p.decision.OnRecord || !result.Forget && p.Entry.Resource != p.Resource {
+		result.Action = outcome.Unchanged
+		if p.decision.Reason == outcome.Shared {
+			result.Forget = r.owns(p.Entry)
+		} else if !p.decision.OnRecord || p.Entry.Resource != p.Resource {
 			return r.recorded(p, result)
 		}
 	case decide.Refuse:
 		result = outcome.Fail(&outcome.Fault{Reason: p.decision.Reason, Err: errors.New(p.decision.Message)})
-		result.Object, result.Forget = p.live, p.Entry.Owner == r.Policy.Owner && p.Entry.Set == r.Policy.Set
+		result.Object, result.Forget = p.live, r.owns(p.Entry)
 	default:
 		result.Action = outcome.Skipped
 	}
@@ -154,7 +162,7 @@ func (r *Runner) failedWrite(p placement, fault *outcome.Fault) outcome.Outcome 
 	result.Object = p.live
 	switch fault.Reason {
 	case outcome.Timeout, outcome.Unreachable, outcome.Cancelled, outcome.RequestFailed:
-		if !p.Recorded || p.Entry.Owner != r.Policy.Owner || r.Policy.Set != "" && p.Entry.Set != r.Policy.Set {
+		if !r.owns(p.Entry) {
 			result.Entry = r.uncertain(p.Subject)
 		}
 	}
@@ -172,8 +180,11 @@ func (r *Runner) refusedUpdate(ctx context.Context, p placement, refusal *outcom
 		}
 		return r.failedWrite(p, refusal)
 	}
-	if !r.Recreate || !decide.MayRecreate(p.Ref) || p.decision.Reason == outcome.Adopted {
+	if obstacle := decide.WhyNotRecreate(p.decision, p.live, p.Entry); !r.Recreate || obstacle != "" {
 		err := fmt.Errorf("the change is to an immutable field, and takes a new object: %w", refusal.Err)
+		if r.Recreate {
+			err = fmt.Errorf("not recreated, since %s: %w", obstacle, err)
+		}
 		return r.failedWrite(p, &outcome.Fault{Reason: outcome.Immutable, Fields: refusal.Fields, Err: err})
 	}
 	if p.mode != Write {

@@ -39,7 +39,8 @@ func (m *Removal) Removes() bool { return m.Op == decide.Delete || m.Op == decid
 
 // Consider reads a copy and decides on its removal.
 func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Removal {
-	seen, fault := r.read(ctx, subject, Write, cause == Deselection)
+	// A miss may hide a foreign object, which deleting its Namespace would take along.
+	seen, fault := r.read(ctx, subject, Write, cause == Deselection && !r.Policy.DeleteContainers)
 	removal := r.consider(ctx, subject, cause, seen.live, fault)
 	// Leaving a copy for good, or waiting for it, takes the server's own word. So
 	// does one that is not on record, which we may just have removed.
@@ -139,11 +140,8 @@ func (r *Runner) confirmGone(ctx context.Context, removal *Removal, result *outc
 func (r *Runner) left(removal *Removal) outcome.Outcome {
 	result := outcome.Skip(removal.Reason, removal.Message)
 	result.Object = removal.Live
-	entry := removal.subject.Entry
-	// An entry of another owner or set is theirs to forget, unless the object has gone.
-	theirs := entry.Owner != "" && entry.Owner != r.Policy.Owner || removal.cause != Pruning && entry.Set != r.Policy.Set
-	result.Forget = removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned && !theirs ||
-		removal.Reason == outcome.Ignored && removal.cause == Deletion
+	givenUp := removal.Reason == outcome.NotOwned || removal.Reason == outcome.Ignored && removal.cause == Deletion
+	result.Forget = removal.Reason == outcome.Absent || givenUp && r.owns(removal.subject.Entry)
 	if removal.cause == Deselection && (removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned) {
 		result.Reason, result.Message, result.Object = outcome.NotSelected, "", nil
 	}

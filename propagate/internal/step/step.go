@@ -104,6 +104,11 @@ func predates(cached *unstructured.Unstructured, entry version.Entry) bool {
 	return err == nil && seen < recorded
 }
 
+// owns reports whether an entry is this call's to forget, and not another owner's or set's.
+func (r *Runner) owns(entry version.Entry) bool {
+	return entry.Owner == r.Policy.Owner && (r.Policy.Set == "" || entry.Set == r.Policy.Set)
+}
+
 // uncertain returns an entry that says only that the cluster may hold a copy.
 func (r *Runner) uncertain(subject Subject) *version.Entry {
 	entry := version.Entry{Resource: subject.Resource, Owner: r.Policy.Owner, Set: r.Policy.Set, State: subject.Entry.State}

@@ -1,0 +1,30 @@
+package fields
+
+import (
+	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+func jobRules() []rule {
+	generated := func(job map[string]any) bool { return !tree.Bool(job, "spec", "manualSelector") }
+	rules := []rule{{retain: retainAdmittedTemplate}, assigned("spec", "selector").when(generated)}
+	for _, label := range []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"} {
+		rules = append(rules,
+			assigned("spec", "template", "metadata", "labels", label).when(generated),
+			stripped("metadata", "labels", label).when(generated))
+	}
+	return rules
+}
+
+// JobTemplateDigest covers a Job's pod template, which no update may change.
+func JobTemplateDigest(job map[string]any) string {
+	return digest.Of(tree.Get(job, "spec", "template"))
+}
+
+// retainAdmittedTemplate is retainAdmittedSpec for a Job.
+func retainAdmittedTemplate(desired, live map[string]any) {
+	if marker.DeclaredOn(live).PodSpec == JobTemplateDigest(desired) {
+		tree.Set(desired, tree.Copy(tree.Get(live, "spec", "template")), "spec", "template")
+	}
+}
