@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -31,9 +32,17 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/preview"
 )
 
-const name = "fedsync-controller"
+const (
+	name = "fedsync-controller"
+	// gcPercent trades a little CPU for memory: the controller mostly waits for
+	// servers, and its heap is mostly caches.
+	gcPercent = 50
+)
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	cfg, err := config.Parse(os.Args[1:], os.Stdout)
 	if err == nil {
 		err = run(signals.SetupSignalHandler(), cfg)

@@ -25,21 +25,23 @@ type Watch struct {
 // NewWatch returns a watch of the objects that match the selectors of scope.
 // onChange gets nil for before if an object is new, and for after if it has gone.
 func NewWatch(api dynamic.ResourceInterface, scope metav1.ListOptions, onChange func(before, after *unstructured.Unstructured)) *Watch {
-	scoped := func(opts metav1.ListOptions) metav1.ListOptions {
-		opts.LabelSelector, opts.FieldSelector = scope.LabelSelector, scope.FieldSelector
-		return opts
-	}
 	w := &Watch{informer: cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return api.List(ctx, scoped(opts))
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return listTrimmed(ctx, api, scope)
 		},
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			return api.Watch(ctx, scoped(opts))
+			opts.LabelSelector, opts.FieldSelector = scope.LabelSelector, scope.FieldSelector
+			return api.Watch(ctx, opts)
 		},
 	}, &unstructured.Unstructured{}, 0, cache.Indexers{})}
 
 	// These fail only on an informer that has been started.
-	_ = w.informer.SetTransform(trim)
+	_ = w.informer.SetTransform(func(item any) (any, error) {
+		if obj := objectOf(item); obj != nil {
+			trim(obj)
+		}
+		return item, nil
+	})
 	_ = w.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 		w.unserved.Store(apierrors.IsNotFound(err))
 		w.forbidden.Store(apierrors.IsForbidden(err))
@@ -94,10 +96,26 @@ func objectOf(item any) *unstructured.Unstructured {
 
 // trim drops the two fields that are each about as large as the rest. Cached
 // objects are therefore patched, and never sent back whole.
-func trim(item any) (any, error) {
-	if obj := objectOf(item); obj != nil {
-		unstructured.RemoveNestedField(obj.Object, "metadata", "managedFields")
-		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+func trim(obj *unstructured.Unstructured) {
+	unstructured.RemoveNestedField(obj.Object, "metadata", "managedFields")
+	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+}
+
+// listTrimmed trims each page as it arrives. The list that an informer asks for
+// may be stale, and comes whole.
+func listTrimmed(ctx context.Context, api dynamic.ResourceInterface, opts metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	all := &unstructured.UnstructuredList{}
+	for opts.Limit = pageSize; ; {
+		page, err := api.List(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			trim(&page.Items[i])
+		}
+		all.Object, all.Items = page.Object, append(all.Items, page.Items...)
+		if opts.Continue = page.GetContinue(); opts.Continue == "" {
+			return all, nil
+		}
 	}
-	return item, nil
 }
