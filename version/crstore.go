@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -128,13 +127,12 @@ func (s *CRStore) remove(ctx context.Context, at address, preconditions *metav1.
 }
 
 func (s *CRStore) eachObject(ctx context.Context, kind string, visit func(*unstructured.Unstructured)) error {
-	list, _, err := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		return s.client(kind, s.namespace).List(ctx, opts)
-	}).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	return meta.EachListItem(list, func(item runtime.Object) error {
+	})
+	// Records take far more room as maps than decoded, so few are held at once.
+	pages.PageSize, pages.PageBufferSize = 100, 0
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		if obj, ok := item.(*unstructured.Unstructured); ok {
 			visit(obj)
 		}

@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
@@ -55,6 +57,11 @@ func (p *packed) unpack() (*unstructured.Unstructured, error) {
 func (p *packed) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: p.ref.Namespace, Name: p.ref.Name, ResourceVersion: p.revision.ResourceVersion}
 }
+
+func (*packed) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject can share, since nothing edits a packed copy.
+func (p *packed) DeepCopyObject() runtime.Object { return p }
 
 func (p *packed) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: p.ref.Namespace, Name: p.ref.Name}

@@ -5,17 +5,21 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 )
 
 // firstListPatience is how long after a watch starts Get waits for its first
 // list. Past that, reading from the server is the better bet.
 const firstListPatience = 2 * time.Second
+
+const pageSize = 100
 
 // watcher keeps the store of one resource current.
 type watcher struct {
@@ -30,9 +34,8 @@ func (c *Cache) startWatcher(resource schema.GroupVersionResource, selector stri
 	w := &watcher{store: newStore(c.opts.OnChange), stop: stop, patience: time.Now().Add(firstListPatience)}
 	api := c.client.Resource(resource).Namespace(c.opts.Namespace)
 	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			opts.LabelSelector = selector
-			list, err := api.List(ctx, opts)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := listPacked(ctx, api, selector)
 			if err != nil {
 				w.store.fail(err)
 			}
@@ -53,6 +56,29 @@ func (c *Cache) startWatcher(resource schema.GroupVersionResource, selector stri
 		&unstructured.Unstructured{}, w.store, cache.ReflectorOptions{Name: resource.String(), TypeDescription: resource.String()})
 	c.running.Go(func() { reflector.RunWithContext(ctx) })
 	return w
+}
+
+// listPacked lists in small pages and packs each as it comes. A reflector's own
+// list asks for any version, which a server answers with every object at once.
+func listPacked(ctx context.Context, api dynamic.ResourceInterface, selector string) (runtime.Object, error) {
+	list := &internalversion.List{}
+	for opts := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
+		page, err := api.List(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			held, err := pack(&page.Items[i])
+			if err != nil {
+				return nil, err
+			}
+			list.Items = append(list.Items, held)
+		}
+		if opts.Continue = page.GetContinue(); opts.Continue == "" {
+			list.ResourceVersion = page.GetResourceVersion()
+			return list, nil
+		}
+	}
 }
 
 func (w *watcher) awaitFirstList(ctx context.Context) error {

@@ -24,6 +24,16 @@ func TestListReads(t *testing.T) {
 	assert.Equal(t, map[string]int{"m1 Unchanged": 511}, tally(s.syncWith(resources, propagate.SyncOptions{ListReads: true})))
 	requests, _ = s.traffic.Take()
 	assert.Equal(t, 3, requests, "two pages and one")
+
+	cache := informercache.New(members[0].Client, informercache.Options{Namespace: s.namespace})
+	defer cache.Close()
+	eventually(t, func(c *assert.CollectT) {
+		for _, resource := range resources {
+			cached, err := cache.Get(t.Context(), resource.Type().GroupVersionResource(), s.namespace, resource.Ref().Name)
+			require.NoError(c, err)
+			require.NotNil(c, cached, "a cache lists every page too")
+		}
+	})
 }
 
 func TestInformerCache(t *testing.T) {
