@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -145,15 +146,24 @@ func TestAwkwardNamesGetRecordsOfTheirOwn(t *testing.T) {
 }
 
 func TestListReadsEveryPage(t *testing.T) {
+	var laterPages atomic.Int64
 	store := installedGroup(t).store(t, hub.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 		req = req.Clone(req.Context())
-		req.URL.RawQuery = strings.Replace(req.URL.RawQuery, "limit=500", "limit=2", 1)
+		query := req.URL.Query()
+		if query.Has("limit") {
+			query.Set("limit", "2")
+		}
+		if query.Has("continue") {
+			laterPages.Add(1)
+		}
+		req.URL.RawQuery = query.Encode()
 		return next.RoundTrip(req)
 	}), "")
 	for i := range 5 {
 		require.NoError(t, store.Update(t.Context(), setting(configMap(fmt.Sprint(i)), "eu", "a")))
 	}
 	assert.Len(t, list(t, store), 5)
+	assert.EqualValues(t, 2, laterPages.Load())
 }
 
 func TestMissingNamespaceSaysWhatToDo(t *testing.T) {
