@@ -39,11 +39,6 @@ func Equal(a, b any) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// Contains reports whether list has an item equal to value.
-func Contains(list []any, value any) bool {
-	return slices.ContainsFunc(list, func(item any) bool { return Equal(item, value) })
-}
-
 // Covers reports whether have holds every field of want. Lists must be equal.
 func Covers(have, want any) bool {
 	fields, ok := want.(map[string]any)

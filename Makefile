@@ -1,0 +1,54 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+
+MODULES := . examples/controller internal/e2e
+WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(hack/tool.sh kubernetes) &&
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: test
+test: test-unit test-e2e ## Run every test.
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need only Go.
+	go test -race ./...
+	go -C examples/controller test -race ./...
+
+.PHONY: test-e2e
+test-e2e: ## Run the tests on real API servers, which it installs.
+	$(WITH_SERVERS) go -C internal/e2e test -race -p 1 -timeout 30m ./...
+
+.PHONY: lint
+lint: ## Check formatting, go.mod files, go vet and golangci-lint in every module.
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
+	linter=$$(hack/tool.sh golangci-lint)/golangci-lint; for module in $(MODULES); do \
+		(cd $$module && go mod tidy -diff && go vet ./... && "$$linter" run ./...); \
+	done
+
+.PHONY: apidiff
+apidiff: ## Fail if the public API has changed incompatibly since api/.
+	hack/apidiff.sh check
+
+.PHONY: api-baseline
+api-baseline: apidiff ## Record the present public API in api/.
+	hack/apidiff.sh record
+
+.PHONY: soak
+soak: ## Run the simulation for 100,000 steps.
+	go test ./propagate -run '^TestSimulation$$' -v -timeout 1h -simulation.steps 100000
+
+.PHONY: fuzz
+fuzz: ## Fuzz the reader and the overrides, for three minutes each.
+	go test ./listutil -run '^$$' -fuzz '^FuzzRead$$' -fuzztime 3m
+	go test ./federate -run '^$$' -fuzz '^FuzzOverrides$$' -fuzztime 3m
+
+.PHONY: bench
+bench: ## Measure speed and scale, as docs/performance.md describes.
+	go test ./propagate/... -run '^$$' -bench . -benchtime 1x -p 1 -timeout 1h
+	$(WITH_SERVERS) go -C internal/e2e test ./bench ./controller -run '^$$' -bench . -benchtime 1x -p 1 -timeout 1h
+
+.PHONY: demo
+demo: ## Run a hub, three members and the controller on loopback.
+	$(WITH_SERVERS) go -C internal/e2e run ./demo
