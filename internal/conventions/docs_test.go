@@ -1,0 +1,63 @@
+package conventions_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// filesEnding returns the content of the project's files with a suffix, by path.
+func filesEnding(t *testing.T, suffix string) map[string]string {
+	files := map[string]string{}
+	require.NoError(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, suffix) {
+			var content []byte
+			content, err = os.ReadFile(path)
+			files[path] = string(content)
+		}
+		return err
+	}))
+	require.NotEmpty(t, files)
+	return files
+}
+
+func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
+
+func TestGoSnippetsComeFromCompiledCode(t *testing.T) {
+	var source strings.Builder
+	for _, content := range filesEnding(t, ".go") {
+		source.WriteString(withoutSpace(content))
+	}
+	for page, content := range filesEnding(t, ".md") {
+		for _, snippet := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(content, -1) {
+			assert.True(t, strings.Contains(source.String(), withoutSpace(snippet[1])), "%s has a snippet that is in no Go file:\n%s", page, snippet[1])
+		}
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for page, content := range filesEnding(t, ".md") {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(content, -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			assert.NoError(t, err, page)
+		}
+	}
+}
+
+func TestEveryReasonIsDocumented(t *testing.T) {
+	source, err := os.ReadFile(root + "/propagate/reason.go")
+	require.NoError(t, err)
+	page, err := os.ReadFile(root + "/docs/syncing.md")
+	require.NoError(t, err)
+	reasons := regexp.MustCompile(`Reason(\w+) Reason =`).FindAllSubmatch(source, -1)
+	require.NotEmpty(t, reasons)
+	for _, reason := range reasons {
+		assert.True(t, strings.Contains(string(page), "| `"+string(reason[1])+"` |"), "%s", reason[1])
+	}
+}
