@@ -140,7 +140,9 @@ var memberWrite = regexp.MustCompile(`msg=(Created|Updated|Deleted) `)
 
 func TestKilledAtRandomMoments(t *testing.T) {
 	t.Parallel()
-	const count, rounds = 24, 8
+	// Each round adds objects that go everywhere, so it always has that many writes to interrupt.
+	const added, rounds = 6, 8
+	const count = added * rounds
 	seed := rand.Uint64()
 	t.Logf("seed %d", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -155,8 +157,8 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	first.kill()
 	bystanders := []types.UID{s.uids(cluster1)["bystander"], s.uids(cluster2)["bystander"], s.uids(cluster3)["bystander"]}
 	for round := range rounds {
-		for i := range count {
-			name := itemName(i)
+		for i := range added * (round + 1) {
+			name, fresh := itemName(i), i >= added*round
 			if placed[name] != nil && random.IntN(4) == 0 {
 				s.remove(hub, federated(configMaps), name)
 				delete(placed, name)
@@ -166,7 +168,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 				// An earlier deletion has not yet been finished.
 				continue
 			}
-			placed[name] = []bool{random.IntN(2) == 0, random.IntN(2) == 0, random.IntN(2) == 0}
+			placed[name] = []bool{fresh || random.IntN(2) == 0, fresh || random.IntN(2) == 0, fresh || random.IntN(2) == 0}
 			var clusters []string
 			for m, member := range members {
 				if placed[name][m] {
@@ -176,11 +178,11 @@ func TestKilledAtRandomMoments(t *testing.T) {
 			s.federate("ConfigMap", name, data(fmt.Sprint(round))+"placement: {clusters: ["+strings.Join(clusters, ",")+"]}")
 		}
 		// The kill follows a random number of writes, so it lands mid-work on a machine of any speed.
-		p, writes := s.start("-v1"), 1+random.IntN(count/2)
+		p, writes := s.start("-v1"), 1+random.IntN(added*len(members))
 		deadline := time.Now().Add(patience)
 		for len(memberWrite.FindAllString(p.log(), -1)) < writes {
 			require.True(t, time.Now().Before(deadline), "too few writes")
-			<-time.After(time.Millisecond)
+			<-time.After(5 * time.Millisecond)
 		}
 		p.kill()
 	}

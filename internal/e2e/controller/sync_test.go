@@ -28,11 +28,11 @@ func TestFailuresAreExplained(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	p := s.start("-v1")
-	s.federate("ConfigMap", "typo", "tempalte: {}, "+everywhere)
+	s.federate("ConfigMap", "typo", "tmpl: {}, "+everywhere)
 	s.federate("ConfigMap", "misplaced", data("a")+everywhere+", overrides: [{clusterName: cluster2, clusterOverrides: [{path: /dta, value: x}]}]")
 	s.federate("Secret", "password", "template: {type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: hunter2}}, placement: {clusters: [{name: cluster1}]}")
 
-	assert.Contains(t, message(s.awaitStatus(configMaps, "typo", "ComputePlacementFailed")), "tempalte")
+	assert.Contains(t, message(s.awaitStatus(configMaps, "typo", "ComputePlacementFailed")), "tmpl")
 	misplaced := s.awaitStatus(configMaps, "misplaced", "CheckClusters cluster1 cluster2=CreationFailed cluster3")
 	assert.Regexp(t, `^cluster2: .*unknown field "dta"`, message(misplaced))
 	assert.Regexp(t, `misplaced +False +CheckClusters +2/3`, s.kubectl("get", "fcm", "-n", s.namespace))
@@ -44,7 +44,7 @@ func TestFailuresAreExplained(t *testing.T) {
 	assert.NotContains(t, field(password, "status")+fmt.Sprint(s.list(hub, events))+p.log(), "hunter2")
 
 	// An object that has become invalid keeps its copies, and can still be deleted.
-	s.federate("ConfigMap", "misplaced", "tempalte: {}, "+everywhere)
+	s.federate("ConfigMap", "misplaced", "tmpl: {}, "+everywhere)
 	s.awaitStatus(configMaps, "misplaced", "ComputePlacementFailed")
 	s.awaitValue("misplaced", "a", cluster1, cluster3)
 	s.remove(hub, federated(configMaps), "misplaced")

@@ -31,7 +31,7 @@ const (
 	Name = "fedsync.io/name"
 )
 
-// ConfirmRemovals, on the system namespace, lists the clusters whose held
+// ConfirmRemovals is on the system namespace, and lists the clusters whose held
 // removals may go ahead. It is not read from federated objects, whose authors
 // could otherwise remove one another's copies.
 const ConfirmRemovals = "fedsync.io/confirm-removals"

@@ -24,7 +24,9 @@ const (
 	patience = time.Minute
 	// sweepInterval is between writes of the records that reporting has left behind.
 	sweepInterval = 5 * time.Minute
-	flushTimeout  = 20 * time.Second
+	// writeGrace and flushTimeout together fit in the manager's 30 seconds for shutting down.
+	writeGrace   = 5 * time.Second
+	flushTimeout = 20 * time.Second
 )
 
 // report writes an object's status and record, once each for all clusters.
@@ -32,7 +34,11 @@ func (e *Engine) report(ctx context.Context, key hub.Key) error {
 	if err := e.pacer.yield(ctx); err != nil {
 		return err
 	}
-	return e.reportNow(ctx, key)
+	// A write that shutdown cut short may have landed, and the flush would repeat it.
+	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(writeGrace, cancel) })()
+	return e.reportNow(writing, key)
 }
 
 func (e *Engine) reportNow(ctx context.Context, key hub.Key) error {

@@ -41,7 +41,7 @@ func TestPlacementDigestIsPinned(t *testing.T) {
 }
 
 func TestInvalidObjectsHaveAnIdentity(t *testing.T) {
-	in := configMap(t, "{tempalte: {}}")
+	in := configMap(t, "{tmpl: {}}")
 	in.Object.SetAnnotations(map[string]string{"fedsync.io/name": "other"})
 	_, err := in.Load()
 	require.ErrorIs(t, err, ErrNamespaceNotFederated)
