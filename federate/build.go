@@ -22,8 +22,11 @@ func (l *loader) plain(obj *unstructured.Unstructured, spec Spec) (*Resource, er
 		return nil, err
 	}
 	resource, err := l.identify(typ, obj, obj.GetName())
-	if err != nil || l.opts.IdentityOnly {
-		return resource, err
+	if err != nil {
+		return nil, err
+	}
+	if l.opts.IdentityOnly {
+		return resource, resource.setSpec(Spec{Suspend: spec.Suspend, SuspendClusters: spec.SuspendClusters})
 	}
 	l.stripIfLive(obj)
 	if err := l.complete(resource, obj.Object, spec); err != nil {
@@ -54,8 +57,14 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 		return nil, err
 	}
 	resource, err := l.identifyFederated(obj, tree.String(template, "apiVersion"))
-	if err != nil || l.opts.IdentityOnly {
-		return resource, err
+	if err != nil {
+		return nil, err
+	}
+	if l.opts.IdentityOnly {
+		return resource, resource.setSpec(Spec{
+			Suspend:         tree.Bool(obj.Object, "spec", "suspend"),
+			SuspendClusters: fields.ItemIDs(tree.List(obj.Object, "spec", "suspendClusters"), "name"),
+		})
 	}
 	if err := cmp.Or(checkFederatedFields(obj.Object), checkMetadata(obj.Object)); err != nil {
 		return nil, err

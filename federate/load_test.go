@@ -109,7 +109,7 @@ func TestErrorGivesThePosition(t *testing.T) {
 }
 
 func TestIdentityOnlyReadsInvalidObjects(t *testing.T) {
-	invalid := fixture.Objects(t, federated("Job", "spec: {template: {apiVersion: example.com/v1}, typo: 1}"))
+	invalid := fixture.Objects(t, federated("Job", "spec: {template: {apiVersion: example.com/v1}, typo: 1, suspendClusters: [us]}"))
 	_, err := federate.Load(invalid, federate.Options{IdentityOnly: true})
 	require.ErrorContains(t, err, "unknown kind Job.example.com", "it must not be taken for a batch Job")
 
@@ -117,6 +117,8 @@ func TestIdentityOnlyReadsInvalidObjects(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "Job.batch/shop/it", resources[0].Ref().String())
 	assert.Equal(t, federate.Hold, resources[0].Target(eu).Decision)
+	assert.False(t, resources[0].Target(eu).Suspended)
+	assert.True(t, resources[0].Target(us).Suspended, "a typo must not lift a suspension")
 }
 
 func TestPlacement(t *testing.T) {

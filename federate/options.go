@@ -37,7 +37,7 @@ type Options struct {
 	// FederatedNamespace, like those of default, kube-system and kube-public,
 	// gates its contents but is never propagated itself.
 	SystemNamespace string
-	// IdentityOnly ignores everything but identities, and gives resources that
-	// hold everywhere. It lets a caller delete the copies of an invalid object.
+	// IdentityOnly reads only identities and suspensions, and gives resources
+	// that hold everywhere. It lets a caller delete the copies of an invalid object.
 	IdentityOnly bool
 }
