@@ -36,7 +36,7 @@ const (
 	name = "fedsync-controller"
 	// gcPercent trades a little CPU for memory: the controller mostly waits for
 	// servers, and its heap is mostly caches.
-	gcPercent = 50
+	gcPercent = 75
 )
 
 func main() {

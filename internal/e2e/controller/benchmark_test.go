@@ -36,9 +36,9 @@ func (p *process) writes(servers ...*fleet.Server) (count int) {
 }
 
 // awaitActions polls at a steady pace, so that it ends soon after the work does.
-func (p *process) awaitActions(action string, want int, labels ...string) {
+func (p *process) awaitActions(action string, want int) {
 	deadline := time.Now().Add(5 * patience)
-	for ticks := time.Tick(50 * time.Millisecond); p.metric("fedsync_results_total", append(labels, `action="`+action+`"`)...) < want; <-ticks {
+	for ticks := time.Tick(100 * time.Millisecond); p.metric("fedsync_results_total", `action="`+action+`"`) < want; <-ticks {
 		require.True(p.scene, time.Now().Before(deadline), "waiting for %d %s", want, action)
 	}
 }
@@ -118,7 +118,7 @@ func BenchmarkThousandDeployments(b *testing.B) {
 		})
 		templates = workload.Deployments(s.namespace, workload.Size, 2)
 		report("change", timed(func() {
-			patchAll(withTemplate)
+			b.ReportMetric(timed(func() { patchAll(withTemplate) }).Seconds(), "change-edits-s")
 			p.awaitActions("Updated", copies)
 		}), baseline)
 
@@ -131,6 +131,7 @@ func BenchmarkThousandDeployments(b *testing.B) {
 		}
 
 		p.stop()
+		b.ReportMetric((p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()).Seconds(), "controller-cpu-s")
 		p, hubWrites, memberWrites = s.start("--probe-interval=5s"), 0, 0
 		p.awaitActions("Unchanged", copies)
 		report("restart", 0, 0)
@@ -144,7 +145,7 @@ func BenchmarkThousandDeployments(b *testing.B) {
 
 // arrivals watches a member's ConfigMaps. Its function returns once count of them have taken a value.
 func (s *scene) arrivals(member *fleet.Server) func(count int, value string) {
-	watcher, err := s.api(member, configMaps).Watch(s.Context(), metav1.ListOptions{})
+	watcher, err := s.api(member, configMaps).Watch(s.Context(), metav1.ListOptions{ResourceVersion: "0"})
 	require.NoError(s, err)
 	s.Cleanup(watcher.Stop)
 	return func(count int, value string) {

@@ -127,6 +127,8 @@ func (p *process) awaitMetric(want int, name string, labels ...string) {
 func (s *scene) fetch(addr, path string) string {
 	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, "http://"+addr+path, nil)
 	require.NoError(s, err)
+	// Compression would cost a benchmark's controller more than the page itself.
+	request.Header.Set("Accept-Encoding", "identity")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return ""
