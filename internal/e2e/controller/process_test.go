@@ -118,9 +118,9 @@ func (p *process) metric(name string, labels ...string) int {
 	return int(sum)
 }
 
-func (p *process) awaitMetric(want int, name string, labels ...string) {
+func (p *process) awaitMetric(want int, name string) {
 	p.scene.Helper()
-	await(p.scene, name, want, func() int { return p.metric(name, labels...) })
+	await(p.scene, name, want, func() int { return p.metric(name) })
 }
 
 // fetch returns a page, or "" if nothing listens yet.
