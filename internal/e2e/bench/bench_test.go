@@ -16,11 +16,9 @@ import (
 	"time"
 
 	fluxutils "github.com/fluxcd/pkg/ssa/utils"
-	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/e2e/fleet"
@@ -48,7 +46,6 @@ var (
 )
 
 func start(b *testing.B, names ...string) fleet.Fleet {
-	log.SetLogger(logr.Discard())
 	members, err := fleet.Start(names...)
 	require.NoError(b, err)
 	b.Cleanup(func() { require.NoError(b, members.Stop()) })

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/e2e/controller"
 	"github.com/fedsync/fedsync/internal/e2e/fleet"
 )
@@ -188,4 +190,25 @@ func TestTakeover(t *testing.T) {
 	assert.Equal(t, map[string]string{"app": "web"}, s.get(cluster1, deployments, "web").GetLabels())
 	assert.Equal(t, optedOut, s.get(cluster1, configMaps, "theirs"))
 	assert.Equal(t, unlabelled, s.get(cluster2, configMaps, "theirs"))
+}
+
+func TestStatusThatKubeFedsCRDPrunesIsWrittenOnce(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	gizmo := federate.Type{Group: s.namespace + ".example.test", Version: "v1", Kind: "Gizmo", Plural: "gizmos", Namespaced: true}
+	s.applyTo(hub, s.parse(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: federatedgizmos.types.kubefed.io},
+		spec: {group: types.kubefed.io, scope: Namespaced, names: {kind: FederatedGizmo, plural: federatedgizmos}, versions: [
+			{name: v1beta1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, properties: {
+				spec: {type: object}, status: {type: object, properties: {observedGeneration: {type: integer},
+					conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}}}]}}`)...)
+	s.applyTo(hub, federate.TypeConfigs(s.system, gizmo)...)
+	// With no placement it gets a note, which is pruned.
+	s.federate("Gizmo", "dial", "")
+	traffic := s.tap()
+	p := s.start()
+	s.awaitStatus(gizmo.GroupVersionResource(), "dial", "True")
+	s.awaitStatus(namespaces, s.namespace, allWell)
+	p.stop()
+	_, writes := traffic.Take()
+	assert.Len(t, slices.DeleteFunc(writes, func(write string) bool { return !strings.HasSuffix(write, "federatedgizmos/dial/status") }), 1)
 }

@@ -125,15 +125,64 @@ func TestDeletingAFederatedNamespaceIsHeldUntilConfirmed(t *testing.T) {
 	assert.Nil(t, s.get(hub, namespaces, s.namespace).GetDeletionTimestamp())
 }
 
-func TestUnlistedCopyIsFoundAndRemoved(t *testing.T) {
+func TestUnlistedCopyIsRemovedOnlyOnceConfirmed(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.federate("ConfigMap", "settings", data("a")+"placement: {clusters: [{name: cluster1}]}")
 	s.start()
 	s.awaitStatus(namespaces, s.namespace, allWell)
 	s.applyTo(cluster2, s.parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: %s, labels: {kubefed.io/managed: "true"}}}`, s.namespace)...)
+	held := s.awaitStatus(configMaps, "settings", "RemovalHeld cluster1 cluster2=RemovalHeld")
+	require.NotNil(t, s.get(cluster2, configMaps, "settings"))
+
+	s.confirm(held)
 	s.awaitGone(cluster2, configMaps, "settings")
 	s.awaitStatus(configMaps, "settings", "True cluster1")
+}
+
+func TestReleasedCopyHoldsItsNamespace(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+"placement: {clusters: [{name: cluster2}]}")
+	s.start()
+	s.awaitStatus(configMaps, "settings", "True cluster2")
+	s.awaitStatus(namespaces, s.namespace, allWell)
+	s.annotate(federated(configMaps), "settings", "kubefed.io/orphan", "true")
+	s.remove(hub, federated(configMaps), "settings")
+	s.awaitGone(hub, federated(configMaps), "settings")
+
+	s.remove(hub, federated(namespaces), s.namespace)
+	held := s.awaitStatus(namespaces, s.namespace, "CheckClusters cluster1=WaitingForRemoval cluster2=DeletionHeld cluster3=WaitingForRemoval")
+	assert.Contains(t, message(held), "would delete ConfigMap/"+s.namespace+"/settings")
+	assert.Nil(t, s.get(cluster2, namespaces, s.namespace).GetDeletionTimestamp())
+
+	s.annotate(federated(namespaces), s.namespace, "fedsync.io/confirm-deletion", "true")
+	await(s, "the deletion", true, func() bool {
+		namespace := s.get(cluster2, namespaces, s.namespace)
+		return namespace == nil || namespace.GetDeletionTimestamp() != nil
+	})
+}
+
+func TestInvalidObjectKeepsTrackOfItsCopies(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	for _, name := range []string{"replaced", "misversioned"} {
+		s.federate("ConfigMap", name, data("a")+everywhere)
+	}
+	p := s.start()
+	s.awaitStatuses(configMaps, map[string]int{allWell: 2})
+	p.stop()
+	// As "kubectl replace" leaves it: no finalizer and no list, but the old status.
+	s.patch(hub, federated(configMaps), "replaced", `{"metadata":{"finalizers":null,"annotations":null},"spec":{"typo":1}}`)
+	s.patch(hub, federated(configMaps), "misversioned", `{"spec":{"template":{"apiVersion":"v1beta1"}}}`)
+	s.start()
+	s.awaitStatus(configMaps, "replaced", "ComputePlacementFailed")
+
+	for _, name := range []string{"replaced", "misversioned"} {
+		s.remove(hub, federated(configMaps), name)
+		s.awaitGone(hub, federated(configMaps), name)
+		s.awaitValue(name, "", cluster1, cluster2, cluster3)
+	}
 }
 
 var memberWrite = regexp.MustCompile(`msg=(Created|Updated|Deleted) `)

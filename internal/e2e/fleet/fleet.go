@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Server is one kube-apiserver with its etcd.
@@ -38,6 +40,8 @@ func Start(names ...string) (Fleet, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: use the Makefile's targets, or set it to the output of hack/tool.sh kubernetes")
 	}
+	// Without a logger, controller-runtime prints a stack trace after a slow start.
+	log.SetLogger(logr.Discard())
 	fleet := make(Fleet, len(names))
 	var group errgroup.Group
 	for i, name := range names {

@@ -18,6 +18,7 @@ func TestHoldingNext(t *testing.T) {
 	a, only := []string{"a"}, sets.New("a")
 	listed := annotation.Holding{Clusters: a, Placement: "p"}
 	leaving := annotation.Holding{Clusters: a, Leaving: a, Placement: "p"}
+	found := annotation.Holding{Clusters: a, Found: a, Placement: "p"}
 	empty := annotation.Holding{Clusters: []string{}, Placement: "p"}
 	for name, c := range map[string]struct {
 		before, want annotation.Holding
@@ -36,7 +37,9 @@ func TestHoldingNext(t *testing.T) {
 		"approved":                          {before: listed, decision: federate.Remove, facts: annotation.Facts{Approved: only}, want: leaving},
 		"an approval lasts":                 {before: leaving, decision: federate.Remove, want: leaving},
 		"gone":                              {before: leaving, decision: federate.Remove, facts: annotation.Facts{Gone: only}, want: empty},
-		"a sighted copy still needs review": {before: empty, decision: federate.Remove, facts: annotation.Facts{Sighted: only}, want: listed, unapproved: a},
+		"a sighted copy still needs review": {before: empty, decision: federate.Remove, facts: annotation.Facts{Sighted: only}, want: found, unapproved: a},
+		"an edit clears no found copy":      {before: annotation.Holding{Clusters: a, Found: a, Placement: "old"}, decision: federate.Remove, want: found, unapproved: a},
+		"placing makes a found copy ours":   {before: found, decision: federate.Place, want: listed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.facts.Decisions, c.facts.Placement = map[string]federate.Decision{"a": c.decision}, "p"
@@ -50,7 +53,7 @@ func TestHoldingNext(t *testing.T) {
 }
 
 func TestHoldingFormat(t *testing.T) {
-	const value = `{"clusters":["a","b,\"c"],"leaving":["a"],"placement":"0123456789abcdef"}`
+	const value = `{"clusters":["a","b,\"c"],"leaving":["a"],"found":["a"],"placement":"0123456789abcdef"}`
 	obj := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"clusters": []any{map[string]any{"name": "z"}, "garbled"}}}}
 	obj.SetAnnotations(map[string]string{"fedsync.io/clusters": value})
 	holding, stored := annotation.HoldingOf(obj)

@@ -17,6 +17,10 @@ type Holding struct {
 	Clusters []string `json:"clusters"`
 	// Leaving are those of Clusters whose copy is cleared for removal.
 	Leaving []string `json:"leaving,omitempty"`
+	// Found are those of Clusters that are listed only because a copy was seen
+	// there. Such a cluster may be another member under a second name, and its
+	// copies turn up one by one, so no count can clear them for removal.
+	Found []string `json:"found,omitempty"`
 	// Placement is a digest of the object's own placement. It tells an author's
 	// edit from a change of a cluster or namespace.
 	Placement string `json:"placement,omitempty"`
@@ -66,26 +70,30 @@ type Facts struct {
 // whose removal needs the guard's approval. A cluster that is no longer
 // registered stays listed, in case it comes back.
 func (h Holding) Next(facts Facts) (next Holding, unapproved []string) {
-	clusters, leaving := sets.New(h.Clusters...), sets.New(h.Leaving...)
+	clusters, leaving, found := sets.New(h.Clusters...), sets.New(h.Leaving...), sets.New(h.Found...)
 	edited := h.Placement != "" && h.Placement != facts.Placement
 	for name, decision := range facts.Decisions {
 		switch {
 		case decision == federate.Place:
 			clusters.Insert(name)
 			leaving.Delete(name)
+			found.Delete(name)
 		case decision == federate.Hold:
 			leaving.Delete(name)
 		case facts.Gone.Has(name) || !clusters.Has(name) && !facts.Sighted.Has(name):
 			clusters.Delete(name)
 			leaving.Delete(name)
-		case edited || leaving.Has(name) || facts.Approved.Has(name):
+			found.Delete(name)
+		case !clusters.Has(name):
 			clusters.Insert(name)
+			found.Insert(name)
+			unapproved = append(unapproved, name)
+		case edited && !found.Has(name) || leaving.Has(name) || facts.Approved.Has(name):
 			leaving.Insert(name)
 		default:
-			clusters.Insert(name)
 			unapproved = append(unapproved, name)
 		}
 	}
 	slices.Sort(unapproved)
-	return Holding{Clusters: sets.List(clusters), Leaving: sets.List(leaving), Placement: facts.Placement}, unapproved
+	return Holding{Clusters: sets.List(clusters), Leaving: sets.List(leaving), Found: sets.List(found), Placement: facts.Placement}, unapproved
 }

@@ -37,15 +37,13 @@ func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, 
 		e.publish(obj, &plan{loaded: current, problem: current.fault})
 		return nil
 	}
-	if obj.key.Target == hub.NamespaceKind && !current.deletion.Release && annotations[annotation.ConfirmDeletion] != "true" {
+	if obj.key.Target == hub.NamespaceKind && !current.deletion.Release && !current.confirmed {
 		occupied, err := e.store.HasContents(ctx, obj.key.Namespace)
 		if err != nil {
 			return fmt.Errorf("looking for the namespace's contents: %w", err)
 		}
 		if occupied {
-			e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.DeletionHeld, Message: fmt.Sprintf(
-				"deleting the namespace's copies would delete the copies in them; delete those federated objects first, or annotate this one with %s=true to go ahead or %s=true to keep everything",
-				annotation.ConfirmDeletion, annotation.Orphan)}})
+			e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.DeletionHeld, Message: "deleting the namespace's copies would delete the copies in them; delete those federated objects first, " + namespaceAdvice}})
 			// The contents may be another shard's, whose going sends no event.
 			return queue.ErrAgain
 		}

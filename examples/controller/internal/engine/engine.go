@@ -107,7 +107,7 @@ func (e *Engine) Start(ctx context.Context) error {
 }
 
 func (e *Engine) reviewRemovals(ctx context.Context) error {
-	// Copies that are sighted one by one must be counted together.
+	// A review loads every object, which can wait for the members' writes.
 	if err := e.pacer.yield(ctx); err != nil {
 		return err
 	}

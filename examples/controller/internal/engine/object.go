@@ -42,6 +42,8 @@ type loaded struct {
 	resource *federate.Resource
 	fault    status.Problem
 	deletion propagate.DeleteOptions
+	// confirmed lets a deleted FederatedNamespace take its contents with it.
+	confirmed bool
 }
 
 // plan is immutable once it is published.
@@ -56,6 +58,8 @@ type plan struct {
 type outcome struct {
 	copy status.Copy
 	done bool
+	// settled stays set once the task has been done, so that any later write is a repair.
+	settled bool
 	// resourceVersion is the copy's, where the task is to place it.
 	resourceVersion string
 	// repairs counts the recent repairs of drift, the last of which was at repairedAt.
@@ -75,6 +79,9 @@ type object struct {
 	askedAt time.Time
 	// superseded is a resourceVersion that a write of ours has replaced.
 	superseded string
+	// reported is the last status that was written, less its times, and
+	// reportedAt the resourceVersion that the write gave.
+	reported, reportedAt string
 }
 
 // publish makes next the plan, and returns the clusters whose task is new.
@@ -163,6 +170,19 @@ func (o *object) wrote(in *hub.Inputs, resourceVersion string) {
 	if cached := in.Object.GetResourceVersion(); cached != resourceVersion {
 		o.superseded = cached
 	}
+}
+
+// hasReported reports whether a status is the last thing that was written to the object.
+func (o *object) hasReported(in *hub.Inputs, status string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.reported == status && o.reportedAt == in.Object.GetResourceVersion()
+}
+
+func (o *object) noteReported(status, resourceVersion string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reported, o.reportedAt = status, resourceVersion
 }
 
 func (o *object) isAheadOf(in *hub.Inputs) bool {

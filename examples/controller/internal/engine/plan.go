@@ -44,8 +44,7 @@ func (e *Engine) plan(ctx context.Context, key hub.Key) error {
 		return e.planDeletion(ctx, obj, in, current)
 	case current.fault.Reason != "":
 		e.dropVerdict(key)
-		e.publish(obj, &plan{loaded: current, problem: current.fault})
-		return nil
+		return e.planFault(ctx, obj, in, current)
 	default:
 		return e.planPlacement(ctx, obj, in, current)
 	}
@@ -56,7 +55,7 @@ func load(in *hub.Inputs, revision hub.Revision, fleet *fleet) *loaded {
 	var err error
 	reason := status.ComputePlacementFailed
 	if in.Deleting() {
-		reason = status.DeletionHeld
+		reason, l.confirmed = status.DeletionHeld, in.Object.GetAnnotations()[annotation.ConfirmDeletion] == "true"
 		l.deletion, err = annotation.DeleteOptions(in.Object.GetAnnotations())
 	} else if l.resource, err = in.Load(); errors.Is(err, hub.ErrNamespaceNotFederated) {
 		reason = status.NamespaceNotFederated
@@ -79,12 +78,9 @@ func (e *Engine) planPlacement(ctx context.Context, obj *object, in *hub.Inputs,
 	holding, unapproved := before.Next(facts)
 
 	if !stored || !in.Claimed() || holding.String() != before.String() {
-		resourceVersion, err := e.store.Claim(ctx, in, holding)
-		if err != nil {
-			return e.unclaimed(obj, current, err)
+		if err := e.claim(ctx, obj, in, current, holding); err != nil {
+			return err
 		}
-		obj.wrote(in, resourceVersion)
-		e.pacer.busy()
 	}
 	if len(verdict.Approved) > 0 || len(verdict.Held) != len(unapproved) || !verdict.Held.HasAll(unapproved...) {
 		e.review.Pull()
@@ -108,8 +104,27 @@ func (e *Engine) planPlacement(ctx context.Context, obj *object, in *hub.Inputs,
 	return nil
 }
 
-// unclaimed stops an object that the hub refuses to have claimed, and says so in its status.
-func (e *Engine) unclaimed(obj *object, current *loaded, err error) error {
+// planFault leaves the copies as they are. Where only the status lists them, the
+// list is stored first, since the fault's own status will not.
+func (e *Engine) planFault(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
+	if holding, stored := annotation.HoldingOf(in.Object); len(holding.Clusters) > 0 && (!stored || !in.Claimed()) {
+		if err := e.claim(ctx, obj, in, current, holding); err != nil {
+			return err
+		}
+	}
+	e.publish(obj, &plan{loaded: current, problem: current.fault})
+	return nil
+}
+
+// claim stores the finalizer and a holding. An object that the hub refuses to
+// have claimed is stopped, and says so in its status.
+func (e *Engine) claim(ctx context.Context, obj *object, in *hub.Inputs, current *loaded, holding annotation.Holding) error {
+	resourceVersion, err := e.store.Claim(ctx, in, holding)
+	if err == nil {
+		obj.wrote(in, resourceVersion)
+		e.pacer.busy()
+		return nil
+	}
 	err = fmt.Errorf("storing the finalizer and the list of clusters: %w", err)
 	if !errors.Is(err, queue.ErrAgain) && !errors.Is(err, context.Canceled) {
 		e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.ComputePlacementFailed, Message: err.Error()}})

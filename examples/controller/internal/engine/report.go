@@ -70,7 +70,10 @@ func (e *Engine) reportNow(ctx context.Context, key hub.Key) error {
 func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, seen status.Observation) error {
 	stored := status.Of(in.Object)
 	next, changed := stored.Next(seen, time.Now())
-	if !changed {
+	// KubeFed's CRDs prune our fields, so there the stored status never equals ours.
+	timeless, _ := status.Status{}.Next(seen, time.Time{})
+	content := string(timeless.JSON())
+	if !changed || obj.hasReported(in, content) {
 		return nil
 	}
 	resourceVersion, err := e.store.WriteStatus(ctx, in, next.JSON())
@@ -78,6 +81,7 @@ func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, s
 		return err
 	}
 	obj.wrote(in, resourceVersion)
+	obj.noteReported(content, resourceVersion)
 	if now := next.Propagation(); now.NeedsAttention() && now.Message != stored.Propagation().Message {
 		e.opts.Events.Eventf(in.Object, nil, corev1.EventTypeWarning, string(now.Reason), "Propagate", "%s", now.Message)
 	}

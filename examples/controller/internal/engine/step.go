@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
@@ -14,7 +15,8 @@ import (
 	"github.com/fedsync/fedsync/propagate"
 )
 
-// unwatchedRecheck is for objects that lack our label, and so send no events.
+// unwatchedRecheck is for results whose cause sends no event: an object without
+// our label, or a refusal that a new CRD or a freed port may end.
 const unwatchedRecheck = time.Minute
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
@@ -65,35 +67,39 @@ func (e *Engine) place(ctx context.Context, j job) error {
 		if seen := j.lane.cached(ctx, j.resource.Type(), ref); seen != nil && seen.GetResourceVersion() == j.last.resourceVersion {
 			return nil
 		}
-		if wait := time.Until(j.last.nextRepair()); wait > 0 {
-			j.lane.queue.AddAfter(ref, wait)
-			return nil
-		}
+	}
+	if wait := time.Until(j.last.nextRepair()); wait > 0 {
+		j.lane.queue.AddAfter(ref, wait)
+		return nil
 	}
 	report, err := e.dispatch(ctx, j, j.sync(0))
 	if err != nil {
 		return err
 	}
 	result := report.Results[0]
-	next := outcome{copy: status.Placed(result, j.kind.CollectStatus), done: result.Done(), repairs: j.last.repairs, repairedAt: j.last.repairedAt}
+	next := outcome{
+		copy: status.Placed(result, j.kind.CollectStatus), done: result.Done(),
+		settled: j.last.settled || result.Done(), repairs: j.last.repairs, repairedAt: j.last.repairedAt,
+	}
 	if result.Object != nil {
 		next.resourceVersion = result.Object.GetResourceVersion()
 	}
 	switch {
 	case !wrote(result):
-	case j.last.done:
+	case j.last.settled:
 		next.countRepair(time.Now())
 	default:
 		e.metrics.propagation.WithLabelValues(j.lane.name).Observe(time.Since(j.at).Seconds())
 	}
 	e.conclude(j, next)
-	if result.Reason == propagate.ReasonShared || result.Reason == propagate.ReasonIgnored || result.Reason == propagate.ReasonNotOwned {
+	switch result.Reason {
+	case propagate.ReasonShared, propagate.ReasonIgnored, propagate.ReasonNotOwned, propagate.ReasonUnknownField, propagate.ReasonInvalid:
 		j.lane.queue.AddAfter(ref, unwatchedRecheck)
 	}
 	return j.again(report)
 }
 
-// inspect has a copy that nobody listed put on the list, from where it goes like any other.
+// inspect has a copy that nobody listed put on the list, where its removal awaits confirmation.
 func (e *Engine) inspect(ctx context.Context, j job) error {
 	if j.lane.cached(ctx, j.resource.Type(), j.resource.Ref()) == nil {
 		return nil
@@ -116,7 +122,14 @@ func (e *Engine) remove(ctx context.Context, j job) error {
 		})})
 		return nil
 	}
+	if held, isHeld := e.holdForContents(ctx, j); isHeld {
+		e.conclude(j, outcome{copy: status.Copy{Cluster: held}})
+		return queue.ErrAgain
+	}
 	report, err := e.removal(ctx, j)
+	if err == nil && report.Results[0].Reason == propagate.ReasonKindNotServed && j.resource.Type().Version != j.kind.Target.Version {
+		report, err = e.removalAtConfiguredVersion(ctx, j)
+	}
 	if err != nil {
 		return err
 	}
@@ -128,18 +141,38 @@ func (e *Engine) remove(ctx context.Context, j job) error {
 }
 
 func (e *Engine) removal(ctx context.Context, j job) (propagate.Report, error) {
+	if j.tasks[j.lane.name] == deselect {
+		report, err := e.dispatch(ctx, j, j.sync(1))
+		// NotSelected may rest on a cache miss, whereas Delete asks the server.
+		if err != nil || report.Results[0].Reason != propagate.ReasonNotSelected {
+			return report, err
+		}
+	}
+	return e.dispatch(ctx, j, j.delete(j.resource, e.deletionIn(j)))
+}
+
+// removalAtConfiguredVersion gets past a template whose apiVersion the member does not serve.
+func (e *Engine) removalAtConfiguredVersion(ctx context.Context, j job) (propagate.Report, error) {
+	stub := &unstructured.Unstructured{}
+	stub.SetGroupVersionKind(j.kind.Target.GroupKind().WithVersion(j.kind.Target.Version))
+	stub.SetNamespace(j.resource.Ref().Namespace)
+	stub.SetName(j.resource.Ref().Name)
+	identity, err := federate.New(stub, federate.Spec{}, federate.Options{Types: []federate.Type{j.kind.Target}, IdentityOnly: true})
+	if err != nil {
+		return propagate.Report{}, err
+	}
+	return e.dispatch(ctx, j, j.delete(identity, e.deletionIn(j)))
+}
+
+// deletionIn returns how the job's copy is to go.
+func (e *Engine) deletionIn(j job) propagate.DeleteOptions {
 	kind, opts := j.resource.Ref().GroupKind(), j.deletion
-	if j.tasks[j.lane.name] == destroy {
-		// The hub's namespace holds the federated objects themselves.
-		opts.Release = opts.Release || kind == hub.NamespaceKind && j.lane.member.Load().ID == e.opts.HubID
-		return e.dispatch(ctx, j, j.delete(opts))
+	if j.tasks[j.lane.name] == deselect {
+		return propagate.DeleteOptions{Release: kind == hub.NamespaceKind || kind == crdKind}
 	}
-	report, err := e.dispatch(ctx, j, j.sync(1))
-	if err != nil || report.Results[0].Reason != propagate.ReasonNotSelected {
-		return report, err
-	}
-	// That may rest on a cache miss, whereas Delete asks the server.
-	return e.dispatch(ctx, j, j.delete(propagate.DeleteOptions{Release: kind == hub.NamespaceKind || kind == crdKind}))
+	// The hub's namespace holds the federated objects themselves.
+	opts.Release = opts.Release || kind == hub.NamespaceKind && j.lane.member.Load().ID == e.opts.HubID
+	return opts
 }
 
 // call is a call of the dispatcher for one object in one cluster.
@@ -151,10 +184,10 @@ func (j job) sync(maxRemovals int) call {
 	}
 }
 
-func (j job) delete(opts propagate.DeleteOptions) call {
+func (j job) delete(resource *federate.Resource, opts propagate.DeleteOptions) call {
 	opts.Clusters = []string{j.lane.name}
 	return func(ctx context.Context) (propagate.Report, error) {
-		return j.fleet.dispatcher.Delete(ctx, []*federate.Resource{j.resource}, opts)
+		return j.fleet.dispatcher.Delete(ctx, []*federate.Resource{resource}, opts)
 	}
 }
 

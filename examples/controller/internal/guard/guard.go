@@ -24,6 +24,8 @@ import (
 type Removal struct {
 	Object  hub.Key
 	Cluster string
+	// Found is set for a copy that the controller did not put there, by its own list.
+	Found bool
 }
 
 // Verdict is the guard's answer for the clusters of one object.
@@ -40,14 +42,14 @@ func Census(objects []*hub.Inputs, fleet []federate.Cluster) []Removal {
 		holding, _ := annotation.HoldingOf(in.Object)
 		_, unapproved := holding.Next(in.Facts(resource, fleet))
 		for _, cluster := range unapproved {
-			removals = append(removals, Removal{Object: in.Key(), Cluster: cluster})
+			removals = append(removals, Removal{Object: in.Key(), Cluster: cluster, Found: slices.Contains(holding.Found, cluster)})
 		}
 	}
 	return removals
 }
 
 // Judge holds a removal if its cluster or its namespace has more than limit of
-// them, unless the confirmation lists the cluster.
+// them, or if the copy was only found, unless the confirmation lists the cluster.
 func Judge(removals []Removal, limit int, confirmation string) map[hub.Key]Verdict {
 	byCluster, byNamespace := map[string]int{}, map[string]int{}
 	for _, removal := range removals {
@@ -63,7 +65,8 @@ func Judge(removals []Removal, limit int, confirmation string) map[hub.Key]Verdi
 			verdict = Verdict{Approved: sets.New[string](), Held: sets.New[string]()}
 			verdicts[removal.Object] = verdict
 		}
-		if max(byCluster[removal.Cluster], byNamespace[removal.Object.Namespace]) > limit && !annotation.Lists(confirmation, removal.Cluster) {
+		tooMany := max(byCluster[removal.Cluster], byNamespace[removal.Object.Namespace]) > limit
+		if (tooMany || removal.Found) && !annotation.Lists(confirmation, removal.Cluster) {
 			verdict.Held.Insert(removal.Cluster)
 		} else {
 			verdict.Approved.Insert(removal.Cluster)
@@ -157,7 +160,7 @@ func (g *Guard) Review(ctx context.Context, fleet []federate.Cluster, revisit fu
 // Advice says why a removal from a cluster is held, and how to confirm it. It
 // has no count, which would rewrite every held status whenever it changed.
 func (g *Guard) Advice(cluster string) string {
-	return fmt.Sprintf("a cluster or namespace change would remove more than %d copies; undo it, or confirm with: kubectl annotate --overwrite namespace %s %s",
+	return fmt.Sprintf("a cluster or namespace change would remove more than %d copies, or this copy was never placed here; mend the cause, or confirm with: kubectl annotate --overwrite namespace %s %s",
 		g.opts.Limit, g.opts.Namespace, shellQuote(g.opts.Annotation+"="+cluster))
 }
 

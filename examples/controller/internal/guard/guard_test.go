@@ -25,6 +25,7 @@ func TestJudge(t *testing.T) {
 		confirmation string
 		held         int
 	}{
+		"a found copy":                   {removals: []guard.Removal{{Cluster: "a", Found: true}}, held: 1},
 		"at the limit":                   {removals: removals(3, "x", "a")},
 		"one cluster, over namespaces":   {removals: slices.Concat(removals(2, "x", "a"), removals(2, "y", "a")), held: 4},
 		"one namespace, over clusters":   {removals: slices.Concat(removals(2, "x", "a"), removals(2, "x", "b")), held: 4},

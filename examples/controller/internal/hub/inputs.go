@@ -122,9 +122,9 @@ func (in *Inputs) Deleting() bool { return in.Object.GetDeletionTimestamp() != n
 
 // Revision is equal for inputs that give equal copies.
 type Revision struct {
-	kind                          Kind
-	object, namespace, preference revision
-	name, orphan, deleteOption    string
+	kind                                        Kind
+	object, namespace, preference               revision
+	name, orphan, deleteOption, confirmDeletion string
 }
 
 type revision struct {
@@ -145,7 +145,7 @@ func (in *Inputs) Revision() Revision {
 	annotations := in.Object.GetAnnotations()
 	return Revision{
 		in.Kind, revisionOf(in.Object), revisionOf(in.namespace), revisionOf(in.preference),
-		annotations[annotation.Name], annotations[annotation.Orphan], annotations[annotation.DeleteOption],
+		annotations[annotation.Name], annotations[annotation.Orphan], annotations[annotation.DeleteOption], annotations[annotation.ConfirmDeletion],
 	}
 }
 
