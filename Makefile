@@ -2,6 +2,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
 MODULES := . examples/controller internal/e2e
+BENCH = -run '^$$' -bench . -benchtime 1x -timeout 1h
 WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(hack/tool.sh kubernetes) &&
 
 .PHONY: help
@@ -46,8 +47,9 @@ fuzz: ## Fuzz the reader and the overrides, for three minutes each.
 
 .PHONY: bench
 bench: ## Measure speed and scale, as docs/performance.md describes.
-	go test ./propagate/... -run '^$$' -bench . -benchtime 1x -p 1 -timeout 1h
-	$(WITH_SERVERS) go -C internal/e2e test ./bench ./controller -run '^$$' -bench . -benchtime 1x -p 1 -timeout 1h
+	go test ./propagate $(BENCH)
+	$(WITH_SERVERS) go -C internal/e2e test ./bench $(BENCH)
+	$(WITH_SERVERS) go -C internal/e2e test ./controller $(BENCH) -count 3
 
 .PHONY: demo
 demo: ## Run a hub, three members and the controller on loopback.

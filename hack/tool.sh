@@ -50,7 +50,12 @@ golangci_lint() {
 }
 
 case ${1:-} in
-kubernetes) kubernetes ;;
+kubernetes)
+  assets=$(kubernetes)
+  [ -x "$assets/kube-controller-manager" ] ||
+    echo "$0: there is no kube-controller-manager, so one test finishes a namespace's deletion itself" >&2
+  echo "$assets"
+  ;;
 golangci-lint) golangci_lint ;;
 *) fail "usage: tool.sh kubernetes|golangci-lint" ;;
 esac

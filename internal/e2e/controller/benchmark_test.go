@@ -139,6 +139,11 @@ func BenchmarkThousandDeployments(b *testing.B) {
 			b.ReportMetric(peak, "restart-peak-MiB")
 		}
 		p.stop()
+		// The next run's controller would cache these too.
+		for _, member := range members {
+			require.NoError(b, s.api(member, deployments).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		}
+		require.NoError(b, s.api(hub, records).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	}
 	b.ReportMetric(0, "ns/op")
 }

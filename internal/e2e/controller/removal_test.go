@@ -3,6 +3,7 @@ package controller_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -94,6 +96,26 @@ func TestNarrowingANamespaceIsHeldUntilUndone(t *testing.T) {
 	assert.Empty(t, s.uids(cluster3))
 }
 
+// collectGarbageIn starts the controllers by which a namespace takes its contents
+// with it. setup-envtest ships none, and then the returned function plays them.
+func (s *scene) collectGarbageIn(member *fleet.Server) (finishDeletion func()) {
+	manager := fleet.Binary("kube-controller-manager")
+	if _, err := os.Stat(manager); err == nil {
+		s.connect(member)
+		s.spawn(manager, "--kubeconfig", s.kubeconfig, "--secure-port=0", "--leader-elect=false",
+			"--controllers=namespace-controller,garbage-collector-controller")
+		return func() {}
+	}
+	return func() {
+		await(s, "the namespace's deletion", true, func() bool { return s.get(member, namespaces, s.namespace).GetDeletionTimestamp() != nil })
+		require.NoError(s, s.api(member, configMaps).DeleteCollection(s.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		namespace := s.get(member, namespaces, s.namespace)
+		delete(namespace.Object, "spec")
+		_, err := s.api(member, namespaces).Update(s.Context(), namespace, metav1.UpdateOptions{}, "finalize")
+		require.NoError(s, err)
+	}
+}
+
 func TestDeletingAFederatedNamespaceIsHeldUntilConfirmed(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
@@ -104,10 +126,7 @@ func TestDeletingAFederatedNamespaceIsHeldUntilConfirmed(t *testing.T) {
 	flags := []string{"--cluster=cluster1", "--cluster=hub"}
 	p := s.startWith(flags...)
 	s.awaitStatus(configMaps, "settings", "True cluster1 hub")
-	// Only with these controllers does a namespace take its contents with it.
-	s.connect(cluster1)
-	s.spawn(fleet.Binary("kube-controller-manager"), "--kubeconfig", s.kubeconfig, "--secure-port=0", "--leader-elect=false",
-		"--controllers=namespace-controller,garbage-collector-controller")
+	finishDeletion := s.collectGarbageIn(cluster1)
 	s.connect(hub, cluster1)
 
 	s.remove(hub, federated(namespaces), s.namespace)
@@ -119,6 +138,7 @@ func TestDeletingAFederatedNamespaceIsHeldUntilConfirmed(t *testing.T) {
 
 	s.startWith(flags...)
 	s.annotate(federated(namespaces), s.namespace, "fedsync.io/confirm-deletion", "true")
+	finishDeletion()
 	s.awaitGone(hub, federated(namespaces), s.namespace)
 	assert.Nil(t, s.get(cluster1, namespaces, s.namespace))
 	assert.Nil(t, s.get(cluster1, configMaps, "settings"))

@@ -22,8 +22,8 @@ func TestMissingDependency(t *testing.T) {
 		failure := s.syncFails(pod, propagate.ReasonMissingDependency)
 		assert.Equal(s, federate.Ref{Kind: "ServiceAccount", Namespace: s.namespace, Name: "robot"}, failure.Missing)
 		assert.True(s, failure.Reason.Retryable())
-		assert.True(s, apierrors.IsForbidden(failure))
-		assert.ErrorContains(s, failure, s.expand("m1: Pod/$NS/worker: needs ServiceAccount/$NS/robot"))
+		assert.True(s, apierrors.IsForbidden(&failure))
+		assert.ErrorContains(s, &failure, s.expand("m1: Pod/$NS/worker: needs ServiceAccount/$NS/robot"))
 
 		assert.Equal(s, []string{"Created", "Created"}, summary(s.sync(stream(pod, account))))
 

@@ -121,13 +121,13 @@ func (s *scene) syncWith(resources []*federate.Resource, opts propagate.SyncOpti
 }
 
 // syncFails syncs a manifest, and returns its first failure.
-func (s *scene) syncFails(manifest string, reason propagate.Reason) *propagate.Error {
+func (s *scene) syncFails(manifest string, reason propagate.Reason) propagate.Error {
 	s.Helper()
 	_, err := s.dispatcher().Sync(s.Context(), s.load(manifest), propagate.SyncOptions{})
 	failure, ok := errors.AsType[*propagate.Error](err)
 	require.True(s, ok, "want a failure, got %v", err)
 	require.Equal(s, reason, failure.Reason, "%v", failure)
-	return failure
+	return *failure
 }
 
 // writes returns the dispatcher's writes since the last call.
