@@ -138,8 +138,14 @@ func TestMarkersFormat1(t *testing.T) {
 		_, err := reader.eu.Resource(resource.Type().GroupVersionResource()).Namespace(resource.Ref().Namespace).Create(t.Context(), copies[i], metav1.CreateOptions{})
 		require.NoError(t, err)
 	}
-	assert.Equal(t, []string{"eu Unchanged", "eu Unchanged", "eu Unchanged"}, reader.sync(read("input.yaml"), opts))
+	assert.Equal(t, []string{"eu Unchanged", "eu Unchanged", "eu Unchanged", "eu Unchanged"}, reader.sync(read("input.yaml"), opts))
 	report, err = reader.Delete(t.Context(), resources, propagate.DeleteOptions{Clusters: opts.Clusters})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"eu Released", "eu Deleted", "eu Deleted"}, summary(report))
+	assert.Equal(t, []string{"eu Released", "eu Deleted", "eu Deleted", "eu Deleted"}, summary(report))
+
+	// If a release hashed the same template differently, it would run the Job again.
+	tracker := version.NewMemory()
+	ran := version.Entry{Owner: "shop", Set: "web", DesiredHash: "45ca175a25efb3f88e34c37429584141"}
+	require.NoError(t, tracker.Update(t.Context(), version.Change{Key: version.Key(resources[3].Ref()), Set: map[string]version.Entry{"eu": ran}}))
+	assert.Equal(t, "eu Skipped/Expired", newFakes(t, propagate.Options{Owner: "shop", Tracker: tracker}).sync(read("input.yaml"), opts)[3])
 }

@@ -33,3 +33,14 @@ metadata:
     fedsync.io/object: Pod/shop/worker
     fedsync.io/declared: '{"podSpec":"213cc569c330b4545f6bc9c1099fbc1c"}'
 spec: {containers: [{name: run, image: "run:1"}]}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: once
+  namespace: shop
+  labels: {fedsync.io/owner: shop, fedsync.io/set: web}
+  annotations:
+    fedsync.io/object: Job.batch/shop/once
+    fedsync.io/declared: '{"podSpec":"68eb549615c4a5aef3d955f85e9d5c68"}'
+spec: {ttlSecondsAfterFinished: 60, template: {spec: {containers: [{name: run, image: "run:1"}]}}}

@@ -17,3 +17,8 @@ apiVersion: v1
 kind: Pod
 metadata: {name: worker, namespace: shop}
 spec: {containers: [{name: run, image: "run:1"}]}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: once, namespace: shop}
+spec: {ttlSecondsAfterFinished: 60, template: {spec: {containers: [{name: run, image: "run:1"}]}}}
