@@ -57,14 +57,14 @@ func TestInterruptReportsWhatWasDone(t *testing.T) {
 	frozen.Freeze()
 	// A workload is written only after the ConfigMaps' replies have been read.
 	reached := make(chan struct{}, 1)
-	stalling := sh.proxy(eu.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	stalling := eu.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if req.Method != http.MethodPost || req.URL.Path != sh.expand("/apis/apps/v1/namespaces/$NS/deployments") {
 			return next.RoundTrip(req)
 		}
 		reached <- struct{}{}
 		<-req.Context().Done()
 		return nil, req.Context().Err()
-	}))
+	}).Proxy(t)
 	sh.use(stalling, frozen.Server)
 
 	apply := sh.start(configMaps(3, "a")+deployment("web:1"), applyToEU+" --cluster lab --request-timeout 1h")

@@ -2,14 +2,8 @@ package cli_test
 
 import (
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"log"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -19,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/rest"
 
 	"github.com/fedsync/fedsync/internal/e2e/fleet"
 )
@@ -54,26 +47,10 @@ func (sh *shell) watch() *fleet.Traffic {
 	traffic := new(fleet.Traffic)
 	var proxies fleet.Fleet
 	for _, server := range servers {
-		proxies = append(proxies, sh.proxy(traffic.Watch(server)))
+		proxies = append(proxies, traffic.Watch(server).Proxy(sh))
 	}
 	sh.use(proxies...)
 	return traffic
-}
-
-// proxy serves a server's client on loopback, so that its hooks see another process's requests.
-func (sh *shell) proxy(server *fleet.Server) *fleet.Server {
-	target, err := url.Parse(server.Config.Host)
-	require.NoError(sh, err)
-	handler := httputil.NewSingleHostReverseProxy(target)
-	handler.ErrorLog = log.New(io.Discard, "", 0)
-	handler.Transport, err = rest.TransportFor(server.Config)
-	require.NoError(sh, err)
-	front := httptest.NewUnstartedServer(handler)
-	front.EnableHTTP2, front.Config.ErrorLog = true, handler.ErrorLog
-	front.StartTLS()
-	sh.Cleanup(front.Close)
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
-	return &fleet.Server{Name: server.Name, Config: &rest.Config{Host: front.URL, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}}
 }
 
 func (sh *shell) relay(server *fleet.Server) *fleet.Relay {

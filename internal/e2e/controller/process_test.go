@@ -2,12 +2,8 @@ package controller_test
 
 import (
 	"io"
-	"log"
 	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/rest"
 
 	"github.com/fedsync/fedsync/internal/e2e/fleet"
 )
@@ -144,16 +139,7 @@ func (s *scene) tap() *fleet.Traffic {
 	traffic := &fleet.Traffic{}
 	var tapped fleet.Fleet
 	for _, server := range append(fleet.Fleet{hub}, members...) {
-		transport, err := rest.TransportFor(traffic.Watch(server).Config)
-		require.NoError(s, err)
-		target, err := url.Parse(server.Config.Host)
-		require.NoError(s, err)
-		proxy := httptest.NewServer(&httputil.ReverseProxy{
-			Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
-			Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
-		})
-		s.Cleanup(proxy.Close)
-		tapped = append(tapped, &fleet.Server{Name: server.Name, Config: &rest.Config{Host: proxy.URL}})
+		tapped = append(tapped, traffic.Watch(server).Proxy(s))
 	}
 	s.connect(tapped...)
 	return traffic
