@@ -12,6 +12,7 @@ import (
 
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -66,14 +67,15 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 			SuspendClusters: fields.ItemIDs(tree.List(obj.Object, "spec", "suspendClusters"), "name"),
 		})
 	}
-	if err := cmp.Or(checkFederatedFields(obj.Object), checkMetadata(obj.Object)); err != nil {
+	if err := cmp.Or(checkFederatedFields(obj.Object), checkMetadata(obj.Object), policy.Misplaced(obj.Object)); err != nil {
 		return nil, err
 	}
 	spec, err := parseSpec(obj.Object)
 	if err != nil {
 		return nil, err
 	}
-	if obj.Object["spec"] == nil || l.legacy.Has(obj) && tree.Get(obj.Object, "spec", "placement") == nil {
+	resource.noSpec = obj.Object["spec"] == nil
+	if resource.noSpec || l.legacy.Has(obj) && tree.Get(obj.Object, "spec", "placement") == nil {
 		spec.Placement = l.opts.Placement
 	}
 	resource.setVersions(template, spec.Overrides)
@@ -143,6 +145,9 @@ func (l *loader) complete(resource *Resource, body map[string]any, spec Spec) er
 		tree.Set(body, value, "metadata", "labels", key)
 	}
 	fields.StripSystem(body)
+	if err := policy.Check(body); err != nil {
+		return err
+	}
 	if resource.ref.GroupKind() == kinds.Secret {
 		// Tried on a copy, so that a malformed Secret is refused before any write.
 		if err := fields.Normalize(kinds.Secret, tree.CopyMap(body)); err != nil {

@@ -185,7 +185,7 @@ func (l *loader) gateByNamespace() {
 	for _, resource := range l.resources {
 		namespace := l.byRef[Ref{Kind: kinds.Namespace.Kind, Name: resource.ref.Namespace}]
 		if namespace != nil && namespace.origin.Object.Kind != "" {
-			resource.gate = &namespace.spec.Placement
+			resource.namespace = namespace
 		}
 	}
 }

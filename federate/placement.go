@@ -84,3 +84,16 @@ func (p Placement) decide(cluster Cluster) Decision {
 	}
 	return Remove
 }
+
+// whyNot explains a decision to remove.
+func (p Placement) whyNot(cluster Cluster) string {
+	switch {
+	case p.custom != nil:
+		return "the placement function does not select this cluster"
+	case p.names != nil:
+		return "the placement's list of clusters does not have this one"
+	case len(cluster.Labels) == 0:
+		return fmt.Sprintf("the selector %q does not match this cluster, which has no labels", p.matcher)
+	}
+	return fmt.Sprintf("the selector %q does not match this cluster's labels %q", p.matcher, labels.Set(cluster.Labels))
+}

@@ -1,9 +1,11 @@
 package federate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/internal/fields"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -24,8 +27,10 @@ type Resource struct {
 
 	overrides []override
 	waves     []labels.Selector
-	// gate is the placement of the resource's FederatedNamespace, if it has one.
-	gate *Placement
+	// namespace is the resource's FederatedNamespace, if it has one.
+	namespace *Resource
+	// noSpec is set for a federated object that has no spec.
+	noSpec bool
 	// held, if set, is why the resource holds whatever its placement says.
 	held string
 	// shares is nil until Among has divided the Split.
@@ -46,6 +51,9 @@ type Target struct {
 	Suspended bool
 	// RetainReplicas asks that an update keep the copy's spec.replicas.
 	RetainReplicas bool
+	// NoSpec is set for a federated object without a spec. Its file may have been
+	// cut short, so it may create a copy but must take nothing away from one.
+	NoSpec bool
 	// Variant is opaque. Clusters with equal variants of one resource get equal
 	// objects from Render.
 	Variant string
@@ -84,6 +92,7 @@ func (r *Resource) Target(cluster Cluster) Target {
 	target := Target{
 		Suspended:      r.spec.Suspend || slices.Contains(r.spec.SuspendClusters, cluster.Name),
 		RetainReplicas: r.spec.RetainReplicas && r.spec.Split == nil,
+		NoSpec:         r.noSpec,
 	}
 	target.Decision, target.Why = r.decide(cluster)
 	for i, override := range r.overrides {
@@ -115,13 +124,28 @@ func (r *Resource) decide(cluster Cluster) (decision Decision, why string) {
 			return Remove, ""
 		}
 	}
-	if r.gate == nil {
+	if r.namespace == nil {
 		return Place, ""
 	}
-	if decision = r.gate.decide(cluster); decision == Hold {
+	if decision = r.namespace.spec.Placement.decide(cluster); decision == Hold {
 		why = fmt.Sprintf("FederatedNamespace %q has no placement: give it one", r.ref.Namespace)
 	}
 	return decision, why
+}
+
+// WhyDeselected says, for people, why the resource wants no copy in a cluster.
+// It is empty unless the cluster's Decision is Remove.
+func (r *Resource) WhyDeselected(cluster Cluster) string {
+	if decision, _ := r.decide(cluster); decision != Remove {
+		return ""
+	}
+	if r.spec.Placement.decide(cluster) == Remove {
+		return r.spec.Placement.whyNot(cluster)
+	}
+	if r.namespace != nil && r.namespace.spec.Placement.decide(cluster) == Remove {
+		return fmt.Sprintf("in FederatedNamespace %q, %s", r.ref.Namespace, r.namespace.spec.Placement.whyNot(cluster))
+	}
+	return "the replica split has no entry for this cluster"
 }
 
 // Among returns the resource with its replica split divided over a fleet, ready
@@ -176,7 +200,22 @@ func (r *Resource) checkPatched(obj *unstructured.Unstructured) error {
 	if RefOf(obj) != r.ref || obj.GroupVersionKind().Version != r.typ.Version {
 		return fmt.Errorf("must not change the apiVersion, kind, namespace or name of %s", r.ref)
 	}
-	return checkMetadata(obj.Object)
+	return cmp.Or(checkMetadata(obj.Object), policy.Check(obj.Object))
+}
+
+// checkPolicyOf finds a bad policy annotation in an override before any cluster
+// is written to. Its other faults fail only the clusters that it applies to.
+func (r *Resource) checkPolicyOf(o override) error {
+	obj := map[string]any{"metadata": tree.Copy(r.body["metadata"])}
+	for _, patch := range o.Patches {
+		if patch.Path != "" && !strings.HasPrefix(patch.Path, "/metadata") {
+			continue
+		}
+		if patched, err := patch.apply(obj); err == nil {
+			obj = patched
+		}
+	}
+	return policy.Check(obj)
 }
 
 // setSpec checks spec and gives the resource a copy of it.
@@ -192,6 +231,9 @@ func (r *Resource) setSpec(spec Spec) error {
 	}
 	for i, in := range spec.Overrides {
 		compiled, err := compileOverride(in)
+		if err == nil {
+			err = r.checkPolicyOf(compiled)
+		}
 		if err != nil {
 			return fmt.Errorf("overrides[%d]: %w", i, err)
 		}

@@ -8,9 +8,11 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/merge"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/ssa"
@@ -22,12 +24,18 @@ type Desired struct {
 	Ref    federate.Ref
 	Object *unstructured.Unstructured
 	Retain merge.Policy
+	// NoSpec forbids an update that takes anything away. See [Empties].
+	NoSpec bool
 	hash   string
 }
 
 // Desire prepares and hashes a rendered object.
 func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy) (*Desired, error) {
 	obj, err := merge.Prepare(rendered)
+	if err == nil {
+		// A transform may have added to what was checked at loading.
+		err = policy.Check(obj.Object)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -132,4 +140,18 @@ func (p Policy) entry(desired *Desired, merged, stored *unstructured.Unstructure
 		entry.UID = stored.GetUID()
 	}
 	return entry
+}
+
+// Empties reports whether updated lacks any of live's content, labels or annotations.
+func Empties(updated, live *unstructured.Unstructured) bool {
+	content := func(obj *unstructured.Unstructured) map[string]any {
+		rest := tree.CopyMap(obj.Object)
+		fields.StripSystem(rest)
+		return rest
+	}
+	empties := false
+	tree.Differences(content(live), content(updated), func(_ []string, had, has any) {
+		empties = empties || !tree.IsEmpty(had) && !tree.Covers(has, had)
+	})
+	return empties
 }

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
@@ -13,9 +15,12 @@ import (
 // WhyNotRecreate says what forbids deleting live to get a refused update made, or nothing.
 func WhyNotRecreate(update Decision, live *unstructured.Unstructured, entry version.Entry) string {
 	gk := federate.RefOf(live).GroupKind()
+	kept := cmp.Or(WhyKept(live, Deletion), WhyKept(update.Merged, Deletion))
 	switch {
 	case kinds.IsContainer(gk) || gk == kinds.Claim || gk == kinds.Volume:
 		return "deleting it would lose more than the object"
+	case kept != "":
+		return kept
 	case update.Reason == outcome.Adopted:
 		return "it is not yet ours"
 	case entry.DesiredHash == "" && onlyRemoves(update.Merged, live):

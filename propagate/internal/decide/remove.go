@@ -6,13 +6,24 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
+// Cause is why a copy is to go.
+type Cause int
+
+// The causes.
+const (
+	Deselection Cause = iota
+	Pruning
+	Deletion
+)
+
 // Remove decides how to take ref out of a cluster. Live is nil if it has no such
 // object. Pruning takes only a copy that is itself marked with the policy's set.
-func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, pruning bool) Decision {
+func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, cause Cause) Decision {
 	if live == nil {
 		return Decision{Op: Skip, Reason: outcome.Absent}
 	}
@@ -20,7 +31,7 @@ func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, prunin
 	switch mark := ignored(live); {
 	case whose < inherited:
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: other}
-	case pruning && marker.Label(live.Object, marker.Set) != p.Set:
+	case cause == Pruning && marker.Label(live.Object, marker.Set) != p.Set:
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: "is not in the set"}
 	case mark != "":
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
@@ -28,6 +39,8 @@ func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, prunin
 		return Decision{Op: Release}
 	case terminating(live):
 		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted"}
+	case WhyKept(live, cause) != "":
+		return Decision{Op: Release, Message: WhyKept(live, cause)}
 	case !kinds.IsContainer(ref.GroupKind()):
 		return Decision{Op: Delete}
 	case !p.DeleteContainers:
@@ -36,6 +49,19 @@ func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, prunin
 		return Decision{Op: Release, Message: "it was adopted, not created"}
 	}
 	return Decision{Op: Delete}
+}
+
+// WhyKept says which marker on a copy, or on its rendered object, turns its
+// deletion into a release. It is empty if none does.
+func WhyKept(obj *unstructured.Unstructured, cause Cause) string {
+	mark := policy.KeptFromPruningBy(obj.Object)
+	if cause == Deletion {
+		mark = policy.KeptBy(obj.Object)
+	}
+	if mark == "" {
+		return ""
+	}
+	return "it is marked " + mark
 }
 
 // ReleasePatch returns the merge patch that unmarks live, and no later or other

@@ -77,7 +77,11 @@ func (c *Call) desired(j *job, cluster federate.Cluster) (*decide.Desired, error
 func (c *Call) prepare(j *job, rendered *unstructured.Unstructured) (*decide.Desired, error) {
 	retain := c.Retain[j.GroupKind()]
 	retain.Replicas = j.retainReplicas
-	return c.Policy.Desire(rendered, retain)
+	desired, err := c.Policy.Desire(rendered, retain)
+	if err == nil {
+		desired.NoSpec = j.noSpec
+	}
+	return desired, err
 }
 
 // desire returns how a step gets the job's object.

@@ -12,9 +12,9 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
-	"github.com/fedsync/fedsync/propagate/internal/step"
 )
 
 // pruneJobs finds what may be in the set here, and is not in the input. The copy
@@ -45,7 +45,7 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 				rollout: c.rollout,
 				account: c.ledger.leftover(ref),
 			}
-			jobs = append(jobs, &job{item: it, slot: NoSlot, wave: c.rollout.waveOf(v.Cluster), cause: step.Pruning})
+			jobs = append(jobs, &job{item: it, slot: NoSlot, wave: c.rollout.waveOf(v.Cluster), cause: decide.Pruning})
 		}
 	}
 	return jobs

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -45,6 +47,9 @@ func (v *visit) removeAll(ctx context.Context) {
 
 func (v *visit) consider(ctx context.Context, d *departure) {
 	d.removal = v.runner.Consider(ctx, v.subject(d.job), d.cause)
+	if d.removal.Op == decide.Delete && d.resource != nil {
+		v.keepIfRenderedSo(d)
+	}
 	if !d.removal.Removes() && (d.removal.Fault == nil || !d.suspended) {
 		return
 	}
@@ -52,11 +57,40 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 		d.result = outcome.Skip(outcome.Suspended, "its removal waits until it is resumed")
 	} else if blocker := d.rollout.blockerOf(d.wave); blocker != "" {
 		d.result = outcome.Skip(outcome.WaveWaiting, blocker)
-	} else if waiting := v.waiting.Load(); waiting != nil && d.cause == step.Pruning {
+	} else if waiting := v.waiting.Load(); waiting != nil && d.cause == decide.Pruning {
 		// The version that still runs here may refer to what has left the input.
 		d.result = outcome.Skip(outcome.WaveWaiting, *waiting)
 	}
 	d.result.Object = d.removal.Live
+}
+
+// keepIfRenderedSo honours a keep marker that is in the input, but has not reached the copy.
+func (v *visit) keepIfRenderedSo(d *departure) {
+	rendered, err := d.resource.Render(v.Cluster.Cluster)
+	if err != nil {
+		// A broken override must not hide the template's marker.
+		rendered, err = d.resource.Render(federate.Cluster{})
+	}
+	if err != nil {
+		return
+	}
+	if why := decide.WhyKept(rendered, d.cause); why != "" {
+		d.removal.Decision = decide.Decision{Op: decide.Release, Message: why}
+	}
+}
+
+// explain puts the cause of a removal before whatever else its message says.
+func (v *visit) explain(d *departure) {
+	var why string
+	switch d.cause {
+	case decide.Deselection:
+		why = d.resource.WhyDeselected(v.Cluster.Cluster)
+	case decide.Pruning:
+		why = fmt.Sprintf("the input of set %q does not have it", v.call.Policy.Set)
+	default:
+		return
+	}
+	d.result.Message = strings.TrimSuffix(why+"; "+d.result.Message, "; ")
 }
 
 func (v *visit) enforceLimit(departures []*departure) {
@@ -115,7 +149,7 @@ func (v *visit) spare(container *departure, departures []*departure) {
 		case d.result.Reason == outcome.Suspended || d.result.Reason == outcome.WaveWaiting:
 			container.result = outcome.Skip(d.result.Reason, fmt.Sprintf("waits for %s", d.Ref))
 			return
-		case d.cause == step.Pruning && d.result.Reason == outcome.NotOwned && !v.subject(d.job).Recorded:
+		case d.cause == decide.Pruning && d.result.Reason == outcome.NotOwned && !v.subject(d.job).Recorded:
 			// It only inherited the set's labels, as Endpoints do.
 		case d.result.Reason == outcome.Ignored || d.result.Reason == outcome.NotOwned || d.removal.Reason == outcome.NotOwned:
 			release(d.job)
@@ -131,9 +165,12 @@ func (v *visit) remove(ctx context.Context, d *departure) {
 		d.rollout.block(d.wave, v.Name, d.Ref, "could not be removed")
 	}
 	// Nobody asked about a leftover that turns out to be gone or someone else's.
-	if d.cause == step.Pruning && (d.result.Reason == outcome.Absent || d.result.Reason == outcome.NotOwned) {
+	if d.cause == decide.Pruning && (d.result.Reason == outcome.Absent || d.result.Reason == outcome.NotOwned) {
 		d.account.book(v.Name, d.result)
 		return
+	}
+	if d.removal.Removes() && d.result.Fault == nil && d.result.Reason != outcome.NotSelected {
+		v.explain(d)
 	}
 	v.report(d.job, d.result)
 }

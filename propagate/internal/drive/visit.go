@@ -11,6 +11,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/step"
@@ -42,8 +43,9 @@ type job struct {
 	wave           int
 	variant        string
 	retainReplicas bool
+	noSpec         bool
 	suspended      bool
-	cause          step.Cause
+	cause          decide.Cause
 }
 
 func (c *Call) newVisit(cluster Cluster, firstSlot int) *visit {
@@ -101,10 +103,10 @@ func (v *visit) sortJobs() {
 		j := &jobs[i]
 		*j = job{
 			item: it, slot: v.firstSlot + i, wave: it.rollout.waveOf(v.Cluster),
-			variant: target.Variant, retainReplicas: target.RetainReplicas, suspended: target.Suspended,
+			variant: target.Variant, retainReplicas: target.RetainReplicas, noSpec: target.NoSpec, suspended: target.Suspended,
 		}
 		if v.call.Deleting {
-			target.Decision, j.cause = federate.Remove, step.Deletion
+			target.Decision, j.cause = federate.Remove, decide.Deletion
 		}
 		if v.call.Prune || target.Decision == federate.Remove {
 			v.removalWave = max(v.removalWave, j.wave)

@@ -24,6 +24,7 @@ var (
 	undeclaredField = regexp.MustCompile(`\s\.(\S+): field not declared in schema`)
 	missingAccount  = regexp.MustCompile(`error looking up service account ([a-z0-9-]+)/([a-z0-9.-]+):.*not found`)
 	missingPriority = regexp.MustCompile(`no PriorityClass with name (\S+) was found`)
+	admissionDenial = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request|\S+( "[^"]*")? is forbidden: (ValidatingAdmissionPolicy|policy) \S+( with binding \S+)? denied request)`)
 	missingRuntime  = regexp.MustCompile(`RuntimeClass "([^"]+)" not found`)
 )
 
@@ -67,6 +68,9 @@ func classify(err error, at Address) *outcome.Fault {
 	}
 	if at.GroupKind() == kinds.Secret {
 		fault.Err = redact(err, fault.Fields)
+		if admissionDenial.MatchString(status.Message) {
+			fault.Err = fmt.Errorf("a webhook or an admission policy denied it: %w", fault.Err)
+		}
 	}
 	switch fault.Reason {
 	case outcome.MissingDependency:
@@ -79,6 +83,11 @@ func classify(err error, at Address) *outcome.Fault {
 
 func classifyStatus(fault *outcome.Fault, status metav1.Status, at Address) {
 	code, err := int(status.Code), fault.Err
+	// A webhook or a policy picks its own code, often that of an invalid object.
+	if admissionDenial.MatchString(status.Message) && code != http.StatusTooManyRequests {
+		fault.Reason = outcome.Forbidden
+		return
+	}
 	fault.Missing = missingDependency(status, at)
 	// Only these codes are looked into, since a 422 quotes the values it refuses.
 	if code == http.StatusBadRequest || code == http.StatusInternalServerError {

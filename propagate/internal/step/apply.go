@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/marker"
@@ -30,7 +29,7 @@ func (r *Runner) apply(ctx context.Context, p placement) (*unstructured.Unstruct
 		}
 	}
 	stored, fault := r.Client.Apply(ctx, p.Address, r.Policy.ApplyBody(p.desired, live), p.mode == DryRun)
-	if fault != nil && apierrors.IsInvalid(fault.Err) {
+	if failedValidation(fault) {
 		// An apply cannot remove a default that the change rules out, such as
 		// rollingUpdate beside a new strategy. An update can.
 		return r.Client.Update(ctx, p.Address, p.decision.Merged, p.mode == DryRun)

@@ -133,17 +133,49 @@ func (r *Runner) create(ctx context.Context, p placement) outcome.Outcome {
 	return r.recorded(p, outcome.Outcome{Action: outcome.Created, Object: stored})
 }
 
-func (r *Runner) update(ctx context.Context, p placement) outcome.Outcome {
-	stored := p.decision.Merged
-	var fault *outcome.Fault
+// sendUpdate returns the copy as the update leaves it.
+func (r *Runner) sendUpdate(ctx context.Context, p placement) (*unstructured.Unstructured, *outcome.Fault) {
 	switch {
 	case p.mode == Offline || p.mode == Glance:
+		return p.decision.Merged, nil
 	case r.Policy.ServerSide:
-		stored, fault = r.apply(ctx, p)
-	default:
-		stored, fault = r.Client.Update(ctx, p.Address, stored, p.mode == DryRun)
+		return r.apply(ctx, p)
 	}
-	if fault != nil && apierrors.IsInvalid(fault.Err) {
+	return r.Client.Update(ctx, p.Address, p.decision.Merged, p.mode == DryRun)
+}
+
+// checkNotEmptied fails if an object without a spec would take something away from its copy.
+func (r *Runner) checkNotEmptied(ctx context.Context, p placement) *outcome.Fault {
+	if !p.desired.NoSpec || !decide.Empties(p.decision.Merged, p.live) {
+		return nil
+	}
+	// What seems to go may be a default, which only a server can tell. A fake
+	// sets no resourceVersion, and would take a dry run for a real one.
+	if p.live.GetResourceVersion() != "" {
+		updated, fault := r.Client.Update(ctx, p.Address, p.decision.Merged, true)
+		if fault != nil && !failedValidation(fault) {
+			return fault
+		}
+		if fault == nil && !decide.Empties(updated, p.live) {
+			return nil
+		}
+	}
+	return &outcome.Fault{Reason: outcome.Invalid, Err: errors.New(
+		"the federated object has no spec, which would empty this copy; if its file is whole and that is meant, write `template: {}` and a placement under spec")}
+}
+
+// failedValidation reports whether the server's own rules refused a write. A
+// policy or a webhook may answer with the same code.
+func failedValidation(fault *outcome.Fault) bool {
+	return fault.Is(outcome.Invalid) && apierrors.IsInvalid(fault.Err)
+}
+
+func (r *Runner) update(ctx context.Context, p placement) outcome.Outcome {
+	if fault := r.checkNotEmptied(ctx, p); fault != nil {
+		return r.failedWrite(p, fault)
+	}
+	stored, fault := r.sendUpdate(ctx, p)
+	if failedValidation(fault) {
 		return r.refusedUpdate(ctx, p, fault)
 	}
 	if fault != nil {

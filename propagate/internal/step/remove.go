@@ -13,16 +13,6 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
-// Cause is why a copy is to go.
-type Cause int
-
-// The causes.
-const (
-	Deselection Cause = iota
-	Pruning
-	Deletion
-)
-
 // Removal is a decision to remove a copy, or not to. It is made apart from
 // being carried out, so that a caller can count first.
 type Removal struct {
@@ -31,16 +21,16 @@ type Removal struct {
 	Fault *outcome.Fault
 
 	subject Subject
-	cause   Cause
+	cause   decide.Cause
 }
 
 // Removes reports whether carrying the removal out would write.
 func (m *Removal) Removes() bool { return m.Op == decide.Delete || m.Op == decide.Release }
 
 // Consider reads a copy and decides on its removal.
-func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Removal {
+func (r *Runner) Consider(ctx context.Context, subject Subject, cause decide.Cause) *Removal {
 	// A miss may hide a foreign object, which deleting its Namespace would take along.
-	seen, fault := r.read(ctx, subject, Write, cause == Deselection && !r.Policy.DeleteContainers)
+	seen, fault := r.read(ctx, subject, Write, cause == decide.Deselection && !r.Policy.DeleteContainers)
 	removal := r.consider(ctx, subject, cause, seen.live, fault)
 	// Leaving a copy for good, or waiting for it, takes the server's own word. So
 	// does one that is not on record, which we may just have removed.
@@ -51,15 +41,15 @@ func (r *Runner) Consider(ctx context.Context, subject Subject, cause Cause) *Re
 	return removal
 }
 
-func (r *Runner) consider(ctx context.Context, subject Subject, cause Cause, live *unstructured.Unstructured, fault *outcome.Fault) *Removal {
+func (r *Runner) consider(ctx context.Context, subject Subject, cause decide.Cause, live *unstructured.Unstructured, fault *outcome.Fault) *Removal {
 	removal := &Removal{Live: live, subject: subject, cause: cause}
-	neverPlaced := cause == Deselection && !subject.Recorded
+	neverPlaced := cause == decide.Deselection && !subject.Recorded
 	absent := fault.Is(outcome.KindNotServed) && (neverPlaced || r.lacksCRD(ctx, subject))
 	if fault != nil && !absent {
 		removal.Fault = fault
 		return removal
 	}
-	removal.Decision = r.Policy.Remove(subject.Ref, live, cause == Pruning)
+	removal.Decision = r.Policy.Remove(subject.Ref, live, cause)
 	return removal
 }
 
@@ -99,8 +89,8 @@ func (r *Runner) Remove(ctx context.Context, removal *Removal, mode Mode) outcom
 
 func (r *Runner) removeOnce(ctx context.Context, removal *Removal, mode Mode) outcome.Outcome {
 	subject := removal.subject
-	result := outcome.Outcome{Message: removal.Message, Forget: true, Reason: map[Cause]string{
-		Deselection: outcome.Deselected, Pruning: outcome.Pruned,
+	result := outcome.Outcome{Message: removal.Message, Forget: true, Reason: map[decide.Cause]string{
+		decide.Deselection: outcome.Deselected, decide.Pruning: outcome.Pruned,
 	}[removal.cause]}
 	fault := removal.Fault
 	switch {
@@ -140,9 +130,9 @@ func (r *Runner) confirmGone(ctx context.Context, removal *Removal, result *outc
 func (r *Runner) left(removal *Removal) outcome.Outcome {
 	result := outcome.Skip(removal.Reason, removal.Message)
 	result.Object = removal.Live
-	givenUp := removal.Reason == outcome.NotOwned || removal.Reason == outcome.Ignored && removal.cause == Deletion
+	givenUp := removal.Reason == outcome.NotOwned || removal.Reason == outcome.Ignored && removal.cause == decide.Deletion
 	result.Forget = removal.Reason == outcome.Absent || givenUp && r.owns(removal.subject.Entry)
-	if removal.cause == Deselection && (removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned) {
+	if removal.cause == decide.Deselection && (removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned) {
 		result.Reason, result.Message, result.Object = outcome.NotSelected, "", nil
 	}
 	return result

@@ -1,0 +1,62 @@
+package policy_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fedsync/fedsync/internal/policy"
+)
+
+func object(field, key, value string) map[string]any {
+	return map[string]any{"metadata": map[string]any{field: map[string]any{key: value}}}
+}
+
+func TestCheck(t *testing.T) {
+	for _, c := range []struct{ field, key, value, want string }{
+		{"annotations", "fedsync.io/keep", "true", ""},
+		{"annotations", "fedsync.io/keep", "false", ""},
+		{"annotations", "fedsync.io/ignore", "true", ""},
+		{"annotations", "fedsync.io/name", "x", ""},
+		{"annotations", "example.com/keep", "yes", ""},
+		{"labels", "fedsync.io/set", "shop", ""},
+		{"annotations", "fedsync.io/keep", "yes", `must be "true" or "false"`},
+		{"annotations", "fedsync.io/keep", "", `must be "true" or "false"`},
+		{"annotations", "fedsync.io/kep", "true", "did you mean"},
+		{"annotations", "fedsync.io/Keep", "true", "did you mean"},
+		{"annotations", "fedsnyc.io/keep", "true", "did you mean"},
+		{"annotations", "fedsync/keep", "true", "did you mean"},
+		{"annotations", "fedsync.com/keep", "true", "did you mean"},
+		{"labels", "fedsync.io/keep", "true", "write it as the annotation"},
+	} {
+		err := policy.Check(object(c.field, c.key, c.value))
+		if c.want == "" {
+			assert.NoError(t, err, c)
+		} else {
+			assert.ErrorContains(t, err, c.want, c)
+		}
+	}
+}
+
+func TestKeptBy(t *testing.T) {
+	for _, c := range []struct {
+		field, key, value   string
+		always, fromPruning bool
+	}{
+		{"annotations", "fedsync.io/keep", "true", true, true},
+		{"annotations", "fedsync.io/keep", "yes", true, true},
+		{"labels", "fedsync.io/keep", "true", true, true},
+		{"annotations", "fedsync.io/keep", "false", false, false},
+		{"annotations", "helm.sh/resource-policy", "keep", true, true},
+		{"annotations", "helm.sh/resource-policy", "delete", false, false},
+		{"annotations", "argocd.argoproj.io/sync-options", "Replace=true, Prune=false", false, true},
+		{"annotations", "argocd.argoproj.io/sync-options", "PruneLast=false", false, false},
+		{"annotations", "kustomize.toolkit.fluxcd.io/prune", "disabled", false, true},
+		{"labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", false, true},
+		{"labels", "kustomize.toolkit.fluxcd.io/prune", "enabled", false, false},
+	} {
+		obj := object(c.field, c.key, c.value)
+		assert.Equal(t, c.always, policy.KeptBy(obj) != "", c)
+		assert.Equal(t, c.fromPruning, policy.KeptFromPruningBy(obj) != "", c)
+	}
+}
