@@ -26,7 +26,7 @@ func (c condition) isFalse() bool  { return c["status"] == "False" }
 // for each generation. A CRD's Established is not: it is set once, for good.
 func (c condition) followsSpec() bool {
 	switch c.name() {
-	case "Ready", "Reconciling", "Stalled", "Available", "Progressing", "ReplicaFailure", "Complete", "Failed", "NamesAccepted":
+	case "Ready", "Reconciling", "Stalled", "Available", "Progressing", "ReplicaFailure", "Complete", "Failed", "NamesAccepted", "Accepted", "Programmed":
 		return true
 	}
 	return false
@@ -55,12 +55,28 @@ func reconcilingOrStalled(obj map[string]any) (Result, bool) {
 	return Result{}, false
 }
 
-func readyCondition(obj map[string]any) Result {
-	switch ready := conditionNamed(obj, "Ready"); {
-	case ready.isTrue():
+// readiness lists the conditions by which kinds say that they do their job.
+// Accepted and Programmed are the Gateway API's.
+var readiness = [...]string{"Ready", "Available", "Accepted", "Programmed"}
+
+// readyConditions judges a kind that has no rule of its own.
+func readyConditions(obj map[string]any) Result {
+	all := conditions(obj)
+	// A route has conditions for each Gateway that it is attached to.
+	for _, parent := range tree.Maps(obj, "status", "parents") {
+		for _, fields := range tree.Maps(parent, "conditions") {
+			all = append(all, fields)
+		}
+	}
+	for _, name := range readiness {
+		for _, c := range all {
+			if c.name() == name && (c.isFalse() || c["status"] == "Unknown") {
+				return c.explains(Progressing)
+			}
+		}
+	}
+	if ready := conditionNamed(obj, "Ready"); ready.isTrue() {
 		return ready.explains(Healthy)
-	case ready.isFalse(), ready["status"] == "Unknown":
-		return ready.explains(Progressing)
 	}
 	return exists(obj)
 }

@@ -2,9 +2,10 @@
 // spec asks for. It looks at the object alone: no requests, and no clock.
 //
 // [Of] has rules for Deployments, StatefulSets, DaemonSets, ReplicaSets, Jobs,
-// Pods, PersistentVolumeClaims, Services, CustomResourceDefinitions and
-// PodDisruptionBudgets, by group and kind. It judges other kinds by
-// status.observedGeneration and the conditions Reconciling, Stalled and Ready.
+// Pods, PersistentVolumeClaims, Services, CustomResourceDefinitions, APIServices
+// and PodDisruptionBudgets, by group and kind. It judges other kinds by
+// status.observedGeneration and the conditions Reconciling, Stalled, Ready,
+// Available, Accepted and Programmed.
 // [Checks] adds rules of your own, and sums up copies across clusters.
 //
 // A status that describes an earlier generation is [Progressing], whatever it
@@ -25,6 +26,9 @@
 //     status.observedGeneration is Progressing.
 //   - A StatefulSet with the OnDelete strategy is Progressing until its Pods are
 //     ready and have been replaced.
+//   - An APIService is Progressing until it is Available. So is a kind without a
+//     rule while Available, Accepted or Programmed is False or Unknown, in its
+//     status or in one of status.parents.
 //   - A running Job is Progressing until it completes.
 //   - A Pod in the Failed phase is Failed, not Current.
 //   - An unschedulable Pod stays Progressing; kstatus fails it after 15 seconds.

@@ -83,7 +83,7 @@ func builtIn(kind schema.GroupKind, obj map[string]any) Result {
 	if judge := rules[kind]; judge != nil {
 		return judge(obj)
 	}
-	return readyCondition(obj)
+	return readyConditions(obj)
 }
 
 func progressing(format string, args ...any) Result {

@@ -57,6 +57,11 @@ func TestOf(t *testing.T) {
 			{widget + "status: {conditions: [{type: Seeded, observedGeneration: 1}, {type: Ready, status: 'True', observedGeneration: 2}]}", "Ready=True"},
 		},
 		health.Progressing: {
+			{"apiVersion: apiregistration.k8s.io/v1, kind: APIService", "not yet available"},
+			{"apiVersion: apiregistration.k8s.io/v1, kind: APIService, status: {conditions: [{type: Available, status: 'False', reason: MissingEndpoints}]}", "Available=False: MissingEndpoints"},
+			{widget + "status: {conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: 'False'}]}", "Programmed=False"},
+			{widget + "status: {conditions: [{type: Ready, status: 'True'}, {type: Available, status: Unknown}]}", "Available=Unknown"},
+			{widget + "status: {parents: [{conditions: [{type: Accepted, status: 'False'}]}]}", "Accepted=False"},
 			{deployment + second + "status: {observedGeneration: 1, " + oneReady + available + "}", "status describes generation 1, not 2"},
 			{deployment + second + "status: {observedGeneration: 1, " + timedOut + "}", "status describes generation 1, not 2"},
 			{deployment + second + "status: {" + oneReady + available + "}", "not yet seen by its controller"},

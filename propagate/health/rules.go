@@ -14,6 +14,7 @@ var rules = map[schema.GroupKind]func(obj map[string]any) Result{
 	{Group: "batch", Kind: "Job"}:   job,
 
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: definition,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             apiService,
 	// A budget that allows no disruption is doing its job.
 	{Group: "policy", Kind: "PodDisruptionBudget"}: exists,
 }
@@ -88,4 +89,14 @@ func definition(obj map[string]any) Result {
 		return established.explains(Failed)
 	}
 	return progressing("not yet established")
+}
+
+func apiService(obj map[string]any) Result {
+	switch available := conditionNamed(obj, "Available"); {
+	case available.isTrue():
+		return Result{Healthy, "available"}
+	case available != nil:
+		return available.explains(Progressing)
+	}
+	return progressing("not yet available")
 }

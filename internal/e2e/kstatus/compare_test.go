@@ -73,6 +73,10 @@ var differences = []difference{{
 	},
 	example: "apiVersion: apps/v1, kind: StatefulSet, spec: {updateStrategy: {type: OnDelete}}, status: {replicas: 1, readyReplicas: 1}",
 }, {
+	name: "what is not available is waited for", theirs: []health.Status{health.Healthy}, ours: health.Progressing,
+	applies: func(obj map[string]any) bool { return is(obj, "apiregistration.k8s.io/v1", "APIService") },
+	example: "apiVersion: apiregistration.k8s.io/v1, kind: APIService, status: {conditions: [{type: Available, status: 'False'}]}",
+}, {
 	name: "a running Job is waited for", theirs: []health.Status{health.Healthy}, ours: health.Progressing,
 	applies: func(obj map[string]any) bool {
 		return is(obj, "batch/v1", "Job") && condition(obj, "Complete")["status"] != "True"
