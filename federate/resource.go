@@ -71,6 +71,13 @@ func (r *Resource) Origin() Origin { return r.origin }
 // Waves returns the selectors of the resource's own rollout, if it has one.
 func (r *Resource) Waves() []labels.Selector { return slices.Clone(r.waves) }
 
+// AllowsEmptyWaves returns Spec.AllowEmptyWaves.
+func (r *Resource) AllowsEmptyWaves() bool { return r.spec.AllowEmptyWaves }
+
+// FederatedNamespace returns the resource of the FederatedNamespace that was
+// loaded together with this one and contains it, or nil.
+func (r *Resource) FederatedNamespace() *Resource { return r.namespace }
+
 // Notes returns warnings for the author, about requests that are not honoured.
 func (r *Resource) Notes() []string { return slices.Clone(r.notes) }
 
@@ -226,6 +233,7 @@ func (r *Resource) setSpec(spec Spec) error {
 	r.spec = Spec{
 		Placement:       spec.Placement,
 		RetainReplicas:  spec.RetainReplicas,
+		AllowEmptyWaves: spec.AllowEmptyWaves,
 		Suspend:         spec.Suspend,
 		SuspendClusters: slices.Clone(spec.SuspendClusters),
 	}

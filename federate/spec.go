@@ -26,6 +26,8 @@ type Spec struct {
 	// Waves orders clusters for a rollout. A cluster belongs to the first
 	// selector that matches it; those in no wave go last.
 	Waves []metav1.LabelSelector
+	// AllowEmptyWaves lets the rollout start although its first wave has no cluster.
+	AllowEmptyWaves bool
 	// Suspend holds writes and removals everywhere, and SuspendClusters in the
 	// named clusters.
 	Suspend         bool
@@ -56,7 +58,8 @@ type clusterFormat struct {
 }
 
 type rolloutFormat struct {
-	Waves []waveFormat `json:"waves,omitempty"`
+	Waves           []waveFormat `json:"waves,omitempty"`
+	AllowEmptyWaves bool         `json:"allowEmptyWaves,omitempty"`
 }
 
 type waveFormat struct {
@@ -80,6 +83,7 @@ func parseSpec(obj map[string]any) (Spec, error) {
 		SuspendClusters: format.SuspendClusters,
 	}
 	if format.Rollout != nil {
+		spec.AllowEmptyWaves = format.Rollout.AllowEmptyWaves
 		for i, wave := range format.Rollout.Waves {
 			if wave.ClusterSelector == nil {
 				return Spec{}, fmt.Errorf("spec.rollout.waves[%d] needs a clusterSelector", i)
@@ -132,8 +136,8 @@ func (s Spec) format() (specFormat, error) {
 		}
 		format.Placement.Clusters = &clusters
 	}
-	if len(s.Waves) > 0 {
-		format.Rollout = &rolloutFormat{}
+	if len(s.Waves) > 0 || s.AllowEmptyWaves {
+		format.Rollout = &rolloutFormat{AllowEmptyWaves: s.AllowEmptyWaves}
 		for i := range s.Waves {
 			format.Rollout.Waves = append(format.Rollout.Waves, waveFormat{ClusterSelector: &s.Waves[i]})
 		}

@@ -28,12 +28,12 @@ func (r request) check() error {
 	switch {
 	case r.Prune && r.Set == "":
 		return errors.New("pruning needs a set")
-	case r.MaxRemovals != nil && *r.MaxRemovals < 0, r.Wait < 0:
-		return errors.New("the removal limit and the wait must not be negative")
+	case r.MaxRemovals != nil && *r.MaxRemovals < 0, r.Wait < 0, r.FinalizerWait < 0:
+		return errors.New("the removal limit and the waits must not be negative")
 	case slices.Contains(r.Waves, nil):
 		return errors.New("a wave's selector is nil")
 	}
-	return checkLabelValue("set", r.Set)
+	return errors.Join(checkLabelValue("set", r.Set), drive.CheckTypes(r.PruneTypes))
 }
 
 func checkResources(resources []*federate.Resource) error {
@@ -64,13 +64,15 @@ func (d *Dispatcher) dispatch(ctx context.Context, resources []*federate.Resourc
 	}
 	results := &collector{dispatcher: d, request: req, results: make([]Result, visited*len(resources))}
 	call.Report = results.add
-	recordErrs, listErr := call.Run(ctx)
-	results.addUnknownClusters(clusters, resources)
+	summary := call.Run(ctx)
+	results.addUnknownClusters(clusters, resources, summary.Recorded)
 
-	report := Report{Results: results.all(), RecordErr: join(recordErrs), incomplete: listErr != nil}
+	report := Report{Results: results.all(), Warnings: summary.Warnings, RecordErr: join(summary.RecordErrs)}
+	// With neither clusters nor records, a deletion has seen nothing at all.
+	report.incomplete = summary.ListErr != nil || req.deleting && len(clusters) == 0 && report.RecordErr != nil
 	var errs []error
-	if listErr != nil {
-		errs = append(errs, listErr)
+	if summary.ListErr != nil {
+		errs = append(errs, summary.ListErr)
 	}
 	for i := range report.Results {
 		if err := report.Results[i].Err; err != nil {
@@ -86,17 +88,17 @@ func (d *Dispatcher) newCall(clusters []Cluster, resources []*federate.Resource,
 		Mode:      req.mode,
 		Deleting:  req.deleting,
 		Policy: decide.Policy{
-			Owner: d.opts.Owner, Set: req.Set,
+			Owner: d.opts.Owner, Set: req.Set, LeaveSets: d.opts.LeaveSets,
 			AdoptUnowned: d.opts.Adopt == AdoptUnowned, AdoptAny: d.opts.Adopt == AdoptAny,
 			KubeFed: d.opts.KubeFed, ServerSide: d.opts.ServerSideApply,
-			Release: req.Release, DeleteContainers: req.DeleteNamespacesAndCRDs,
+			Release: req.Release, DeleteContainers: req.DeleteNamespacesAndCRDs, PruneDespiteFailures: req.PruneDespiteFailures,
 		},
 		Retain: d.retain, Transform: d.opts.Transform, Hold: ErrHold,
 		Recreate: d.opts.Recreate, Deletion: req.deletion,
-		Prune: req.Prune, PruneTypes: req.PruneTypes, MaxRemovals: defaultMaxRemovals,
-		Waves: req.Waves, Wait: req.Wait, Health: d.opts.Health,
+		Prune: req.Prune, PruneTypes: req.PruneTypes, MaxRemovals: defaultMaxRemovals, FinalizerWait: req.FinalizerWait,
+		Waves: req.Waves, AllowEmptyWaves: req.AllowEmptyWaves, Wait: req.Wait, Health: d.opts.Health,
 		ListReads: req.ListReads, NeedObjects: !req.OmitObjects,
-		Tracker: d.opts.Tracker, Concurrency: d.opts.Concurrency, Timeout: d.opts.RequestTimeout,
+		Tracker: d.opts.Tracker, Secrets: &d.secrets, Concurrency: d.opts.Concurrency, Timeout: d.opts.RequestTimeout,
 	}
 	if req.MaxRemovals != nil {
 		call.MaxRemovals = *req.MaxRemovals
@@ -109,11 +111,12 @@ func (d *Dispatcher) newCall(clusters []Cluster, resources []*federate.Resource,
 	call.Clusters = make([]drive.Cluster, len(clusters))
 	for i, cluster := range clusters {
 		call.Clusters[i] = drive.Cluster{
-			Cluster:    cluster.describe(),
-			Client:     &member.Client{Dynamic: cluster.Client, Timeout: d.opts.RequestTimeout, Validation: validation},
-			Cache:      cluster.Cache,
-			PruneTypes: cluster.PruneTypes,
-			Visit:      req.Clusters == nil || scope.Has(cluster.Name),
+			Cluster:      cluster.describe(),
+			Client:       &member.Client{Dynamic: cluster.Client, Timeout: d.opts.RequestTimeout, Validation: validation},
+			Cache:        cluster.Cache,
+			PruneTypes:   cluster.PruneTypes,
+			ContentTypes: cluster.ContentTypes,
+			Visit:        req.Clusters == nil || scope.Has(cluster.Name),
 		}
 	}
 	return call

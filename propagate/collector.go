@@ -2,6 +2,7 @@ package propagate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -63,27 +64,49 @@ func (c *collector) observe(result Result) {
 	}
 }
 
-// addUnknownClusters reports the names in the call's scope that the Dispatcher
-// does not have or, without a scope, such names in the resources.
-func (c *collector) addUnknownClusters(clusters []Cluster, resources []*federate.Resource) {
+// addUnknownClusters reports the clusters that the Dispatcher does not have, and
+// that the scope, the resources or, in a deletion, the records name.
+func (c *collector) addUnknownClusters(clusters []Cluster, resources []*federate.Resource, recorded map[federate.Ref][]string) {
+	leftovers := maps.Clone(recorded)
 	for _, resource := range resources {
 		names := c.request.Clusters
 		if names == nil && !c.request.deleting {
 			names = resource.ClusterNames()
 		}
-		for _, name := range names {
-			if _, known := findCluster(clusters, name); !known {
-				result := Result{Cluster: name, Ref: resource.Ref(), Action: Skipped, Reason: ReasonUnknownCluster, Message: "there is no cluster of this name"}
-				c.unknown = append(c.unknown, result)
-				c.observe(result)
-			}
-		}
+		c.addUnknown(clusters, resource.Ref(), names, recorded[resource.Ref()])
+		delete(leftovers, resource.Ref())
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(leftovers), compareRefs) {
+		c.addUnknown(clusters, ref, nil, recorded[ref])
 	}
 }
 
+func (c *collector) addUnknown(clusters []Cluster, ref federate.Ref, named, recorded []string) {
+	for _, name := range slices.Sorted(slices.Values(recorded)) {
+		inScope := c.request.Clusters == nil || slices.Contains(c.request.Clusters, name)
+		if inScope && !slices.Contains(named, name) {
+			named = append(slices.Clip(named), name)
+		}
+	}
+	for _, name := range named {
+		if _, known := findCluster(clusters, name); known {
+			continue
+		}
+		result := Result{Cluster: name, Ref: ref, Action: Skipped, Reason: ReasonUnknownCluster, Message: "there is no cluster of this name"}
+		if slices.Contains(recorded, name) {
+			result.Message = "a copy is on record there, and stays until it is deleted with this cluster among the clusters"
+			result.stranded = !c.dispatcher.isDismissed(name)
+		}
+		c.unknown = append(c.unknown, result)
+		c.observe(result)
+	}
+}
+
+func compareRefs(a, b federate.Ref) int { return cmp.Compare(a.String(), b.String()) }
+
 func (c *collector) all() []Result {
 	slices.SortFunc(c.pruned, func(a, b Result) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Ref.String(), b.Ref.String()))
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), compareRefs(a.Ref, b.Ref))
 	})
 	return append(append(c.results, c.pruned...), c.unknown...)
 }

@@ -13,11 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/merge"
+	"github.com/fedsync/fedsync/propagate/internal/drive"
 	"github.com/fedsync/fedsync/propagate/internal/step"
 	"github.com/fedsync/fedsync/version"
 )
@@ -35,6 +37,9 @@ type Cluster struct {
 	// from the cluster's discovery. It runs beside the other clusters' work,
 	// under the request timeout.
 	PruneTypes func(context.Context) ([]federate.Type, error)
+	// ContentTypes, if not nil, gives types that are not pruned, but are searched
+	// like PruneTypes before a Namespace is deleted here.
+	ContentTypes func(context.Context) ([]federate.Type, error)
 }
 
 // Cache serves reads of one cluster. Package informercache has one. A stale
@@ -50,12 +55,15 @@ type Cache interface {
 // use, and runs no goroutine between calls. Concurrent calls should not give it
 // different input for one object in one cluster.
 type Dispatcher struct {
-	opts   Options
-	retain map[schema.GroupKind]merge.Policy
+	opts    Options
+	retain  map[schema.GroupKind]merge.Policy
+	secrets drive.SecretUIDs
 
 	mu sync.RWMutex
 	// clusters is sorted by name, and replaced rather than edited.
 	clusters []Cluster
+	// dismissed are the names given to RemoveCluster, for which nothing waits.
+	dismissed sets.Set[string]
 }
 
 // New returns a Dispatcher. It contacts no cluster.
@@ -77,7 +85,7 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dispatcher{opts: opts, retain: retain}
+	d := &Dispatcher{opts: opts, retain: retain, dismissed: sets.New[string]()}
 	for i, cluster := range clusters {
 		if err := d.SetCluster(cluster); err != nil {
 			return nil, err
@@ -98,6 +106,7 @@ func (d *Dispatcher) SetCluster(cluster Cluster) error {
 	cluster.Labels = maps.Clone(cluster.Labels)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.dismissed.Delete(cluster.Name)
 	i, found := findCluster(d.clusters, cluster.Name)
 	rest := d.clusters[i:]
 	if found {
@@ -107,10 +116,13 @@ func (d *Dispatcher) SetCluster(cluster Cluster) error {
 	return nil
 }
 
-// RemoveCluster forgets a cluster. Its copies stay, and nothing waits for it any more.
+// RemoveCluster forgets a cluster. Its copies stay, and nothing waits for it any
+// more. That also holds for a cluster that only the records know.
 func (d *Dispatcher) RemoveCluster(name string) {
+	d.secrets.Forget(name)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.dismissed.Insert(name)
 	if i, found := findCluster(d.clusters, name); found {
 		d.clusters = slices.Concat(d.clusters[:i], d.clusters[i+1:])
 	}
@@ -137,13 +149,16 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 }
 
 // Delete removes our copies of resources, wherever they are placed and however
-// many they are. It does not wait for finalizers: call it until the report is
-// done. Namespaces and CRDs are deleted only if we created them, and are
+// many they are. Call it until the report is done. Namespaces and CRDs are
+// deleted only if we created them and nothing in them should stay, and are
 // otherwise released. The report and the error are as for Sync.
+//
+// The report is not done while a copy is on record in a cluster that the
+// Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
 func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource, opts DeleteOptions) (Report, error) {
 	return d.dispatch(ctx, resources, request{
 		SyncOptions: SyncOptions{
-			Clusters: opts.Clusters, Set: opts.Set, Prune: opts.Prune, PruneTypes: opts.PruneTypes,
+			Clusters: opts.Clusters, Set: opts.Set, Prune: opts.Prune, PruneTypes: opts.PruneTypes, FinalizerWait: opts.FinalizerWait,
 			Release: opts.Release, DeleteNamespacesAndCRDs: true, Observe: opts.Observe,
 		},
 		mode:     step.Write,
@@ -156,6 +171,12 @@ func (d *Dispatcher) snapshot() []Cluster {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	return d.clusters
+}
+
+func (d *Dispatcher) isDismissed(name string) bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.dismissed.Has(name)
 }
 
 func (c Cluster) describe() federate.Cluster { return federate.Cluster{Name: c.Name, Labels: c.Labels} }

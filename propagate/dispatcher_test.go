@@ -291,7 +291,7 @@ func TestFailedWaveHoldsLaterRemovalsToo(t *testing.T) {
 	opts := propagate.SyncOptions{Set: "s", Prune: true, Waves: []labels.Selector{labels.Set{"tier": "canary"}.AsSelector()}}
 	f.sync(fixture.ConfigMaps(1, "x"), opts)
 	broken := federatedConfigMap(everywhere + "overrides: [{clusterName: eu, clusterOverrides: [{op: remove, path: /absent}]}]")
-	assert.Equal(t, []string{"eu Failed/RenderFailed", "us Skipped/WaveWaiting", "eu Deleted/Pruned", "us Skipped/WaveWaiting"}, f.sync(broken, opts))
+	assert.Equal(t, []string{"eu Failed/RenderFailed", "us Skipped/WaveWaiting", "eu Skipped/RemovalWaiting", "us Skipped/WaveWaiting"}, f.sync(broken, opts))
 }
 
 func TestUnreachableClusterKeepsItsShare(t *testing.T) {

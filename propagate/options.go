@@ -49,9 +49,13 @@ type Options struct {
 	AllowUnknownFields bool
 	// Adopt defaults to AdoptNever.
 	Adopt Adoption
+	// LeaveSets makes a call without a Set count the copies in any set as someone
+	// else's. By default it takes those that have our Owner.
+	LeaveSets bool
 	// Recreate deletes and creates a copy whose change is to an immutable field,
-	// once the server has validated the new object. It never touches a CRD, a
-	// Namespace, a claim, a volume, or an object that is still to be adopted.
+	// once the server has validated the new object. The new copy has all that an
+	// update would have retained. It never touches a CRD, a Namespace, a claim, a
+	// volume, an object that is marked to be kept, or one that is still to be adopted.
 	Recreate bool
 	// KubeFed takes over copies labelled kubefed.io/managed=true, and puts that
 	// label on ours so that KubeFed can take them back. The value "false" is
@@ -87,8 +91,14 @@ type SyncOptions struct {
 	Set string
 
 	// Prune removes the copies in Set that the resources no longer include: those
-	// that the Tracker knows, and those found by listing PruneTypes.
-	Prune      bool
+	// that the Tracker knows, and those found by listing PruneTypes. In each
+	// cluster it waits until the resources are written and, with Wait, healthy.
+	Prune bool
+	// PruneDespiteFailures prunes without waiting for that, as a renamed object
+	// needs when it collides with its old self. Waves still hold pruning back.
+	PruneDespiteFailures bool
+	// PruneTypes are listed for pruning. With or without Prune, they are also
+	// searched before a Namespace is deleted, for contents that should stay.
 	PruneTypes []federate.Type
 	// MaxRemovals is the most copies that the call may take out of one cluster
 	// by deselection and pruning. If there are more, none is. Nil means 50.
@@ -98,12 +108,19 @@ type SyncOptions struct {
 	// DeleteNamespacesAndCRDs lets deselection and pruning delete those that we
 	// created, and with them all that they hold. By default they are released.
 	DeleteNamespacesAndCRDs bool
+	// FinalizerWait is how long to wait for deleted custom resources to go. Until
+	// they have, nothing else is deleted, since their operator may be among it.
+	// With zero, Sync never waits: call it again.
+	FinalizerWait time.Duration
 
 	// Waves orders clusters: one belongs to the first selector that matches it,
 	// and those in no wave go last. A wave starts only when all the resources are
 	// current and healthy in the earlier ones, visited or not. A resource with
 	// waves of its own follows those instead, by itself.
 	Waves []labels.Selector
+	// AllowEmptyWaves lets a rollout start although its first wave has no
+	// cluster. It also covers the resources' own waves.
+	AllowEmptyWaves bool
 	// Wait is how long to wait for the copies of each wave, or of the call, to
 	// become healthy. Those that do not then fail. With zero, Sync never waits:
 	// call it again to advance a rollout.
@@ -139,8 +156,10 @@ type DeleteOptions struct {
 	Set string
 	// Prune also deletes the rest of Set, as found in the Tracker and by listing
 	// PruneTypes. With no resources, that deletes a whole set without its input.
-	Prune      bool
-	PruneTypes []federate.Type
+	Prune bool
+	// PruneTypes and FinalizerWait are as in SyncOptions.
+	PruneTypes    []federate.Type
+	FinalizerWait time.Duration
 	// Release unmarks the copies and leaves them.
 	Release bool
 

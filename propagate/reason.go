@@ -48,10 +48,14 @@ const (
 	ReasonHeld Reason = outcome.Held
 	// ReasonIgnored: the copy is marked fedsync.io/ignore=true or kubefed.io/managed=false.
 	ReasonIgnored Reason = outcome.Ignored
-	// ReasonExpired: a Job with a TTL has run and gone.
+	// ReasonExpired: a Job with a TTL has succeeded and gone.
 	ReasonExpired Reason = outcome.Expired
-	// ReasonUnknownCluster: the resource or the call names a cluster that the
-	// Dispatcher does not have.
+	// ReasonJobFailed: a Job with a TTL has failed and gone. It opens no gate.
+	ReasonJobFailed Reason = outcome.JobFailed
+	// ReasonVanished: a Job with a TTL has gone, and nobody saw how it ended. It opens no gate.
+	ReasonVanished Reason = outcome.Vanished
+	// ReasonUnknownCluster: the resource, the call or a record names a cluster that
+	// the Dispatcher does not have. See [Dispatcher.Delete] for when that leaves work to do.
 	ReasonUnknownCluster Reason = outcome.UnknownCluster
 )
 
@@ -63,6 +67,9 @@ const (
 	ReasonSuspended Reason = outcome.Suspended
 	// ReasonRemovalLimit: the call would remove more copies from the cluster than allowed.
 	ReasonRemovalLimit Reason = outcome.RemovalLimit
+	// ReasonRemovalWaiting: the copy stays until another in its cluster is
+	// written, healthy or gone. The message names it.
+	ReasonRemovalWaiting Reason = outcome.RemovalWaiting
 	// ReasonWaveWaiting: an earlier wave is not yet current and healthy.
 	ReasonWaveWaiting Reason = outcome.WaveWaiting
 )
@@ -86,7 +93,7 @@ const (
 	ReasonKindNotServed Reason = outcome.KindNotServed
 	// ReasonNotEstablished: a CRD was stored, but its kind is not served.
 	ReasonNotEstablished Reason = outcome.NotEstablished
-	// ReasonForbidden: credentials, permissions, a quota or a policy refuse the request.
+	// ReasonForbidden: credentials, permissions, a quota, a policy or a webhook refuse the request.
 	ReasonForbidden Reason = outcome.Forbidden
 	// ReasonConflict: others kept changing the object.
 	ReasonConflict Reason = outcome.Conflict
@@ -118,7 +125,7 @@ func (r Reason) retryAfter() time.Duration {
 	switch r {
 	case ReasonConflict, ReasonTerminating, ReasonMissingDependency, ReasonCancelled:
 		return retrySoon
-	case ReasonThrottled, ReasonTimeout, ReasonUnreachable, ReasonRequestFailed, ReasonWaveWaiting, ReasonUnhealthy:
+	case ReasonThrottled, ReasonTimeout, ReasonUnreachable, ReasonRequestFailed, ReasonWaveWaiting, ReasonRemovalWaiting, ReasonUnhealthy:
 		return retryLater
 	case ReasonKindNotServed, ReasonNotEstablished, ReasonForbidden:
 		// Someone has to install or grant something first.

@@ -33,6 +33,9 @@ type Result struct {
 	// Unverified marks a change that could not be dry-run, because it depends on
 	// another that is still to come.
 	Unverified bool
+
+	// stranded marks a copy that is to be deleted from a cluster that is unknown.
+	stranded bool
 }
 
 // String returns the result on one line.
@@ -90,10 +93,10 @@ func (r Result) MarshalJSON() ([]byte, error) {
 // Done reports whether nothing is left to do for this object in this cluster.
 func (r Result) Done() bool {
 	switch r.Reason {
-	case ReasonTerminating, ReasonSuspended, ReasonRemovalLimit, ReasonWaveWaiting:
+	case ReasonTerminating, ReasonSuspended, ReasonRemovalLimit, ReasonRemovalWaiting, ReasonWaveWaiting:
 		return false
 	default:
-		return r.Action != Failed
+		return r.Action != Failed && !r.stranded
 	}
 }
 
@@ -103,6 +106,9 @@ type Report struct {
 	// and then in the order of the input. After those come pruned copies, and
 	// then the names of unknown clusters.
 	Results []Result `json:"results"`
+	// Warnings are for people, about what looks like a mistake and is no failure:
+	// a wave without a cluster, or a type to prune that a cluster does not serve.
+	Warnings []string `json:"warnings,omitempty"`
 	// RecordErr joins the Tracker's failures. They do not hold the members back
 	// and are not part of the call's error, except that of a listing which
 	// pruning needed. A later call mends the records.
@@ -113,7 +119,7 @@ type Report struct {
 }
 
 // Done reports whether the members need nothing further: no failure, and nothing
-// terminating, suspended, or waiting for a wave or a higher limit.
+// terminating, suspended, or waiting for a wave, another copy or a higher limit.
 func (r Report) Done() bool {
 	return !r.incomplete && !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Done() })
 }
@@ -127,7 +133,11 @@ func (r Report) RetryAfter() time.Duration {
 	}
 	for i := range r.Results {
 		delay := r.Results[i].Reason.retryAfter()
-		if delay == 0 {
+		if r.Results[i].stranded {
+			delay = retryRarely
+		}
+		// What a removal waits for has a result of its own, which may be final.
+		if delay == 0 || r.Results[i].Reason == ReasonRemovalWaiting {
 			continue
 		}
 		if seconds, ok := apierrors.SuggestsClientDelay(r.Results[i].Err); ok {

@@ -143,7 +143,24 @@ func (s *simulation) sync(t *rapid.T, opts propagate.SyncOptions) func() (propag
 		}
 	}
 	opts.Set = simulatedSet
-	return func() (propagate.Report, error) { return s.dispatcher.Sync(context.Background(), resources, opts) }
+	return func() (propagate.Report, error) {
+		report, err := s.dispatcher.Sync(context.Background(), resources, opts)
+		if !opts.PruneDespiteFailures {
+			s.requireNoPruningAfterAFailure(t, report)
+		}
+		return report, err
+	}
+}
+
+func (s *simulation) requireNoPruningAfterAFailure(t *rapid.T, report propagate.Report) {
+	failed := map[string]bool{}
+	for _, result := range report.Results {
+		i := slices.IndexFunc(simulatedKinds, func(kind *simulatedKind) bool { return kind.typ.Kind == result.Ref.Kind })
+		if wish := s.input[simulatedKinds[i]]; wish != nil && slices.Contains(wish.clusters, result.Cluster) && result.Action == propagate.Failed {
+			failed[result.Cluster] = true
+		}
+		require.False(t, failed[result.Cluster] && result.Reason == propagate.ReasonPruned, "%v", result)
+	}
 }
 
 // call runs a call of the dispatcher under the members' audit, and returns its writes.
@@ -169,7 +186,8 @@ func (s *simulation) call(t *rapid.T, call func() (propagate.Report, error)) (wr
 // converge ends all faults, and checks that one sync settles everything for good.
 func (s *simulation) converge(t *rapid.T) {
 	s.tracker.down = false
-	opts := propagate.SyncOptions{Prune: true}
+	// Broken overrides and foreign objects stay, and would hold pruning back.
+	opts := propagate.SyncOptions{Prune: true, PruneDespiteFailures: true}
 	for _, kind := range simulatedKinds {
 		opts.PruneTypes = append(opts.PruneTypes, kind.typ)
 	}

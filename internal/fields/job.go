@@ -1,6 +1,8 @@
 package fields
 
 import (
+	"strconv"
+
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
@@ -8,7 +10,7 @@ import (
 
 func jobRules() []rule {
 	generated := func(job map[string]any) bool { return !tree.Bool(job, "spec", "manualSelector") }
-	rules := []rule{{retain: retainAdmittedTemplate}, assigned("spec", "selector").when(generated)}
+	rules := []rule{{retain: retainAdmittedTemplate}, {strip: restoreTTL}, assigned("spec", "selector").when(generated)}
 	for _, label := range []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"} {
 		rules = append(rules,
 			assigned("spec", "template", "metadata", "labels", label).when(generated),
@@ -26,5 +28,13 @@ func JobTemplateDigest(job map[string]any) string {
 func retainAdmittedTemplate(desired, live map[string]any) {
 	if marker.DeclaredOn(live).PodSpec == JobTemplateDigest(desired) {
 		tree.Set(desired, tree.Copy(tree.Get(live, "spec", "template")), "spec", "template")
+	}
+}
+
+// restoreTTL gives a Job whose TTL we have extended its own back, unless the author has the marker too.
+func restoreTTL(job, authored map[string]any) {
+	ttl, err := strconv.ParseInt(marker.Annotation(job, marker.TTL), 10, 64)
+	if err == nil && marker.Annotation(authored, marker.TTL) == "" {
+		tree.Set(job, ttl, "spec", "ttlSecondsAfterFinished")
 	}
 }

@@ -18,12 +18,7 @@ func IsLive(obj map[string]any) bool {
 // StripSystem removes the metadata that no client may declare, fedsync's own
 // markers, and a status that says nothing, as typed objects carry.
 func StripSystem(obj map[string]any) {
-	for _, field := range []string{
-		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
-		"selfLink", "deletionTimestamp", "deletionGracePeriodSeconds",
-	} {
-		tree.Delete(obj, "metadata", field)
-	}
+	stripServerMetadata(obj)
 	marker.Clear(obj)
 	tree.Delete(obj, "metadata", "annotations", marker.LastApplied)
 	tree.DeleteIfEmpty(obj, "metadata", "labels")
@@ -33,15 +28,38 @@ func StripSystem(obj map[string]any) {
 	}
 }
 
-// StripAssigned removes what the source cluster assigned to a live object. It
-// leaves the values that the object shows an author to have written.
-func StripAssigned(gk schema.GroupKind, obj map[string]any) {
-	authored := authoredPart(gk, obj)
+func stripServerMetadata(obj map[string]any) {
+	for _, field := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
+		"selfLink", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
+		tree.Delete(obj, "metadata", field)
+	}
+}
+
+// StripInstance removes what holds for one object alone, and not for a new one
+// that takes its place. It leaves what the template declares.
+func StripInstance(gk schema.GroupKind, obj, template map[string]any) {
+	stripServerMetadata(obj)
+	delete(obj, "status")
+	tree.Fill(obj, template, "status")
+	if gk == kinds.Job || gk == kinds.Pod {
+		stripByTable(gk, obj, template)
+	}
+}
+
+func stripByTable(gk schema.GroupKind, obj, authored map[string]any) {
 	for _, rule := range table[gk] {
 		if rule.strip != nil {
 			rule.strip(obj, authored)
 		}
 	}
+}
+
+// StripAssigned removes what the source cluster assigned to a live object. It
+// leaves the values that the object shows an author to have written.
+func StripAssigned(gk schema.GroupKind, obj map[string]any) {
+	stripByTable(gk, obj, authoredPart(gk, obj))
 	delete(obj, "status")
 	for _, field := range []string{"ownerReferences", "finalizers", "generateName"} {
 		tree.Delete(obj, "metadata", field)

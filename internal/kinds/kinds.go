@@ -17,6 +17,10 @@ var (
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
 	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Volume         = schema.GroupKind{Kind: "PersistentVolume"}
+	Endpoints      = schema.GroupKind{Kind: "Endpoints"}
+	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	StorageClass   = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	Job            = schema.GroupKind{Group: "batch", Kind: "Job"}
 	ClusterRole    = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}

@@ -23,6 +23,8 @@ const (
 	Object      = "fedsync.io/object"
 	Adopted     = "fedsync.io/adopted"
 	Declaration = "fedsync.io/declared"
+	// TTL is a Job's own TTL, while we have extended it.
+	TTL         = "fedsync.io/ttl"
 	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
@@ -33,7 +35,7 @@ const FieldManager = "fedsync"
 func Labels() []string { return []string{Owner, Set} }
 
 // Annotations returns the keys of the annotations that fedsync writes.
-func Annotations() []string { return []string{Object, Adopted, Declaration} }
+func Annotations() []string { return []string{Object, Adopted, Declaration, TTL} }
 
 // Label returns the value of one of obj's labels.
 func Label(obj map[string]any, key string) string {

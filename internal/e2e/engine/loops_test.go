@@ -275,11 +275,21 @@ func TestServiceChangesType(t *testing.T) {
 func TestJobWithTTLRunsOnce(t *testing.T) {
 	inBothModes(t, func(s *scene) {
 		manifest := job + "  ttlSecondsAfterFinished: 10\n"
-		s.sync(manifest)
 		api, _ := s.api(members[0], job)
-		require.NoError(s, api.Delete(s.Context(), "once", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		cleanUp := func() {
+			require.NoError(s, api.Delete(s.Context(), "once", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		}
+		s.sync(manifest)
+		cleanUp()
+		assert.Equal(s, []string{"Skipped/Vanished"}, summary(s.sync(manifest)), "nobody saw it succeed")
+
+		manifest = strings.Replace(manifest, "run:1", "run:2", 1)
+		assert.Equal(s, []string{"Created"}, summary(s.sync(manifest)))
+		s.patch(job, `{status: {startTime: "2020-01-02T03:04:05Z", completionTime: "2020-01-02T03:04:06Z", succeeded: 1,
+			conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}}`, "status")
+		s.requireQuiet(manifest)
+		cleanUp()
 		assert.Equal(s, []string{"Skipped/Expired"}, summary(s.sync(manifest)))
-		assert.Equal(s, []string{"Created"}, summary(s.sync(strings.Replace(manifest, "run:1", "run:2", 1))))
 	})
 }
 

@@ -11,6 +11,8 @@ type Policy struct {
 	Owner string
 	// Set, if empty, accepts and keeps the set of any copy of the owner's.
 	Set string
+	// LeaveSets makes an empty Set accept only the copies that are in none.
+	LeaveSets bool
 
 	AdoptUnowned bool
 	AdoptAny     bool
@@ -21,6 +23,8 @@ type Policy struct {
 	Release bool
 	// DeleteContainers allows deleting the Namespaces and CRDs that we created.
 	DeleteContainers bool
+	// PruneDespiteFailures prunes although the input is not in place.
+	PruneDespiteFailures bool
 }
 
 // Op is an operation on one object in one cluster.
@@ -49,6 +53,9 @@ type Decision struct {
 	Merged *unstructured.Unstructured
 	// Drifted is set where an Update is due to the copy, not to the input.
 	Drifted bool
+	// Repair is set where a Create or Update restores a revision that the cluster
+	// already had. No gate holds such a write back.
+	Repair bool
 	// OnRecord is set where a Keep needs no new entry.
 	OnRecord bool
 }

@@ -29,7 +29,7 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 		switch {
 		case owner != p.Owner:
 			return foreign, fmt.Sprintf("belongs to owner %q", owner)
-		case p.Set != "" && set != "" && set != p.Set:
+		case set != "" && !p.acceptsSet(set):
 			return foreign, fmt.Sprintf("belongs to set %q", set)
 		}
 		return ours, ""

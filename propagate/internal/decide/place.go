@@ -9,7 +9,6 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/fields"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/merge"
 	"github.com/fedsync/fedsync/internal/policy"
@@ -43,12 +42,15 @@ func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy)
 }
 
 // Place decides how to get desired into a cluster. Live is nil if it has no such object.
-func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, entry version.Entry) Decision {
+func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past History) Decision {
+	entry := past.Entry
+	if decision, hasRun := p.afterRun(desired, live, past); hasRun {
+		return decision
+	}
 	if live == nil {
-		if p.expired(desired, entry) {
-			return Decision{Op: Skip, Reason: outcome.Expired, Message: "ran and was cleaned up; it runs again when its template changes"}
-		}
-		return Decision{Op: Create, Merged: p.Declared(desired, nil)}
+		created := p.Declared(desired, nil)
+		restoreReplicas(created, desired, entry)
+		return Decision{Op: Create, Merged: created, Repair: !Expires(desired.Object) && p.hadRevision(desired, nil, past)}
 	}
 	if mark := ignored(live); mark != "" {
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
@@ -77,23 +79,14 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, entry v
 	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
 		return Decision{Op: Keep}
 	}
-	return Decision{Op: Update, Merged: merged, Drifted: sameInput}
+	return Decision{Op: Update, Merged: merged, Drifted: sameInput, Repair: p.hadRevision(desired, live, past)}
 }
 
 // Untouched reports whether desired is what we last wrote, and nobody has written since.
 func (p Policy) Untouched(desired *Desired, entry version.Entry, uid types.UID, resourceVersion string) bool {
 	recorded, byResourceVersion := strings.CutPrefix(entry.Version, "rv:")
 	return byResourceVersion && recorded == resourceVersion && recorded != "" && entry.UID == uid &&
-		entry.DesiredHash == desired.hash && entry.Owner == p.Owner && (p.Set == "" || entry.Set == p.Set)
-}
-
-func (p Policy) expired(desired *Desired, entry version.Entry) bool {
-	return entry.Owner == p.Owner && entry.DesiredHash == desired.hash && Expires(desired.Object)
-}
-
-// Expires reports whether obj is a Job that its cluster deletes once it has run.
-func Expires(obj *unstructured.Unstructured) bool {
-	return obj.GroupVersionKind().GroupKind() == kinds.Job && tree.Get(obj.Object, "spec", "ttlSecondsAfterFinished") != nil
+		entry.DesiredHash == desired.hash && p.Owns(entry)
 }
 
 // Declared returns desired with our markers and nothing retained.
@@ -124,8 +117,10 @@ func (p Policy) expected(desired *Desired, live *unstructured.Unstructured) *uns
 
 // Entry returns what to record of stored, which the server made of desired.
 // The caller sets its Resource.
-func (p Policy) Entry(desired *Desired, stored *unstructured.Unstructured) version.Entry {
-	return p.entry(desired, p.expected(desired, stored), stored)
+func (p Policy) Entry(desired *Desired, stored *unstructured.Unstructured, past History) version.Entry {
+	entry := p.entry(desired, p.expected(desired, stored), stored)
+	entry.State = stateAfterWrite(past, stored)
+	return entry
 }
 
 func (p Policy) entry(desired *Desired, merged, stored *unstructured.Unstructured) version.Entry {

@@ -4,6 +4,7 @@ package drive
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,9 +30,10 @@ const NoSlot = -1
 // Cluster is one member of the fleet.
 type Cluster struct {
 	federate.Cluster
-	Client     *member.Client
-	Cache      member.Cache
-	PruneTypes func(context.Context) ([]federate.Type, error)
+	Client       *member.Client
+	Cache        member.Cache
+	PruneTypes   func(context.Context) ([]federate.Type, error)
+	ContentTypes func(context.Context) ([]federate.Type, error)
 	// Visit is false outside the call's scope. Such a cluster still counts for
 	// replica splits and waves.
 	Visit bool
@@ -52,17 +54,20 @@ type Call struct {
 	Recreate bool
 	Deletion metav1.DeleteOptions
 
-	Prune       bool
-	PruneTypes  []federate.Type
-	MaxRemovals int
+	Prune         bool
+	PruneTypes    []federate.Type
+	MaxRemovals   int
+	FinalizerWait time.Duration
 
-	Waves  []labels.Selector
-	Wait   time.Duration
-	Health health.Checks
+	Waves           []labels.Selector
+	AllowEmptyWaves bool
+	Wait            time.Duration
+	Health          health.Checks
 
 	ListReads   bool
 	NeedObjects bool
 	Tracker     version.Tracker
+	Secrets     *SecretUIDs
 	Concurrency int
 	Timeout     time.Duration
 
@@ -71,7 +76,7 @@ type Call struct {
 	Report func(slot int, cluster string, ref federate.Ref, result outcome.Outcome)
 
 	items   []*item
-	inInput map[federate.Ref]bool
+	inInput map[federate.Ref]*item
 	// rollout is that of the call's own waves, or nil.
 	rollout *rollout
 	// rollouts also has those of single resources.
@@ -79,14 +84,29 @@ type Call struct {
 	// lastWave is the latest wave of any rollout that has a visited cluster.
 	lastWave int
 	ledger   *ledger
+	// visits also has the clusters outside the scope, if a rollout may ask about them.
+	visits []*visit
+
+	mu       sync.Mutex
+	warnings []string
 }
 
-// Run makes the call. It returns the Tracker's failures and, also by itself, that
-// of the listing without which pruning is incomplete.
-func (c *Call) Run(ctx context.Context) (recordErrs []error, listErr error) {
+// Summary is what a call has to say besides its outcomes.
+type Summary struct {
+	// RecordErrs are the Tracker's failures. ListErr is also among them: it is
+	// that of the listing without which pruning is incomplete.
+	RecordErrs []error
+	ListErr    error
+	Warnings   []string
+	// Recorded has, for a deletion, the clusters where each object has a copy on record.
+	Recorded map[federate.Ref][]string
+}
+
+// Run makes the call.
+func (c *Call) Run(ctx context.Context) Summary {
 	c.prepareItems()
 	c.ledger = newLedger(c)
-	listErr = c.ledger.load(ctx)
+	summary := Summary{ListErr: c.ledger.load(ctx)}
 
 	visits := c.prepareVisits()
 	gatekeepers := make([]sync.WaitGroup, c.lastWave+1)
@@ -101,21 +121,31 @@ func (c *Call) Run(ctx context.Context) (recordErrs []error, listErr error) {
 	if c.Mode == step.Write {
 		c.ledger.save(ctx)
 	}
-	return c.ledger.errs, listErr
+	if c.Deleting {
+		summary.Recorded = c.ledger.recordedClusters()
+	}
+	slices.Sort(c.warnings)
+	summary.RecordErrs, summary.Warnings = c.ledger.errs, c.warnings
+	return summary
 }
 
-func (c *Call) prepareVisits() []*visit {
-	var visits []*visit
-	firstSlot := 0
+// prepareVisits returns the visits of the clusters in the call's scope.
+func (c *Call) prepareVisits() (inScope []*visit) {
 	for _, cluster := range c.Clusters {
 		if cluster.Visit {
-			visits = append(visits, c.newVisit(cluster, firstSlot))
-			firstSlot += len(c.items)
+			v := c.newVisit(cluster, len(inScope)*len(c.items))
+			inScope, c.visits = append(inScope, v), append(c.visits, v)
 		} else if c.lastWave > 0 {
-			visits = append(visits, c.newVisit(cluster, NoSlot))
+			c.visits = append(c.visits, c.newVisit(cluster, NoSlot))
 		}
 	}
-	return visits
+	return inScope
+}
+
+func (c *Call) warn(warning string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.warnings = append(c.warnings, warning)
 }
 
 // each calls do for every one of values, at most limit at a time.

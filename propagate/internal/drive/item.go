@@ -14,6 +14,7 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/step"
+	"github.com/fedsync/fedsync/version"
 )
 
 // item is what all clusters share of one object.
@@ -24,6 +25,8 @@ type item struct {
 	stage    kinds.Stage
 	rollout  *rollout
 	account  *account
+	// containers are the object's Namespace and CRD, where those have other waves than it.
+	containers []*item
 
 	mu       sync.Mutex
 	variants map[string]variant
@@ -39,20 +42,54 @@ func (c *Call) prepareItems() {
 	for i, cluster := range c.Clusters {
 		fleet[i] = cluster.Cluster
 	}
-	c.rollout = c.newRollout(c.Waves)
-	c.inInput = make(map[federate.Ref]bool, len(c.Resources))
+	c.rollout = c.newRollout(c.Waves, c.AllowEmptyWaves, "")
+	c.inInput = make(map[federate.Ref]*item, len(c.Resources))
 	for _, resource := range c.Resources {
-		it := &item{
-			Address:  member.Address{Ref: resource.Ref(), Resource: resource.Type().GroupVersionResource()},
-			resource: resource.Among(fleet),
-			stage:    kinds.StageOf(resource.Ref().GroupKind()),
-			rollout:  c.rollout,
+		it := c.newItem(resource.Among(fleet))
+		if len(resource.Waves()) > 0 {
+			it.rollout = c.newRollout(resource.Waves(), c.AllowEmptyWaves || resource.AllowsEmptyWaves(), it.String()+": ")
 		}
-		if own := c.newRollout(resource.Waves()); own != nil {
-			it.rollout = own
+		if it.rollout != nil {
+			it.rollout.items = append(it.rollout.items, it)
 		}
 		c.items = append(c.items, it)
-		c.inInput[it.Ref] = true
+		c.inInput[it.Ref] = it
+	}
+	if c.followsWaves() {
+		for _, it := range c.items {
+			c.findContainers(it)
+		}
+	}
+}
+
+func (c *Call) newItem(resource *federate.Resource) *item {
+	return &item{
+		Address:  member.Address{Ref: resource.Ref(), Resource: resource.Type().GroupVersionResource()},
+		resource: resource,
+		stage:    kinds.StageOf(resource.Ref().GroupKind()),
+		rollout:  c.rollout,
+		account:  &account{change: version.Change{Key: version.Key(resource.Ref())}},
+	}
+}
+
+func (c *Call) followsWaves() bool { return c.Mode == step.Write && !c.Deleting }
+
+// findContainers links an item to the Namespace and CRD whose waves it has to wait for.
+func (c *Call) findContainers(it *item) {
+	namespace := c.inInput[federate.Ref{Kind: kinds.Namespace.Kind, Name: it.Namespace}]
+	// A controller syncs each object in a call of its own.
+	if outside := it.resource.FederatedNamespace(); namespace == nil && outside != nil && len(outside.Waves()) > 0 {
+		namespace = c.newItem(outside)
+		namespace.rollout = &rollout{waves: outside.Waves()}
+	}
+	var crd *item
+	if _, builtIn := kinds.Lookup(it.GroupKind()); !builtIn {
+		crd = c.inInput[member.BuiltIn(kinds.CRD, "", it.Resource.GroupResource().String()).Ref]
+	}
+	for _, container := range []*item{namespace, crd} {
+		if container != nil && container.rollout != nil && container.rollout != it.rollout {
+			it.containers = append(it.containers, container)
+		}
 	}
 }
 

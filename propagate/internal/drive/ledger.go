@@ -4,22 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
 )
 
 // saveGrace is how long records may still be written after the call was cancelled.
 const saveGrace = 500 * time.Millisecond
 
-// ledger reads each record once before the call's writes, and writes it at most once after them.
+// ledger reads each record once before the call's writes, and writes it at most once after
+// them. The exceptions are in journal.go.
 type ledger struct {
 	call *Call
 	// inSet are the records that pruning starts from.
@@ -32,22 +29,9 @@ type ledger struct {
 	errs     []error
 }
 
-// account is one object's record, and the change to it so far.
-type account struct {
-	record version.Record
-	// source is nil where the record is to go with its last entry.
-	source *version.Source
-	// unread is set where the record could not be read, and so needs mending.
-	unread bool
-
-	mu     sync.Mutex
-	change version.Change
-}
-
 func newLedger(c *Call) *ledger {
 	l := &ledger{call: c, accounts: make(map[federate.Ref]*account, len(c.items))}
 	for _, it := range c.items {
-		it.account = &account{change: version.Change{Key: version.Key(it.Ref)}}
 		if !c.Deleting {
 			source := version.Source(it.resource.Origin())
 			it.account.source = &source
@@ -65,6 +49,12 @@ func (l *ledger) load(ctx context.Context) error {
 			it.account.record, err = c.Tracker.Get(ctx, version.Key(it.Ref))
 			return err
 		}) != nil
+		// The source of a record that others share must not tie its life to ours.
+		for _, entry := range it.account.record.Clusters {
+			if entry.Owner != "" && !c.Policy.Owns(entry) {
+				it.account.source = nil
+			}
+		}
 	})
 	if !c.Prune {
 		return nil
@@ -74,7 +64,7 @@ func (l *ledger) load(ctx context.Context) error {
 		return err
 	})
 	for _, record := range l.inSet {
-		if ref := federate.Ref(record.Key); !c.inInput[ref] {
+		if ref := federate.Ref(record.Key); c.inInput[ref] == nil {
 			l.leftover(ref).record = record
 		}
 	}
@@ -104,14 +94,33 @@ func (l *ledger) save(ctx context.Context) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(saveGrace, cancel) })()
 
-	changed := slices.DeleteFunc(slices.Collect(maps.Values(l.accounts)), func(a *account) bool { return !a.changed() })
-	each(l.call.Concurrency, changed, func(a *account) {
-		a.change.Source = a.source
-		// The failure is in l.errs.
-		_ = l.ask(saving, "writing the record of", federate.Ref(a.change.Key), func(ctx context.Context) error {
-			return l.call.Tracker.Update(ctx, a.change)
-		})
-	})
+	var changes []version.Change
+	for _, a := range l.accounts {
+		if change, needed := a.finalChange(); needed {
+			changes = append(changes, change)
+		}
+	}
+	each(l.call.Concurrency, changes, func(change version.Change) { l.write(saving, change) })
+}
+
+// write reports whether the Tracker took a change. A failure goes to l.errs.
+func (l *ledger) write(ctx context.Context, change version.Change) bool {
+	return l.ask(ctx, "writing the record of", federate.Ref(change.Key), func(ctx context.Context) error {
+		return l.call.Tracker.Update(ctx, change)
+	}) == nil
+}
+
+// recordedClusters returns the clusters that had a copy of ours on record when the call began.
+func (l *ledger) recordedClusters() map[federate.Ref][]string {
+	recorded := map[federate.Ref][]string{}
+	for ref, a := range l.accounts {
+		for cluster, entry := range a.record.Clusters {
+			if l.call.Policy.Owns(entry) {
+				recorded[ref] = append(recorded[ref], cluster)
+			}
+		}
+	}
+	return recorded
 }
 
 var errTrackerFrozen = errors.New("the tracker does not answer")
@@ -135,39 +144,4 @@ func (l *ledger) ask(ctx context.Context, doing string, what fmt.Stringer, reque
 	defer l.mu.Unlock()
 	l.errs = append(l.errs, err)
 	return err
-}
-
-// book notes what an outcome means for a cluster's entry.
-func (a *account) book(cluster string, result outcome.Outcome) {
-	if result.Entry == nil && !result.Forget {
-		return
-	}
-	recorded, known := a.record.Clusters[cluster]
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch {
-	case result.Entry == nil && (known || a.unread):
-		a.change.Remove = append(a.change.Remove, cluster)
-	case result.Entry != nil && !reflect.DeepEqual(*result.Entry, recorded):
-		if a.change.Set == nil {
-			a.change.Set = map[string]version.Entry{}
-		}
-		a.change.Set[cluster] = *result.Entry
-	}
-}
-
-func (a *account) changed() bool {
-	exists := a.record.Key != version.Key{}
-	switch recorded := a.record.Source; {
-	case len(a.change.Set)+len(a.change.Remove) > 0:
-		return true
-	case a.source == nil:
-		return exists && len(a.record.Clusters) == 0
-	case !exists:
-		// As with KubeFed, a federated object has a record even with no copy.
-		return !a.unread && a.source.Object.Kind != ""
-	default:
-		return recorded.TemplateVersion != a.source.TemplateVersion || recorded.OverridesVersion != a.source.OverridesVersion ||
-			recorded.Object.UID != "" && a.source.Object.UID != "" && recorded.Object.UID != a.source.Object.UID
-	}
 }

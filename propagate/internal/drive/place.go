@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/step"
 )
@@ -18,82 +19,91 @@ func (v *visit) placeAll(ctx context.Context, wave int) []*watch {
 	var watched []*watch
 	for _, jobs := range v.placements {
 		each(v.call.Concurrency, v.inWave(jobs, wave), func(j *job) {
-			if blocker := j.rollout.blockerOf(j.wave); blocker != "" || j.suspended {
-				result := v.holdBack(ctx, j, blocker)
-				v.gate(j, result)
-				v.report(j, result)
-				return
-			}
 			result := v.place(ctx, j)
-			if v.call.Wait > 0 && isCurrent(result) && result.Object != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				watched = append(watched, &watch{job: j, result: result})
-				return
+			v.notePlaced(j, result)
+			if v.call.Wait > 0 && decide.IsCurrent(result) {
+				blocker := j.rollout.knownBlocker(j.wave)
+				if blocker == "" {
+					mu.Lock()
+					defer mu.Unlock()
+					watched = append(watched, &watch{job: j, result: result})
+					return
+				}
+				// Nobody waits for a wave that has not started, so its health is not known.
+				v.holdPruning(j, outcome.Skip(outcome.WaveWaiting, blocker))
 			}
-			v.gate(j, result)
-			v.report(j, result)
+			v.gate(ctx, j, result)
+			v.reportPlacement(j, result)
 		})
 	}
 	return watched
 }
 
 func (v *visit) inWave(jobs []*job, wave int) []*job {
-	other := func(j *job) bool { return j.wave != wave }
+	other := func(j *job) bool { return j.turn != wave }
 	if !slices.ContainsFunc(jobs, other) {
 		return jobs
 	}
 	return slices.DeleteFunc(slices.Clone(jobs), other)
 }
 
-// holdBack gives the outcome of a job that may not write: Unchanged if it has
-// no need to and only a wave stands in its way.
-func (v *visit) holdBack(ctx context.Context, j *job, blocker string) outcome.Outcome {
-	seen := v.glance(ctx, j)
-	result := outcome.Skip(outcome.WaveWaiting, blocker)
-	switch {
-	case j.suspended:
-		result = outcome.Skip(outcome.Suspended, "writes wait until it is resumed")
-	case seen.Action == outcome.Unchanged || seen.Action == outcome.Skipped:
-		return seen
-	default:
-		v.waiting.Store(&blocker)
-	}
-	result.Object = seen.Before
-	if seen.Action == outcome.Unchanged {
-		result.Object = seen.Object
-	}
-	return result
-}
-
-func (v *visit) glance(ctx context.Context, j *job) outcome.Outcome {
-	return v.runner.Place(ctx, v.subject(j), v.call.desire(ctx, j, v.Cluster.Cluster), step.Glance)
-}
-
 // place runs a job's step, and whatever waits and further steps it takes.
 func (v *visit) place(ctx context.Context, j *job) outcome.Outcome {
+	if j.suspended {
+		return v.suspended(ctx, j)
+	}
 	subject := v.subject(j)
 	if v.untouched(ctx, j, subject) {
 		return outcome.Outcome{Action: outcome.Unchanged}
 	}
 	desire := v.call.desire(ctx, j, v.Cluster.Cluster)
-	result := v.runner.Place(ctx, subject, desire, v.call.Mode)
+	result := v.placeIfAllowed(ctx, j, subject, desire)
 	switch {
 	case v.call.Mode != step.Write:
-		result = v.arrivals.plan(ctx, v.runner, subject, desire, result)
+		return v.arrivals.plan(ctx, v.runner, subject, desire, result)
 	case result.Action == outcome.Deleted:
 		result = v.recreate(ctx, subject, desire, result)
 	case result.Fault.Is(outcome.UnknownField) || result.Fault.Is(outcome.KindNotServed):
 		// A server takes a moment to serve the schema of a CRD that was just written.
 		if deadline := v.arrivals.settlesAt(j.GroupKind()); time.Now().Before(deadline) {
 			poll(ctx, deadline, func() bool {
-				result = v.runner.Place(ctx, subject, desire, step.Write)
+				result = v.placeIfAllowed(ctx, j, subject, desire)
 				return !result.Fault.Is(outcome.UnknownField) && !result.Fault.Is(outcome.KindNotServed)
 			})
 		}
 	}
-	if v.call.Mode == step.Write && j.GroupKind() == kinds.CRD && isCurrent(result) {
-		result = v.awaitEstablished(ctx, j, result)
+	if j.GroupKind() == kinds.CRD && decide.IsCurrent(result) {
+		return v.awaitEstablished(ctx, j, result)
+	}
+	return v.recordRun(ctx, j, result)
+}
+
+// placeIfAllowed repairs a copy at once, and asks the gates before any other change.
+func (v *visit) placeIfAllowed(ctx context.Context, j *job, subject step.Subject, desire step.Desire) outcome.Outcome {
+	subject.RepairOnly = len(j.containers) > 0 || !j.rollout.isOpen(j.wave)
+	result := v.runner.Place(ctx, subject, desire, v.call.Mode)
+	// A failure may be due to what is still to come, such as the kind's CRD.
+	needsPermission := result.Reason == outcome.WaveWaiting || result.Fault != nil && !result.Repair
+	if !subject.RepairOnly || !needsPermission {
+		return result
+	}
+	if blocker := v.writeBlocker(ctx, j); blocker != "" {
+		waiting := outcome.Skip(outcome.WaveWaiting, blocker)
+		if result.Fault == nil {
+			waiting.Object = result.Object
+		}
+		return waiting
+	}
+	subject.RepairOnly = false
+	return v.runner.Place(ctx, subject, desire, v.call.Mode)
+}
+
+func (v *visit) suspended(ctx context.Context, j *job) outcome.Outcome {
+	seen := v.glance(ctx, j)
+	result := outcome.Skip(outcome.Suspended, "writes wait until it is resumed")
+	result.Object = seen.Before
+	if seen.Action == outcome.Unchanged {
+		result.Object = seen.Object
 	}
 	return result
 }
@@ -110,12 +120,10 @@ func (v *visit) untouched(ctx context.Context, j *job, subject step.Subject) boo
 
 // recreate creates a copy again, once its deletion has ended.
 func (v *visit) recreate(ctx context.Context, subject step.Subject, desire step.Desire, deleted outcome.Outcome) outcome.Outcome {
-	subject.Entry, subject.Recorded = *deleted.Entry, true
+	subject.Entry, subject.Recorded, subject.Unread, subject.Predecessor = *deleted.Entry, true, false, deleted.Before
 	// The cache may still show the deleted copy.
 	runner := *v.runner
 	runner.Cache, runner.Recreate = nil, false
-	// The new copy stays in the set of the old one.
-	runner.Policy.Set = deleted.Entry.Set
 	var result outcome.Outcome
 	poll(ctx, time.Now().Add(v.call.Timeout), func() bool {
 		result = runner.Place(ctx, subject, desire, step.Write)
@@ -130,8 +138,23 @@ func (v *visit) recreate(ctx context.Context, subject step.Subject, desire step.
 	return result
 }
 
-// isCurrent reports whether an outcome leaves the cluster with the desired version.
-func isCurrent(result outcome.Outcome) bool {
-	return result.Action == outcome.Created || result.Action == outcome.Updated || result.Action == outcome.Unchanged ||
-		result.Reason == outcome.Expired
+// recordRun puts a Job with a TTL on record at once, since it may be gone before
+// the call ends. Once its outcome is there, the Job gets its own TTL back.
+func (v *visit) recordRun(ctx context.Context, j *job, result outcome.Outcome) outcome.Outcome {
+	if result.Entry == nil || result.Object == nil || result.Fault != nil || !decide.Expires(result.Object) {
+		return result
+	}
+	if !v.Save(ctx, j.Ref, *result.Entry) || !decide.Overdue(result.Object) {
+		return result
+	}
+	subject := v.subject(j)
+	subject.Entry, subject.Recorded, subject.Unread, subject.RepairOnly = *result.Entry, true, false, true
+	restored := v.runner.Place(ctx, subject, v.call.desire(ctx, j, v.Cluster.Cluster), step.Write)
+	switch {
+	case restored.Fault != nil:
+		return failAfterAll(result, restored.Fault)
+	case restored.Entry != nil:
+		result.Entry, result.Object = restored.Entry, restored.Object
+	}
+	return result
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -28,7 +29,11 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 		}
 	}
 	var mu sync.Mutex
-	each(c.Concurrency, v.typesToList(ctx), func(typ federate.Type) {
+	own, fault := v.typesFrom(ctx, v.PruneTypes)
+	if fault != nil {
+		v.failListing(federate.Ref{}, fault)
+	}
+	each(c.Concurrency, slices.Concat(c.PruneTypes, own), func(typ federate.Type) {
 		refs := v.listSet(ctx, typ)
 		mu.Lock()
 		defer mu.Unlock()
@@ -38,10 +43,9 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 	})
 	var jobs []*job
 	for ref, resource := range leftovers {
-		if !c.inInput[ref] {
+		if c.inInput[ref] == nil {
 			it := &item{
 				Address: member.Address{Ref: ref, Resource: resource},
-				stage:   kinds.StageOf(ref.GroupKind()),
 				rollout: c.rollout,
 				account: c.ledger.leftover(ref),
 			}
@@ -51,19 +55,35 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 	return jobs
 }
 
-func (v *visit) typesToList(ctx context.Context) []federate.Type {
-	if v.PruneTypes == nil {
-		return v.call.PruneTypes
+// typesFrom asks one of the cluster's functions for types, if it has that function.
+func (v *visit) typesFrom(ctx context.Context, ask func(context.Context) ([]federate.Type, error)) ([]federate.Type, *outcome.Fault) {
+	if ask == nil {
+		return nil, nil
 	}
-	var own []federate.Type
+	var types []federate.Type
 	fault := v.Client.Call(ctx, func(ctx context.Context) (err error) {
-		own, err = v.PruneTypes(ctx)
+		types, err = ask(ctx)
 		return err
 	})
-	if fault != nil {
-		v.failListing(federate.Ref{}, fault)
+	if err := CheckTypes(types); err != nil {
+		return nil, &outcome.Fault{Reason: outcome.Invalid, Err: err}
 	}
-	return slices.Concat(v.call.PruneTypes, own)
+	return types, fault
+}
+
+// CheckTypes refuses a type whose list would find nothing, although its objects are there.
+func CheckTypes(types []federate.Type) error {
+	for _, typ := range types {
+		if typ.Kind == "" || typ.Version == "" || typ.Plural == "" || typ.Plural != strings.ToLower(typ.Plural) {
+			return fmt.Errorf("the type %q to list needs a kind, a version and a lower-case plural", typ.GroupKind())
+		}
+		for _, kind := range kinds.All() {
+			if kind.Group == typ.Group && (kind.Kind == typ.Kind) != (kind.Plural == typ.Plural) {
+				return fmt.Errorf("the type to list has kind %q and plural %q, but the plural of %s is %q", typ.Kind, typ.Plural, kind.Kind, kind.Plural)
+			}
+		}
+	}
+	return nil
 }
 
 func (v *visit) failListing(kind federate.Ref, fault *outcome.Fault) {
@@ -75,7 +95,11 @@ func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
 	kind := federate.Ref{Group: typ.Group, Kind: typ.Kind}
 	selector := labels.Set{marker.Owner: v.call.Policy.Owner, marker.Set: v.call.Policy.Set}.String()
 	objs, fault := v.Client.List(ctx, member.Address{Ref: kind, Resource: typ.GroupVersionResource()}, selector)
-	if fault != nil && !fault.Is(outcome.KindNotServed) {
+	switch {
+	case fault.Is(outcome.KindNotServed):
+		v.call.warn(fmt.Sprintf("%s does not serve %s at %s, so no %s was listed there to prune",
+			v.Name, typ.GroupVersionResource().GroupResource(), typ.Version, typ.Kind))
+	case fault != nil:
 		v.failListing(kind, fault)
 	}
 	refs := make([]federate.Ref, len(objs))

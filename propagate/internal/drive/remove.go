@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/step"
@@ -16,32 +16,69 @@ import (
 // departure is a job that may take a copy out of the cluster.
 type departure struct {
 	*job
-	removal *step.Removal
+	removalStage decide.RemovalStage
+	removal      *step.Removal
 	// result is final once its Action is set.
 	result outcome.Outcome
 }
 
+func newDepartures(jobs []*job) []*departure {
+	refs := make([]federate.Ref, len(jobs))
+	for i, j := range jobs {
+		refs[i] = j.Ref
+	}
+	all := make([]*departure, len(jobs))
+	for i, j := range jobs {
+		all[i] = &departure{job: j, removalStage: decide.StageOfRemoval(j.Ref, refs)}
+	}
+	return all
+}
+
 func (d *departure) pending() bool { return d.result.Action == "" && d.removal.Removes() }
 
-// removeAll decides on every removal, counts them, and only then carries them
-// out, last stage first.
+func (d *departure) deletes() bool { return d.pending() && d.removal.Op == decide.Delete }
+
+// hold ends a removal for this call, unless wait is zero.
+func (d *departure) hold(wait decide.Wait) {
+	if wait.Reason != "" {
+		d.result = outcome.Skip(wait.Reason, wait.Message)
+		d.result.Object = d.removal.Live
+	}
+}
+
+// removeAll decides on every removal, counts them, and only then carries them out, stage by stage.
 func (v *visit) removeAll(ctx context.Context) {
 	jobs := v.removals
 	if v.call.Prune {
 		jobs = append(jobs, v.pruneJobs(ctx)...)
 	}
-	departures := make([]*departure, len(jobs))
-	for i, j := range jobs {
-		departures[i] = &departure{job: j}
-	}
-	each(v.call.Concurrency, departures, func(d *departure) { v.consider(ctx, d) })
-	v.enforceLimit(departures)
-	for stage := kinds.Stages - 1; stage >= 0; stage-- {
-		inStage := slices.DeleteFunc(slices.Clone(departures), func(d *departure) bool { return d.stage != stage })
-		if stage == kinds.Containers {
-			v.spareContents(inStage, departures)
+	all := newDepartures(jobs)
+	each(v.call.Concurrency, all, func(d *departure) { v.consider(ctx, d) })
+	v.holdLeftovers(all)
+	v.enforceLimit(all)
+
+	var earlier []*departure
+	for stage := range decide.RemovalStages {
+		inStage := slices.DeleteFunc(slices.Clone(all), func(d *departure) bool { return d.removalStage != stage })
+		if len(inStage) == 0 {
+			continue
 		}
-		each(v.call.Concurrency, inStage, func(d *departure) { v.remove(ctx, d) })
+		if stage == decide.Containers {
+			each(v.call.Concurrency, inStage, func(d *departure) { v.spareContents(ctx, d, earlier) })
+		}
+		v.holdForEarlier(inStage, earlier)
+		each(v.call.Concurrency, inStage, func(d *departure) {
+			if d.result.Action == "" {
+				d.result = v.runner.Remove(ctx, d.removal, v.call.Mode)
+			}
+		})
+		if stage == decide.CustomResources && slices.ContainsFunc(all, (*departure).deletes) {
+			v.awaitFinalizers(ctx, inStage)
+		}
+		for _, d := range inStage {
+			v.reportRemoval(d)
+		}
+		earlier = append(earlier, inStage...)
 	}
 }
 
@@ -50,18 +87,14 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 	if d.removal.Op == decide.Delete && d.resource != nil {
 		v.keepIfRenderedSo(d)
 	}
-	if !d.removal.Removes() && (d.removal.Fault == nil || !d.suspended) {
-		return
+	switch {
+	case d.suspended && (d.removal.Removes() || d.removal.Fault != nil):
+		d.hold(decide.Wait{Reason: outcome.Suspended, Message: "its removal waits until it is resumed"})
+	case d.removal.Removes():
+		if blocker := v.removalBlocker(ctx, d.job); blocker != "" {
+			d.hold(decide.Wait{Reason: outcome.WaveWaiting, Message: blocker})
+		}
 	}
-	if d.suspended {
-		d.result = outcome.Skip(outcome.Suspended, "its removal waits until it is resumed")
-	} else if blocker := d.rollout.blockerOf(d.wave); blocker != "" {
-		d.result = outcome.Skip(outcome.WaveWaiting, blocker)
-	} else if waiting := v.waiting.Load(); waiting != nil && d.cause == decide.Pruning {
-		// The version that still runs here may refer to what has left the input.
-		d.result = outcome.Skip(outcome.WaveWaiting, *waiting)
-	}
-	d.result.Object = d.removal.Live
 }
 
 // keepIfRenderedSo honours a keep marker that is in the input, but has not reached the copy.
@@ -79,25 +112,26 @@ func (v *visit) keepIfRenderedSo(d *departure) {
 	}
 }
 
-// explain puts the cause of a removal before whatever else its message says.
-func (v *visit) explain(d *departure) {
-	var why string
-	switch d.cause {
-	case decide.Deselection:
-		why = d.resource.WhyDeselected(v.Cluster.Cluster)
-	case decide.Pruning:
-		why = fmt.Sprintf("the input of set %q does not have it", v.call.Policy.Set)
-	default:
-		return
+// holdLeftovers keeps what has left the input until the input is in place.
+func (v *visit) holdLeftovers(all []*departure) {
+	for _, d := range all {
+		if d.result.Reason == outcome.Suspended && !v.call.Deleting {
+			v.holdPruning(d.job, d.result)
+		}
 	}
-	d.result.Message = strings.TrimSuffix(why+"; "+d.result.Message, "; ")
+	for _, d := range all {
+		if d.pending() && d.cause == decide.Pruning {
+			d.hold(v.pruningWait)
+		}
+	}
 }
 
-func (v *visit) enforceLimit(departures []*departure) {
+func (v *visit) enforceLimit(all []*departure) {
 	count := 0
-	for _, d := range departures {
+	for _, d := range all {
 		// A copy that could not be read may well be there, and would go on a retry.
-		if d.pending() || d.result.Action == "" && d.removal.Fault != nil {
+		// So would one that waits for a failed write.
+		if d.pending() || d.result.Action == "" && d.removal.Fault != nil || d.result.Reason == outcome.RemovalWaiting {
 			count++
 		}
 	}
@@ -105,64 +139,49 @@ func (v *visit) enforceLimit(departures []*departure) {
 		return
 	}
 	message := fmt.Sprintf("up to %d copies would leave this cluster, and the limit is %d: none does until it is raised", count, v.call.MaxRemovals)
-	for _, d := range departures {
+	for _, d := range all {
 		if d.pending() {
-			d.result = outcome.Skip(outcome.RemovalLimit, message)
-			d.result.Object = d.removal.Live
+			d.hold(decide.Wait{Reason: outcome.RemovalLimit, Message: message})
 		}
 	}
 }
 
-// spareContents keeps a Namespace or CRD from being deleted with an object in it
-// that this very call leaves alone, or has not yet dealt with.
-func (v *visit) spareContents(containers, departures []*departure) {
-	for _, container := range containers {
-		if container.pending() && container.removal.Op == decide.Delete {
-			v.spare(container, departures)
+// holdForEarlier keeps a stage's deletions from taking away what an earlier stage's copies still need.
+func (v *visit) holdForEarlier(inStage, earlier []*departure) {
+	var wait decide.Wait
+	for _, d := range earlier {
+		if d.removal.Live != nil || v.subject(d.job).Recorded {
+			wait = wait.Or(decide.DeletionWaitsFor(d.Ref, d.removalStage, d.result))
+		}
+	}
+	for _, d := range inStage {
+		if d.deletes() {
+			d.hold(wait)
 		}
 	}
 }
 
-func (v *visit) spare(container *departure, departures []*departure) {
-	defined := definedKind(container.removal.Live)
-	holds := func(j *job) bool {
-		if container.GroupKind() == kinds.CRD {
-			return j.GroupKind() == defined
-		}
-		return j.Namespace == container.Name && !decide.Shareable(j.Ref)
-	}
-	release := func(j *job) {
-		container.removal.Op, container.removal.Message = decide.Release, fmt.Sprintf("deleting it would take %s with it", j.Ref)
-	}
-	if i := slices.IndexFunc(v.staying, holds); i >= 0 {
-		release(v.staying[i])
+// awaitFinalizers gives terminating copies the time to go that the caller allows.
+func (v *visit) awaitFinalizers(ctx context.Context, departures []*departure) {
+	if v.call.Mode != step.Write || v.call.FinalizerWait == 0 {
 		return
 	}
-	for _, d := range departures {
-		switch {
-		case !holds(d.job):
-		case d.result.Fault != nil:
-			fault := *d.result.Fault
-			fault.Err = fmt.Errorf("waits for %s: %w", d.Ref, fault.Err)
-			container.result = outcome.Fail(&fault)
-			return
-		case d.result.Reason == outcome.Suspended || d.result.Reason == outcome.WaveWaiting:
-			container.result = outcome.Skip(d.result.Reason, fmt.Sprintf("waits for %s", d.Ref))
-			return
-		case d.cause == decide.Pruning && d.result.Reason == outcome.NotOwned && !v.subject(d.job).Recorded:
-			// It only inherited the set's labels, as Endpoints do.
-		case d.result.Reason == outcome.Ignored || d.result.Reason == outcome.NotOwned || d.removal.Reason == outcome.NotOwned:
-			release(d.job)
-		}
-	}
+	terminating := slices.Clone(departures)
+	poll(ctx, time.Now().Add(v.call.FinalizerWait), func() bool {
+		hasEnded := func(d *departure) bool { return d.result.Reason != outcome.Terminating }
+		terminating = slices.DeleteFunc(terminating, hasEnded)
+		each(v.call.Concurrency, terminating, func(d *departure) { d.result = v.runner.Recheck(ctx, d.removal, d.result) })
+		terminating = slices.DeleteFunc(terminating, hasEnded)
+		return len(terminating) == 0 || v.Client.Unusable(ctx) != nil
+	})
 }
 
-func (v *visit) remove(ctx context.Context, d *departure) {
-	if d.result.Action == "" {
-		d.result = v.runner.Remove(ctx, d.removal, v.call.Mode)
-	}
-	if d.result.Fault != nil || d.result.Reason == outcome.RemovalLimit {
+func (v *visit) reportRemoval(d *departure) {
+	switch {
+	case d.result.Fault != nil || d.result.Reason == outcome.RemovalLimit:
 		d.rollout.block(d.wave, v.Name, d.Ref, "could not be removed")
+	case d.result.Action == outcome.Deleted || d.result.Action == outcome.Released:
+		v.noteRemoved(d.Ref)
 	}
 	// Nobody asked about a leftover that turns out to be gone or someone else's.
 	if d.cause == decide.Pruning && (d.result.Reason == outcome.Absent || d.result.Reason == outcome.NotOwned) {
@@ -170,7 +189,18 @@ func (v *visit) remove(ctx context.Context, d *departure) {
 		return
 	}
 	if d.removal.Removes() && d.result.Fault == nil && d.result.Reason != outcome.NotSelected {
-		v.explain(d)
+		d.result.Message = strings.Trim(v.whyRemoved(d.job)+"; "+d.result.Message, "; ")
 	}
 	v.report(d.job, d.result)
+}
+
+// whyRemoved is empty for a deletion, which the caller asked for by name.
+func (v *visit) whyRemoved(j *job) string {
+	switch {
+	case v.call.Deleting:
+		return ""
+	case j.cause == decide.Pruning:
+		return fmt.Sprintf("it has left the input of set %q", v.call.Policy.Set)
+	}
+	return j.resource.WhyDeselected(v.Cluster.Cluster)
 }

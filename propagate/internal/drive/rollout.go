@@ -2,25 +2,25 @@ package drive
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/health"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
-	"github.com/fedsync/fedsync/propagate/internal/step"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 )
 
 // rollout gates some resources by waves of clusters. It keeps nothing between
 // calls. A nil rollout has one wave, and blocks nothing.
 type rollout struct {
-	waves []labels.Selector
-	// last is the latest wave that has a visited cluster.
-	last int
+	waves decide.Waves
+	items []*item
+	// lastVisited is the latest wave that has a visited cluster, and last the latest that has any.
+	lastVisited, last int
+	// firstUnvisited is the earliest wave that has a cluster outside the call's scope.
+	firstUnvisited int
+	// inspections has each wave's clusters outside the scope looked at once, when first needed.
+	inspections []sync.Once
 
 	mu sync.Mutex
 	// blocker says what is wrong in blockedWave, the earliest with a fault.
@@ -28,17 +28,31 @@ type rollout struct {
 	blockedWave int
 }
 
-func (c *Call) newRollout(waves []labels.Selector) *rollout {
-	if len(waves) == 0 || c.Mode != step.Write || c.Deleting {
+// newRollout returns nil if waves have no effect on the call. Warnings start with prefix.
+func (c *Call) newRollout(waves decide.Waves, allowEmpty bool, prefix string) *rollout {
+	if !c.followsWaves() || len(waves) == 0 {
 		return nil
 	}
-	r := &rollout{waves: waves}
+	r := &rollout{waves: waves, firstUnvisited: len(waves), inspections: make([]sync.Once, len(waves))}
+	var occupied []int
 	for _, cluster := range c.Clusters {
+		wave := r.waveOf(cluster)
+		if !slices.Contains(occupied, wave) {
+			occupied = append(occupied, wave)
+		}
+		r.last = max(r.last, wave)
 		if cluster.Visit {
-			r.last = max(r.last, r.waveOf(cluster))
+			r.lastVisited = max(r.lastVisited, wave)
+		} else {
+			r.firstUnvisited = min(r.firstUnvisited, wave)
 		}
 	}
-	c.rollouts, c.lastWave = append(c.rollouts, r), max(c.lastWave, r.last)
+	blocker, warnings := waves.CheckEmpty(occupied, allowEmpty)
+	r.blocker = blocker
+	for _, warning := range warnings {
+		c.warn(prefix + warning)
+	}
+	c.rollouts, c.lastWave = append(c.rollouts, r), max(c.lastWave, r.lastVisited)
 	return r
 }
 
@@ -46,20 +60,24 @@ func (r *rollout) waveOf(cluster Cluster) int {
 	if r == nil {
 		return 0
 	}
-	if i := slices.IndexFunc(r.waves, func(wave labels.Selector) bool { return wave.Matches(labels.Set(cluster.Labels)) }); i >= 0 {
-		return i
-	}
-	return len(r.waves)
+	return r.waves.Of(cluster.Cluster)
 }
 
 // gates reports whether a visited cluster waits for this wave.
-func (r *rollout) gates(wave int) bool { return r != nil && wave < r.last }
+func (r *rollout) gates(wave int) bool { return r != nil && wave < r.lastVisited }
+
+// precedes reports whether any cluster waits for this wave, in this call or in another.
+func (r *rollout) precedes(wave int) bool { return r != nil && wave < r.last }
+
+func waitsFor(wave int, cluster string, ref federate.Ref, why string) string {
+	return fmt.Sprintf("waits for wave %d, where %s in %s %s", wave+1, ref, cluster, why)
+}
 
 func (r *rollout) block(wave int, cluster string, ref federate.Ref, why string) {
 	if !r.gates(wave) {
 		return
 	}
-	blocker := fmt.Sprintf("waits for wave %d, where %s in %s %s", wave+1, ref, cluster, why)
+	blocker := waitsFor(wave, cluster, ref, why)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Of several faults the same one is named each time, whichever came first.
@@ -68,8 +86,8 @@ func (r *rollout) block(wave int, cluster string, ref federate.Ref, why string) 
 	}
 }
 
-// blockerOf says what keeps a wave from starting, or nothing.
-func (r *rollout) blockerOf(wave int) string {
+// knownBlocker says what has been found so far to keep a wave from starting, or nothing.
+func (r *rollout) knownBlocker(wave int) string {
 	if r == nil {
 		return ""
 	}
@@ -81,31 +99,7 @@ func (r *rollout) blockerOf(wave int) string {
 	return ""
 }
 
-// gate blocks the later waves unless an outcome shows the new version, healthy.
-func (v *visit) gate(j *job, result outcome.Outcome) {
-	switch {
-	case !j.rollout.gates(j.wave):
-	case !isCurrent(result):
-		j.rollout.block(j.wave, v.Name, j.Ref, fmt.Sprintf("is %s (%s)", result.Action, result.Reason))
-	case result.Object != nil:
-		if state := v.call.Health.Of(result.Object); state.Status != health.Healthy {
-			j.rollout.block(j.wave, v.Name, j.Ref, "is "+describe(state))
-		}
-	}
-}
-
-// inspect gates by a cluster outside the call's scope, without writing to it.
-func (v *visit) inspect(ctx context.Context, wave int) {
-	for _, jobs := range v.placements {
-		each(v.call.Concurrency, v.inWave(jobs, wave), func(j *job) {
-			if !j.rollout.gates(wave) {
-				return
-			}
-			if seen := v.glance(ctx, j); seen.Action == outcome.Created || seen.Action == outcome.Updated {
-				j.rollout.block(wave, v.Name, j.Ref, "is not yet at this version")
-			} else {
-				v.gate(j, seen)
-			}
-		})
-	}
+// isOpen reports whether a wave may start, with no need to look at any further cluster.
+func (r *rollout) isOpen(wave int) bool {
+	return r == nil || wave <= r.firstUnvisited && r.knownBlocker(wave) == ""
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -30,17 +29,27 @@ type visit struct {
 	removalWave int
 	// staying are the objects that this call does not take out of the cluster.
 	staying []*job
-	// waiting says why, if an object here waits for an earlier wave.
-	waiting atomic.Pointer[string]
 
 	arrivals arrivals
+	lookups  lookups
+	// pendingRemovals is asked by the clusters of later waves.
+	pendingRemovals member.Memo[federate.Ref, bool]
+
+	mu sync.Mutex
+	// pruningWait says why the input is not in place here.
+	pruningWait decide.Wait
+	// containerReasons has the reason with which each Namespace and CRD was placed.
+	containerReasons map[*item]string
+	removed          map[federate.Ref]bool
 }
 
 // job is one object in one cluster.
 type job struct {
 	*item
-	slot           int
-	wave           int
+	slot int
+	// wave is the cluster's, in the object's rollout. turn is the wave during
+	// which the job runs, which is later if it waits for its container.
+	wave, turn     int
 	variant        string
 	retainReplicas bool
 	noSpec         bool
@@ -49,7 +58,8 @@ type job struct {
 }
 
 func (c *Call) newVisit(cluster Cluster, firstSlot int) *visit {
-	runner := &step.Runner{Client: cluster.Client, Cache: cluster.Cache, Policy: c.Policy, Recreate: c.Recreate, Deletion: c.Deletion}
+	v := &visit{Cluster: cluster, call: c, firstSlot: firstSlot, containerReasons: map[*item]string{}, removed: map[federate.Ref]bool{}}
+	v.runner = &step.Runner{Client: cluster.Client, Cache: cluster.Cache, Policy: c.Policy, Journal: v, Recreate: c.Recreate, Deletion: c.Deletion}
 	if c.ListReads && cluster.Cache == nil {
 		selector := labels.Set{marker.Owner: c.Policy.Owner}
 		if c.Policy.KubeFed {
@@ -59,9 +69,9 @@ func (c *Call) newVisit(cluster Cluster, firstSlot int) *visit {
 		for _, it := range c.items {
 			listings.Expect(it.Address)
 		}
-		runner.Cache = listings
+		v.runner.Cache = listings
 	}
-	return &visit{Cluster: cluster, call: c, runner: runner, firstSlot: firstSlot}
+	return v
 }
 
 // run goes through the waves. Each waits only for the clusters that gate it.
@@ -81,15 +91,36 @@ func (v *visit) gatesWave(wave int) bool {
 }
 
 func (v *visit) runWave(ctx context.Context, wave int) {
-	if !v.Visit {
-		v.inspect(ctx, wave)
-		return
-	}
 	watched := v.placeAll(ctx, wave)
+	// Pruning needs to know that the input is healthy. Without that need,
+	// removing first may free what the new copies are waiting for.
+	if v.call.Prune && !v.call.Policy.PruneDespiteFailures {
+		v.awaitHealth(ctx, watched)
+		watched = nil
+	}
 	if wave == v.removalWave {
 		v.removeAll(ctx)
 	}
 	v.awaitHealth(ctx, watched)
+}
+
+func (v *visit) newJob(it *item, slot int) (job, federate.Target) {
+	target := it.resource.Target(v.Cluster.Cluster)
+	j := job{
+		item: it, slot: slot, wave: it.rollout.waveOf(v.Cluster),
+		variant: target.Variant, retainReplicas: target.RetainReplicas, noSpec: target.NoSpec, suspended: target.Suspended,
+	}
+	j.turn = j.wave
+	for _, container := range it.containers {
+		// A job that others wait for must report in its own wave.
+		if v.call.inInput[container.Ref] == container && !it.rollout.gates(j.wave) {
+			j.turn = max(j.turn, container.rollout.waveOf(v.Cluster))
+		}
+	}
+	if v.call.Deleting {
+		target.Decision, j.cause = federate.Remove, decide.Deletion
+	}
+	return j, target
 }
 
 // sortJobs asks each resource what it wants here, and settles what needs no request.
@@ -99,17 +130,11 @@ func (v *visit) sortJobs() {
 	}
 	jobs := make([]job, len(v.call.items))
 	for i, it := range v.call.items {
-		target := it.resource.Target(v.Cluster.Cluster)
+		var target federate.Target
+		jobs[i], target = v.newJob(it, v.firstSlot+i)
 		j := &jobs[i]
-		*j = job{
-			item: it, slot: v.firstSlot + i, wave: it.rollout.waveOf(v.Cluster),
-			variant: target.Variant, retainReplicas: target.RetainReplicas, noSpec: target.NoSpec, suspended: target.Suspended,
-		}
-		if v.call.Deleting {
-			target.Decision, j.cause = federate.Remove, decide.Deletion
-		}
 		if v.call.Prune || target.Decision == federate.Remove {
-			v.removalWave = max(v.removalWave, j.wave)
+			v.removalWave = max(v.removalWave, j.turn)
 		}
 		switch target.Decision {
 		case federate.Remove:
@@ -118,9 +143,8 @@ func (v *visit) sortJobs() {
 		case federate.Place:
 			v.placements[it.stage] = append(v.placements[it.stage], j)
 		default:
-			if v.Visit {
-				v.report(j, outcome.Skip(outcome.Held, target.Why))
-			}
+			v.gateHeld(j)
+			v.report(j, outcome.Skip(outcome.Held, target.Why))
 		}
 		if v.call.Policy.DeleteContainers {
 			v.staying = append(v.staying, j)
@@ -129,12 +153,62 @@ func (v *visit) sortJobs() {
 }
 
 func (v *visit) subject(j *job) step.Subject {
-	entry, recorded := j.account.record.Clusters[v.Name]
-	return step.Subject{Address: j.Address, Entry: entry, Recorded: recorded}
+	subject := step.Subject{Address: j.Address, Awaited: v.call.Wait > 0 || j.rollout.precedes(j.wave)}
+	subject.Entry, subject.Recorded = j.account.record.Clusters[v.Name]
+	subject.Unread = j.account.unread
+	if j.GroupKind() == kinds.Secret {
+		subject.SecretUID = v.call.Secrets.get(v.Name, j.Ref)
+	}
+	return subject
 }
 
 // report hands on a job's final outcome.
 func (v *visit) report(j *job, result outcome.Outcome) {
 	j.account.book(v.Name, result)
+	if j.GroupKind() == kinds.Secret && v.call.Mode == step.Write {
+		v.call.Secrets.note(v.Name, j, result)
+	}
 	v.call.Report(j.slot, v.Name, j.Ref, result)
+}
+
+func (v *visit) reportPlacement(j *job, result outcome.Outcome) {
+	v.holdPruning(j, result)
+	v.report(j, result)
+}
+
+// holdPruning stops pruning here if an outcome shows that the input is not in place.
+func (v *visit) holdPruning(j *job, result outcome.Outcome) {
+	if !v.call.Prune {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.pruningWait = v.pruningWait.Or(v.call.Policy.PruningWaitsFor(j.Ref, result))
+}
+
+func (v *visit) notePlaced(j *job, result outcome.Outcome) {
+	if j.stage == kinds.Containers {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.containerReasons[j.item] = result.Reason
+	}
+}
+
+func (v *visit) placedAs(container *item) (reason string, placed bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	reason, placed = v.containerReasons[container]
+	return reason, placed
+}
+
+func (v *visit) noteRemoved(ref federate.Ref) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.removed[ref] = true
+}
+
+func (v *visit) hasRemoved(ref federate.Ref) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.removed[ref]
 }

@@ -41,10 +41,12 @@ func isStatus(err error) bool {
 	return ok
 }
 
-// Waiting on the client's own limiter uses up the deadline of a request that was never sent.
-func isClientThrottled(err error) bool { return strings.Contains(err.Error(), "client rate limiter") }
+// ClientThrottled reports whether waiting on the client's own limiter used up the
+// deadline of a request, which was then never sent.
+func ClientThrottled(err error) bool { return strings.Contains(err.Error(), "client rate limiter") }
 
-func unanswered(err error) bool { return !isStatus(err) && !isClientThrottled(err) }
+// Unanswered reports whether a request was sent, and the server said nothing.
+func Unanswered(err error) bool { return !isStatus(err) && !ClientThrottled(err) }
 
 // isGone is stricter than IsNotFound: a version that is no longer served gives
 // a 404 too, while the object lives on.
@@ -61,7 +63,7 @@ func classify(err error, at Address) *outcome.Fault {
 	switch {
 	case answered:
 		classifyStatus(fault, status, at)
-	case isClientThrottled(err):
+	case ClientThrottled(err):
 		fault.Reason = outcome.Throttled
 	case errors.Is(err, context.DeadlineExceeded):
 		fault.Reason = outcome.Timeout

@@ -3,6 +3,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -34,6 +35,9 @@ type Client struct {
 	Timeout time.Duration
 	// Validation is the fieldValidation directive of writes.
 	Validation string
+
+	identity    Memo[string, types.UID]
+	definitions Memo[schema.GroupResource, Definition]
 
 	probing sync.Mutex
 	// answered is when the latest successful probe ended, under probing.
@@ -110,8 +114,16 @@ func (c *Client) MergePatch(ctx context.Context, at Address, patch *unstructured
 	return c.patch(ctx, at, types.MergePatchType, patch, metav1.PatchOptions{})
 }
 
+// Restore gives a recreated copy, by a merge patch, the fields that others had
+// written to its predecessor. They get a manager of their own, since they are not ours.
+func (c *Client) Restore(ctx context.Context, at Address, patch *unstructured.Unstructured, uid types.UID) (*unstructured.Unstructured, *outcome.Fault) {
+	patch = patch.DeepCopy()
+	patch.SetUID(uid)
+	return c.patch(ctx, at, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: marker.FieldManager + "-retained"})
+}
+
 func (c *Client) patch(ctx context.Context, at Address, kind types.PatchType, body *unstructured.Unstructured, opts metav1.PatchOptions) (*unstructured.Unstructured, *outcome.Fault) {
-	opts.FieldManager = marker.FieldManager
+	opts.FieldManager = cmp.Or(opts.FieldManager, marker.FieldManager)
 	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		data, err := body.MarshalJSON()
 		if err != nil {
@@ -177,7 +189,7 @@ func (c *Client) do(ctx context.Context, at Address, send request) (*unstructure
 		return obj, nil
 	}
 	fault := classify(err, at)
-	if unanswered(err) {
+	if Unanswered(err) {
 		c.probe(ctx, fault.Err)
 	}
 	if unusable := c.Unusable(ctx); unusable != nil && !isStatus(err) {
@@ -199,7 +211,7 @@ func (c *Client) probe(ctx context.Context, cause error) {
 	defer cancel()
 	namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 	_, err := c.Dynamic.Resource(namespaces).Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil && unanswered(err) {
+	if err != nil && Unanswered(err) {
 		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: fmt.Errorf("the cluster does not answer: %w", cause)})
 		return
 	}

@@ -15,6 +15,9 @@ type Cache interface {
 	Get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error)
 }
 
+// ErrSilent is in the error of a cache that has found its cluster not to answer.
+var ErrSilent = errors.New("the cluster does not answer")
+
 // Revision identifies one state of one object.
 type Revision struct {
 	UID             types.UID

@@ -18,7 +18,7 @@ func redact(err error, fields []string) error {
 	status, answered := statusOf(err)
 	if !answered {
 		var network net.Error
-		if errors.As(err, &network) || errors.Is(err, context.Canceled) || isClientThrottled(err) {
+		if errors.As(err, &network) || errors.Is(err, context.Canceled) || ClientThrottled(err) {
 			return err
 		}
 		return fmt.Errorf("the request failed with a %T (text withheld: it may quote the Secret)", err)

@@ -33,12 +33,15 @@ const (
 	Held           = "Held"
 	Ignored        = "Ignored"
 	Expired        = "Expired"
+	JobFailed      = "JobFailed"
+	Vanished       = "Vanished"
 	UnknownCluster = "UnknownCluster"
 
-	Terminating  = "Terminating"
-	Suspended    = "Suspended"
-	RemovalLimit = "RemovalLimit"
-	WaveWaiting  = "WaveWaiting"
+	Terminating    = "Terminating"
+	Suspended      = "Suspended"
+	RemovalLimit   = "RemovalLimit"
+	RemovalWaiting = "RemovalWaiting"
+	WaveWaiting    = "WaveWaiting"
 
 	NotOwned          = "NotOwned"
 	RenderFailed      = "RenderFailed"
@@ -75,9 +78,12 @@ type Outcome struct {
 	Reason  string
 	Message string
 	Fault   *Fault
-	// Object is the member's object afterwards. Before is set only in a plan.
+	// Object is the member's object afterwards. Before is set in a plan, and
+	// for a copy that was deleted to be recreated.
 	Object, Before *unstructured.Unstructured
 	Unverified     bool
+	// Repair is set if the step was to restore a revision that the cluster already had.
+	Repair bool
 	// Entry, if not nil, replaces the record's entry. Forget removes it.
 	Entry  *version.Entry
 	Forget bool

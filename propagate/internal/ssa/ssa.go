@@ -30,6 +30,9 @@ func isOurs(entry map[string]any) bool { return entry["manager"] == marker.Field
 // Tracked reports whether live still has its managed fields, which a cache may drop.
 func Tracked(live *unstructured.Unstructured) bool { return len(entries(live)) > 0 }
 
+// Written reports whether any of live's fields were written by us.
+func Written(live *unstructured.Unstructured) bool { return slices.ContainsFunc(entries(live), isOurs) }
+
 // Applied reports whether we have written live by apply.
 func Applied(live *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(entries(live), func(entry map[string]any) bool { return isOurs(entry) && entry["operation"] == "Apply" })

@@ -1,15 +1,13 @@
 package step
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -31,16 +29,23 @@ func (r *Runner) Untouched(subject Subject, desired *decide.Desired) bool {
 func (r *Runner) Place(ctx context.Context, subject Subject, desire Desire, mode Mode) outcome.Outcome {
 	// Only a real create finds out, by its conflict, that a miss hid an object.
 	// A shareable one is likely there, and perhaps not ours to create.
-	seen, fault := r.read(ctx, subject, mode, mode == Write && !decide.Shareable(subject.Ref))
+	seen, fault := r.read(ctx, subject, mode, (mode == Write || mode == Glance) && !decide.Shareable(subject.Ref))
 	for attempt := 1; fault == nil; attempt++ {
 		desired, instead := desire(seen.live)
 		if desired == nil {
 			instead.Object = seen.live
 			return instead
 		}
-		decision := r.Policy.Place(desired, seen.live, subject.Entry)
+		desired = desired.UntilOutcomeIsKnown(subject.Awaited, seen.live, subject.Entry)
+		if seen.live == nil && decide.Expires(desired.Object) && (mode == Write || decide.NeedsClusterID(subject.Entry)) {
+			if subject.ClusterID, fault = r.Client.Identity(ctx); fault != nil {
+				break
+			}
+		}
+		decision := r.Policy.Place(desired, seen.live, subject.History)
 		if seen.fresh || !r.needsLiveRead(decision, seen.live) {
 			result := r.carryOut(ctx, placement{subject, desired, seen.live, decision, mode})
+			result.Repair = decision.Repair
 			// An object that the cache hid can also refuse our create by its port or its quota.
 			if seen.live == nil && !seen.fresh && (result.Fault.Is(outcome.Invalid) || result.Fault.Is(outcome.Forbidden)) {
 				if seen, fault = r.readLive(ctx, subject); seen.live != nil {
@@ -62,7 +67,7 @@ func (r *Runner) PlanAbsent(ctx context.Context, subject Subject, desire Desire)
 	if desired == nil {
 		return instead
 	}
-	return r.carryOut(ctx, placement{subject, desired, nil, r.Policy.Place(desired, nil, subject.Entry), Offline})
+	return r.carryOut(ctx, placement{subject, desired, nil, r.Policy.Place(desired, nil, subject.History), Offline})
 }
 
 // needsLiveRead reports whether a cached object is too weak a ground. What looks
@@ -82,6 +87,14 @@ type placement struct {
 
 func (r *Runner) carryOut(ctx context.Context, p placement) outcome.Outcome {
 	result := outcome.Outcome{Reason: p.decision.Reason, Message: p.decision.Message, Object: p.live}
+	if writes := p.decision.Op == decide.Create || p.decision.Op == decide.Update; writes && p.mode == Write {
+		if p.RepairOnly && !p.decision.Repair {
+			return outcome.Outcome{Action: outcome.Skipped, Reason: outcome.WaveWaiting, Object: p.live}
+		}
+		if !p.Recorded {
+			r.Journal.Announce(ctx, p.Ref)
+		}
+	}
 	switch p.decision.Op {
 	case decide.Create:
 		return r.create(ctx, p)
@@ -90,47 +103,66 @@ func (r *Runner) carryOut(ctx context.Context, p placement) outcome.Outcome {
 	case decide.Keep:
 		result.Action = outcome.Unchanged
 		if p.decision.Reason == outcome.Shared {
-			result.Forget = r.owns(p.Entry)
+			result.Forget = r.Policy.Owns(p.Entry)
 		} else if !p.decision.OnRecord || p.Entry.Resource != p.Resource {
-			return r.recorded(p, result)
+			return r.recorded(ctx, p, result)
 		}
 	case decide.Refuse:
 		result = outcome.Fail(&outcome.Fault{Reason: p.decision.Reason, Err: errors.New(p.decision.Message)})
-		result.Object, result.Forget = p.live, r.owns(p.Entry)
+		result.Object, result.Forget = p.live, r.Policy.Owns(p.Entry)
 	default:
 		result.Action = outcome.Skipped
+	}
+	if p.mode == Write && p.live != nil && !result.Forget {
+		if entry, news := decide.NoteOutcome(p.Entry, p.live); news {
+			result.Entry = &entry
+		}
 	}
 	return result
 }
 
 // recorded adds the entry of a result whose object is as desired.
-func (r *Runner) recorded(p placement, result outcome.Outcome) outcome.Outcome {
+func (r *Runner) recorded(ctx context.Context, p placement, result outcome.Outcome) outcome.Outcome {
 	if p.mode != Write {
 		result.Before = p.live
 		return result
 	}
-	entry := r.Policy.Entry(p.desired, result.Object)
-	entry.Resource, entry.State = p.Resource, p.Entry.State
+	if decide.Expires(result.Object) {
+		// Without the identity, the Job counts as having run in any cluster of this name.
+		p.ClusterID, _ = r.Client.Identity(ctx)
+	}
+	entry := r.Policy.Entry(p.desired, result.Object, p.History)
+	entry.Resource = p.Resource
 	result.Entry = &entry
 	return result
 }
 
-func (r *Runner) create(ctx context.Context, p placement) outcome.Outcome {
-	stored := p.decision.Merged
-	var fault *outcome.Fault
+// sendCreate returns the copy that creating obj gives.
+func (r *Runner) sendCreate(ctx context.Context, p placement, obj *unstructured.Unstructured) (*unstructured.Unstructured, *outcome.Fault) {
 	switch {
 	case p.mode == Offline || p.mode == Glance:
+		return obj, nil
 	case r.Policy.ServerSide:
 		// No object has this version, so the apply creates or else conflicts.
-		stored.SetResourceVersion("1")
-		stored, fault = r.Client.Apply(ctx, p.Address, stored, p.mode == DryRun)
-	default:
-		stored, fault = r.Client.Create(ctx, p.Address, stored, p.mode == DryRun)
+		body := &unstructured.Unstructured{Object: tree.CopyMap(obj.Object)}
+		body.SetResourceVersion("1")
+		return r.Client.Apply(ctx, p.Address, body, p.mode == DryRun)
+	}
+	return r.Client.Create(ctx, p.Address, obj, p.mode == DryRun)
+}
+
+func (r *Runner) create(ctx context.Context, p placement) outcome.Outcome {
+	var stored *unstructured.Unstructured
+	var fault *outcome.Fault
+	if p.Predecessor != nil {
+		stored, fault = r.createSuccessor(ctx, p)
+	} else {
+		stored, fault = r.sendCreate(ctx, p, p.decision.Merged)
 	}
 	if fault != nil {
 		return r.failedWrite(p, fault)
 	}
-	return r.recorded(p, outcome.Outcome{Action: outcome.Created, Object: stored})
+	return r.recorded(ctx, p, outcome.Outcome{Action: outcome.Created, Object: stored})
 }
 
 // sendUpdate returns the copy as the update leaves it.
@@ -185,7 +217,7 @@ func (r *Runner) update(ctx context.Context, p placement) outcome.Outcome {
 	if version := stored.GetResourceVersion(); p.mode == Write && version != "" && version == p.live.GetResourceVersion() {
 		result.Action = outcome.Unchanged
 	}
-	return r.recorded(p, result)
+	return r.recorded(ctx, p, result)
 }
 
 // failedWrite notes on record a write that may have landed though it failed.
@@ -194,38 +226,9 @@ func (r *Runner) failedWrite(p placement, fault *outcome.Fault) outcome.Outcome 
 	result.Object = p.live
 	switch fault.Reason {
 	case outcome.Timeout, outcome.Unreachable, outcome.Cancelled, outcome.RequestFailed:
-		if !r.owns(p.Entry) {
+		if !r.Policy.Owns(p.Entry) {
 			result.Entry = r.uncertain(p.Subject)
 		}
 	}
 	return result
-}
-
-// refusedUpdate tells an immutable field from a typo. Servers word both alike,
-// but only for the first does a create of the same template pass validation.
-func (r *Runner) refusedUpdate(ctx context.Context, p placement, refusal *outcome.Fault) outcome.Outcome {
-	fresh := r.Policy.Declared(p.desired, nil)
-	if _, fault := r.Client.Create(ctx, p.Address, fresh, true); fault == nil || !apierrors.IsAlreadyExists(fault.Err) {
-		// A probe that got no verdict must not make the failure look final.
-		if fault.Is(outcome.Timeout) || fault.Is(outcome.Unreachable) || fault.Is(outcome.Throttled) || fault.Is(outcome.RequestFailed) {
-			refusal = &outcome.Fault{Reason: fault.Reason, Err: errors.Join(refusal.Err, fault.Err)}
-		}
-		return r.failedWrite(p, refusal)
-	}
-	if obstacle := decide.WhyNotRecreate(p.decision, p.live, p.Entry); !r.Recreate || obstacle != "" {
-		err := fmt.Errorf("the change is to an immutable field, and takes a new object: %w", refusal.Err)
-		if r.Recreate {
-			err = fmt.Errorf("not recreated, since %s: %w", obstacle, err)
-		}
-		return r.failedWrite(p, &outcome.Fault{Reason: outcome.Immutable, Fields: refusal.Fields, Err: err})
-	}
-	if p.mode != Write {
-		return outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Before: p.live, Object: fresh}
-	}
-	if fault := r.Client.Delete(ctx, p.Address, p.live, r.Deletion); fault != nil {
-		return r.failedWrite(p, fault)
-	}
-	entry := r.uncertain(p.Subject)
-	entry.Set = cmp.Or(r.Policy.Set, marker.Label(p.live.Object, marker.Set))
-	return outcome.Outcome{Action: outcome.Deleted, Reason: outcome.Recreated, Entry: entry}
 }

@@ -3,11 +3,11 @@ package step
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -42,29 +42,43 @@ func (r *Runner) Consider(ctx context.Context, subject Subject, cause decide.Cau
 }
 
 func (r *Runner) consider(ctx context.Context, subject Subject, cause decide.Cause, live *unstructured.Unstructured, fault *outcome.Fault) *Removal {
-	removal := &Removal{Live: live, subject: subject, cause: cause}
-	neverPlaced := cause == decide.Deselection && !subject.Recorded
-	absent := fault.Is(outcome.KindNotServed) && (neverPlaced || r.lacksCRD(ctx, subject))
-	if fault != nil && !absent {
-		removal.Fault = fault
-		return removal
+	if fault.Is(outcome.KindNotServed) {
+		subject.Address, live, fault = r.findAtOtherVersion(ctx, subject, fault)
+		neverPlaced := cause == decide.Deselection && !subject.Recorded
+		if neverPlaced && (fault.Is(outcome.KindNotServed) || fault.Is(outcome.Forbidden)) {
+			fault = nil
+		}
 	}
-	removal.Decision = r.Policy.Remove(subject.Ref, live, cause)
+	removal := &Removal{Live: live, Fault: fault, subject: subject, cause: cause}
+	if fault == nil {
+		removal.Decision = r.Policy.Remove(subject.Ref, live, cause)
+	}
 	return removal
 }
 
-// lacksCRD reports whether a kind is not served because it is not defined at
-// all, in which case no object of it exists.
-func (r *Runner) lacksCRD(ctx context.Context, subject Subject) bool {
-	if _, builtin := kinds.Lookup(subject.GroupKind()); builtin {
-		return false
+// findAtOtherVersion reads a copy whose own API version is not served. It gives
+// neither a copy nor a fault if the cluster has no such kind at all.
+func (r *Runner) findAtOtherVersion(ctx context.Context, subject Subject, unserved *outcome.Fault) (member.Address, *unstructured.Unstructured, *outcome.Fault) {
+	definition, fault := r.Client.Definition(ctx, subject.Address)
+	for _, resource := range append([]schema.GroupVersionResource{subject.Entry.Resource}, definition.Resources...) {
+		if resource.Resource == "" || resource == subject.Resource {
+			continue
+		}
+		at := member.Address{Ref: subject.Ref, Resource: resource}
+		if live, fault := r.Client.Get(ctx, at); !fault.Is(outcome.KindNotServed) {
+			return at, live, fault
+		}
 	}
-	crds, _ := kinds.Lookup(kinds.CRD)
-	crd, fault := r.Client.Get(ctx, member.Address{
-		Ref:      federate.Ref{Group: crds.Group, Kind: crds.Kind, Name: subject.Resource.GroupResource().String()},
-		Resource: crds.GroupVersion().WithResource(crds.Plural),
-	})
-	return fault == nil && crd == nil
+	if fault == nil && subject.Recorded {
+		fault = definition.Unsure
+	}
+	switch {
+	case fault.Is(outcome.Forbidden):
+		fault = &outcome.Fault{Reason: outcome.KindNotServed, Err: fmt.Errorf("%w; looking for its other versions: %w", unserved.Err, fault.Err)}
+	case fault == nil && definition.Known:
+		fault = unserved
+	}
+	return subject.Address, nil, fault
 }
 
 // Remove carries a removal out.
@@ -89,9 +103,7 @@ func (r *Runner) Remove(ctx context.Context, removal *Removal, mode Mode) outcom
 
 func (r *Runner) removeOnce(ctx context.Context, removal *Removal, mode Mode) outcome.Outcome {
 	subject := removal.subject
-	result := outcome.Outcome{Message: removal.Message, Forget: true, Reason: map[decide.Cause]string{
-		decide.Deselection: outcome.Deselected, decide.Pruning: outcome.Pruned,
-	}[removal.cause]}
+	result := outcome.Outcome{Message: removal.Message, Forget: true, Reason: reasonOf(removal.cause)}
 	fault := removal.Fault
 	switch {
 	case fault != nil:
@@ -118,12 +130,27 @@ func (r *Runner) removeOnce(ctx context.Context, removal *Removal, mode Mode) ou
 
 // confirmGone marks a deletion as Terminating unless the copy is seen to have gone.
 func (r *Runner) confirmGone(ctx context.Context, removal *Removal, result *outcome.Outcome) {
-	rest, fault := r.Client.Get(ctx, removal.subject.Address)
-	if fault == nil && (rest == nil || rest.GetUID() != removal.Live.GetUID()) {
-		return
+	if rest, gone := r.hasGone(ctx, removal); !gone {
+		result.Reason, result.Object = outcome.Terminating, rest
+		result.Entry, result.Forget = r.uncertain(removal.subject), false
 	}
-	result.Reason, result.Object = outcome.Terminating, rest
-	result.Entry, result.Forget = r.uncertain(removal.subject), false
+}
+
+func (r *Runner) hasGone(ctx context.Context, removal *Removal) (rest *unstructured.Unstructured, gone bool) {
+	rest, fault := r.Client.Get(ctx, removal.subject.Address)
+	return rest, fault == nil && (rest == nil || rest.GetUID() != removal.Live.GetUID())
+}
+
+// Recheck looks again at a copy that was Terminating, and returns its outcome by now.
+func (r *Runner) Recheck(ctx context.Context, removal *Removal, terminating outcome.Outcome) outcome.Outcome {
+	if _, gone := r.hasGone(ctx, removal); !gone {
+		return terminating
+	}
+	return outcome.Outcome{Action: outcome.Deleted, Reason: reasonOf(removal.cause), Forget: true}
+}
+
+func reasonOf(cause decide.Cause) string {
+	return map[decide.Cause]string{decide.Deselection: outcome.Deselected, decide.Pruning: outcome.Pruned}[cause]
 }
 
 // left is the outcome of a removal that has nothing to write.
@@ -131,7 +158,7 @@ func (r *Runner) left(removal *Removal) outcome.Outcome {
 	result := outcome.Skip(removal.Reason, removal.Message)
 	result.Object = removal.Live
 	givenUp := removal.Reason == outcome.NotOwned || removal.Reason == outcome.Ignored && removal.cause == decide.Deletion
-	result.Forget = removal.Reason == outcome.Absent || givenUp && r.owns(removal.subject.Entry)
+	result.Forget = removal.Reason == outcome.Absent || givenUp && r.Policy.Owns(removal.subject.Entry)
 	if removal.cause == decide.Deselection && (removal.Reason == outcome.Absent || removal.Reason == outcome.NotOwned) {
 		result.Reason, result.Message, result.Object = outcome.NotSelected, "", nil
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -30,8 +31,8 @@ const (
 	Offline
 	// DryRun reports what the server would make of them.
 	DryRun
-	// Glance is Offline without live reads where there is a cache, for a cluster
-	// that the caller must not wait for.
+	// Glance is Offline for a cluster that the caller should not wait for. It
+	// takes the cache's word that the cluster is down, or that a copy differs.
 	Glance
 )
 
@@ -39,19 +40,33 @@ const (
 type Runner struct {
 	Client *member.Client
 	// Cache may be nil.
-	Cache  member.Cache
-	Policy decide.Policy
+	Cache   member.Cache
+	Policy  decide.Policy
+	Journal Journal
 
 	Recreate bool
 	Deletion metav1.DeleteOptions
 }
 
+// Journal puts on record at once what a later process must know, in case this one
+// ends before the call does. It keeps the tracker's failures for the report.
+type Journal interface {
+	// Announce notes that the cluster is about to get a copy that is not on record.
+	Announce(ctx context.Context, ref federate.Ref)
+	// Save stores the cluster's entry, and reports whether that worked.
+	Save(ctx context.Context, ref federate.Ref, entry version.Entry) bool
+}
+
 // Subject is one object in the runner's cluster.
 type Subject struct {
 	member.Address
-	// Entry is what is on record, if Recorded.
-	Entry    version.Entry
-	Recorded bool
+	decide.History
+	// RepairOnly turns any other write into a WaveWaiting outcome.
+	RepairOnly bool
+	// Awaited is set if a wait or a later wave depends on the copy's health.
+	Awaited bool
+	// Predecessor is the copy that was just deleted to be recreated, or nil.
+	Predecessor *unstructured.Unstructured
 }
 
 // reading is an object, or its absence, and whether the server itself just said so.
@@ -59,8 +74,6 @@ type reading struct {
 	live  *unstructured.Unstructured
 	fresh bool
 }
-
-var errNotCached = errors.New("the cluster's cache is not ready")
 
 // read asks the cache first. A miss there means only that no copy of ours was
 // seen, so it stands only if trustMiss and the record agrees.
@@ -71,14 +84,11 @@ func (r *Runner) read(ctx context.Context, subject Subject, mode Mode, trustMiss
 	if r.Cache != nil {
 		live, err := r.Cache.Get(ctx, subject.Resource, subject.Namespace, subject.Name)
 		switch {
-		case mode == Glance && err != nil:
-			return reading{}, &outcome.Fault{Reason: outcome.Unreachable, Err: errors.Join(errNotCached, err)}
-		// A shared object is not ours, so no cache of our copies has it.
-		case mode == Glance && (live != nil || !decide.Shareable(subject.Ref)):
-			return reading{live: live, fresh: true}, nil
+		case mode == Glance && errors.Is(err, member.ErrSilent):
+			return reading{}, &outcome.Fault{Reason: outcome.Unreachable, Err: err}
 		case err != nil:
 		case live == nil && trustMiss && !subject.Recorded, live != nil && !predates(live, subject.Entry):
-			return reading{live: live}, nil
+			return reading{live: live, fresh: mode == Glance}, nil
 		}
 	}
 	return r.readLive(ctx, subject)
@@ -92,6 +102,9 @@ func (r *Runner) readLive(ctx context.Context, subject Subject) (reading, *outco
 // predates reports whether a cached copy is older than our last write. Its health
 // would be an earlier version's, and a write over it would only conflict.
 func predates(cached *unstructured.Unstructured, entry version.Entry) bool {
+	if entry.UID != "" && entry.UID != cached.GetUID() {
+		return true
+	}
 	kind, text, _ := strings.Cut(entry.Version, ":")
 	recorded, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
@@ -102,11 +115,6 @@ func predates(cached *unstructured.Unstructured, entry version.Entry) bool {
 	}
 	seen, err := strconv.ParseInt(cached.GetResourceVersion(), 10, 64)
 	return err == nil && seen < recorded
-}
-
-// owns reports whether an entry is this call's to forget, and not another owner's or set's.
-func (r *Runner) owns(entry version.Entry) bool {
-	return entry.Owner == r.Policy.Owner && (r.Policy.Set == "" || entry.Set == r.Policy.Set)
 }
 
 // uncertain returns an entry that says only that the cluster may hold a copy.

@@ -1,0 +1,131 @@
+package decide
+
+import (
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/version"
+)
+
+// A cluster deletes a Job with a TTL once it has ended, and with it the only
+// evidence of how it ended. So a Job whose outcome someone waits for is sent with
+// a longer TTL, and gets its own back once the outcome is on record.
+
+// extendedTTL is in seconds. It still cleans up after a caller who never returns.
+const extendedTTL = 24 * 60 * 60
+
+// The values of stateOutcome.
+const (
+	jobPending   = "pending"
+	jobSucceeded = "succeeded"
+	jobFailed    = "failed"
+)
+
+const rerunAdvice = "it runs again when anything in its template changes, such as an annotation"
+
+// Expires reports whether obj is a Job that its cluster deletes once it has run.
+func Expires(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().GroupKind() == kinds.Job && tree.Get(obj.Object, "spec", "ttlSecondsAfterFinished") != nil
+}
+
+// Overdue reports whether live is a Job that has ended, and is only still there
+// because we extended its TTL.
+func Overdue(live *unstructured.Unstructured) bool {
+	return isExtended(live) && outcomeOf(live) != jobPending
+}
+
+func isExtended(live *unstructured.Unstructured) bool {
+	return live != nil && Expires(live) && marker.Annotation(live.Object, marker.TTL) != ""
+}
+
+func outcomeOf(job *unstructured.Unstructured) string {
+	conditions := tree.Maps(job.Object, "status", "conditions")
+	switch {
+	case tree.Find(conditions, "type", "Failed")["status"] == "True":
+		return jobFailed
+	case tree.Find(conditions, "type", "Complete")["status"] == "True":
+		return jobSucceeded
+	}
+	return jobPending
+}
+
+// UntilOutcomeIsKnown returns desired with a longer TTL while the outcome of a Job
+// is awaited and not yet on record. Any other object is returned as it is.
+func (d *Desired) UntilOutcomeIsKnown(awaited bool, live *unstructured.Unstructured, entry version.Entry) *Desired {
+	ttl, _ := tree.Int(d.Object.Object, "spec", "ttlSecondsAfterFinished")
+	if !Expires(d.Object) || ttl >= extendedTTL {
+		return d
+	}
+	extend := awaited && (live == nil || outcomeOf(live) == jobPending)
+	if isExtended(live) {
+		onRecord := entry.UID == live.GetUID() && entry.State[stateOutcome] == outcomeOf(live)
+		extend = !Overdue(live) || !onRecord
+	}
+	if !extend {
+		return d
+	}
+	// The hash stays that of the template.
+	extended := *d
+	extended.Object = d.Object.DeepCopy()
+	tree.Set(extended.Object.Object, int64(extendedTTL), "spec", "ttlSecondsAfterFinished")
+	tree.Set(extended.Object.Object, strconv.FormatInt(ttl, 10), "metadata", "annotations", marker.TTL)
+	return &extended
+}
+
+// NeedsClusterID reports whether Place compares History.ClusterID with this entry.
+func NeedsClusterID(entry version.Entry) bool { return entry.State[stateCluster] != "" }
+
+// afterRun decides on a Job with a TTL that has gone or is going. It reports
+// false for any other object, and for a Job that is still to run.
+func (p Policy) afterRun(desired *Desired, live *unstructured.Unstructured, past History) (Decision, bool) {
+	entry := past.Entry
+	ranIn := entry.State[stateCluster]
+	switch {
+	case !Expires(desired.Object), live != nil && (!terminating(live) || live.GetUID() != entry.UID):
+		return Decision{}, false
+	case past.Unread:
+		return Decision{Op: Refuse, Reason: outcome.RequestFailed,
+			Message: "is not created, since its record cannot be read and it may have run already; mend the tracker, or delete a garbled record"}, true
+	case !p.hadRevision(desired, nil, past), ranIn != "" && past.ClusterID != "" && ranIn != string(past.ClusterID):
+		return Decision{}, false
+	}
+	if live != nil {
+		entry, _ = NoteOutcome(entry, live)
+	}
+	switch entry.State[stateOutcome] {
+	case jobFailed:
+		return Decision{Op: Skip, Reason: outcome.JobFailed, Message: "failed and was cleaned up; " + rerunAdvice}, true
+	case jobPending:
+		return Decision{Op: Skip, Reason: outcome.Vanished, Message: "has gone, and nobody saw how it ended; " + rerunAdvice}, true
+	}
+	return Decision{Op: Skip, Reason: outcome.Expired, Message: "ran and was cleaned up; it runs again when its template changes"}, true
+}
+
+// NoteOutcome returns the entry with the outcome that live shows, and whether
+// that is news. An entry without an outcome already counts as a success.
+func NoteOutcome(entry version.Entry, live *unstructured.Unstructured) (version.Entry, bool) {
+	if !Expires(live) || entry.DesiredHash == "" || entry.UID != live.GetUID() {
+		return entry, false
+	}
+	seen, recorded := outcomeOf(live), entry.State[stateOutcome]
+	if seen == jobPending || seen == recorded || seen == jobSucceeded && recorded == "" {
+		return entry, false
+	}
+	entry.State = withState(entry.State, stateOutcome, seen)
+	return entry, true
+}
+
+// stateAfterWrite returns the State of the entry for stored.
+func stateAfterWrite(past History, stored *unstructured.Unstructured) map[string]string {
+	var ended, cluster string
+	if Expires(stored) {
+		ended, cluster = outcomeOf(stored), string(past.ClusterID)
+	}
+	state := withState(past.Entry.State, stateReplicas, "")
+	return withState(withState(state, stateOutcome, ended), stateCluster, cluster)
+}

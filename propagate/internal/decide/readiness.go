@@ -1,0 +1,60 @@
+package decide
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// IsCurrent reports whether an outcome leaves the cluster with the desired revision.
+func IsCurrent(result outcome.Outcome) bool {
+	switch result.Reason {
+	case outcome.Expired, outcome.JobFailed, outcome.Vanished:
+		return true
+	}
+	return result.Action == outcome.Created || result.Action == outcome.Updated || result.Action == outcome.Unchanged
+}
+
+// Context is what bears on a copy's health, and does not show on the copy.
+// Each field is nil where there is no such object, or it may not be read.
+type Context struct {
+	Desired, Namespace, StorageClass *unstructured.Unstructured
+}
+
+// Readiness judges a current copy for a wait or a gate.
+func Readiness(checks health.Checks, result outcome.Outcome, around Context) health.Result {
+	live := result.Object
+	switch {
+	case result.Reason == outcome.Expired:
+		return health.Result{Status: health.Healthy}
+	case result.Reason == outcome.JobFailed || result.Reason == outcome.Vanished:
+		return health.Result{Status: health.Failed, Message: "it " + result.Message}
+	case around.Namespace != nil && terminating(around.Namespace):
+		return health.Result{Status: health.Failed, Message: "its namespace is being deleted"}
+	case live != nil && Expires(live) && terminating(live) && outcomeOf(live) != jobPending:
+		// Its cleanup has begun, which says nothing about how it ended.
+		live = &unstructured.Unstructured{Object: tree.Without(live.Object, "metadata", "deletionTimestamp")}
+	}
+	state := checks.Of(live)
+	if state.Status == health.Progressing && live != nil && checks[live.GroupVersionKind().GroupKind()] == nil && isIdleByDesign(live, around) {
+		return health.Result{Status: health.Healthy}
+	}
+	return state
+}
+
+// isIdleByDesign reports whether a copy has got as far as its template asks.
+func isIdleByDesign(live *unstructured.Unstructured, around Context) bool {
+	switch live.GroupVersionKind().GroupKind() {
+	case kinds.Job:
+		return around.Desired != nil && tree.Bool(around.Desired.Object, "spec", "suspend") && tree.Bool(live.Object, "spec", "suspend")
+	case kinds.Claim:
+		hasConsumer := marker.Annotation(live.Object, "volume.kubernetes.io/selected-node") != ""
+		return around.StorageClass != nil && tree.String(around.StorageClass.Object, "volumeBindingMode") == "WaitForFirstConsumer" &&
+			!hasConsumer && tree.String(live.Object, "spec", "volumeName") == ""
+	}
+	return false
+}
