@@ -4,12 +4,19 @@
 // It watches a resource from the first time that it is asked about it, which
 // takes the rights to list and watch that resource. Copies are held as JSON,
 // without managed fields unless server-side apply needs them.
+//
+// A silent watch proves nothing, so the cache also asks its cluster for one copy
+// every 10 seconds. Within 15 seconds of the cluster falling silent, being
+// restored to an earlier state or being replaced by another, Get gives an error,
+// until everything has been listed again. A single watch that stalls is noticed
+// within 40 seconds.
 package informercache
 
 import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,7 +25,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
@@ -44,11 +50,15 @@ type Cache struct {
 	revisions
 	client dynamic.Interface
 	opts   Options
+	// outage is why the latest probe failed, or nil.
+	outage atomic.Pointer[error]
 
 	mu       sync.RWMutex
 	watchers map[schema.GroupVersionResource]*watcher
 	closed   bool
 	running  sync.WaitGroup
+	// stopProbing is nil until the first watch.
+	stopProbing context.CancelFunc
 }
 
 var errNotCovered = errors.New("the cache is closed, or does not cover this namespace")
@@ -62,7 +72,7 @@ func New(client dynamic.Interface, opts Options) *Cache {
 
 // Get implements propagate.Cache, and returns an object of the caller's own. It
 // waits briefly for a resource's first list. It gives an error, which sends a
-// Dispatcher to the server, whenever the resource is not being watched successfully.
+// Dispatcher to the server, whenever it cannot show that it is current.
 func (c *Cache) Get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error) {
 	if c.opts.Namespace != "" && namespace != c.opts.Namespace {
 		return nil, errNotCovered
@@ -70,6 +80,9 @@ func (c *Cache) Get(ctx context.Context, resource schema.GroupVersionResource, n
 	w := c.watcherOf(resource)
 	if w == nil {
 		return nil, errNotCovered
+	}
+	if outage := c.outage.Load(); outage != nil {
+		return nil, *outage
 	}
 	if err := w.awaitFirstList(ctx); err != nil {
 		return nil, err
@@ -102,6 +115,9 @@ func (c *Cache) Close() {
 	for _, w := range c.watchers {
 		w.stop()
 	}
+	if c.stopProbing != nil {
+		c.stopProbing()
+	}
 	c.watchers, c.closed = nil, true
 	c.mu.Unlock()
 	c.running.Wait()
@@ -120,17 +136,24 @@ func (c *Cache) watcherOf(resource schema.GroupVersionResource) *watcher {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.watchers[resource] == nil && !c.closed {
-		selector := marker.Owner
-		if c.opts.Selector != nil {
-			selector = c.opts.Selector.String()
+		c.watchers[resource] = c.startWatcher(resource)
+		if c.stopProbing == nil {
+			c.stopProbing = c.start(c.keepProbing)
 		}
-		c.watchers[resource] = c.startWatcher(resource, selector)
 	}
 	return c.watchers[resource]
 }
 
+// start runs a goroutine that Close waits for.
+func (c *Cache) start(run func(context.Context)) (stop context.CancelFunc) {
+	// client-go logs through the context's logger, and else through klog.
+	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), c.opts.Logger))
+	c.running.Go(func() { run(ctx) })
+	return stop
+}
+
 func (c *Cache) revisionOf(at member.Address) (member.Revision, bool) {
-	if w := c.existing(at.Resource); w != nil {
+	if w := c.existing(at.Resource); w != nil && c.outage.Load() == nil {
 		if held, err := w.store.get(at.Namespace, at.Name); held != nil && err == nil {
 			return held.revision, true
 		}

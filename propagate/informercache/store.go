@@ -3,15 +3,11 @@ package informercache
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/tree"
@@ -26,15 +22,7 @@ type packed struct {
 	content  []byte
 }
 
-// pack takes what a reflector hands over, which is why it cannot be typed.
-func pack(value any) (*packed, error) {
-	if done, ok := value.(*packed); ok {
-		return done, nil
-	}
-	obj, ok := value.(*unstructured.Unstructured)
-	if !ok {
-		return nil, fmt.Errorf("cannot cache a %T", value)
-	}
+func pack(obj *unstructured.Unstructured) (*packed, error) {
 	lean := obj.Object
 	if !ssa.Applied(obj) {
 		lean = tree.Without(lean, "metadata", "managedFields")
@@ -53,31 +41,22 @@ func (p *packed) unpack() (*unstructured.Unstructured, error) {
 	return &unstructured.Unstructured{Object: content}, err
 }
 
-// GetObjectMeta lets a reflector key the copies of a list that it streams.
-func (p *packed) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: p.ref.Namespace, Name: p.ref.Name, ResourceVersion: p.revision.ResourceVersion}
-}
-
-func (*packed) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-
-// DeepCopyObject can share, since nothing edits a packed copy.
-func (p *packed) DeepCopyObject() runtime.Object { return p }
-
 func (p *packed) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: p.ref.Namespace, Name: p.ref.Name}
 }
 
 var errNotListed = errors.New("the first list has not arrived")
 
-// store is the cache.ReflectorStore of one resource.
+// store holds the copies of one resource. Only its watcher edits them.
 type store struct {
 	onChange func(federate.Ref)
 	// settled is closed by the first list, or the first failure.
 	settled chan struct{}
 	settle  func()
 
-	mu     sync.RWMutex
-	copies map[types.NamespacedName]*packed
+	mu              sync.RWMutex
+	copies          map[types.NamespacedName]*packed
+	resourceVersion string
 	// err is why copies cannot be trusted at present.
 	err error
 }
@@ -97,7 +76,17 @@ func (s *store) get(namespace, name string) (*packed, error) {
 	return s.copies[types.NamespacedName{Namespace: namespace, Name: name}], s.err
 }
 
-// fail notes how a list or watch request ended. Nil ends an earlier failure.
+// sample returns one of the copies or nil, and the resourceVersion that the store has reached.
+func (s *store) sample() (_ *packed, resourceVersion string, _ error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, held := range s.copies {
+		return held, s.resourceVersion, s.err
+	}
+	return nil, s.resourceVersion, s.err
+}
+
+// fail makes reads give err until the next list.
 func (s *store) fail(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -105,48 +94,34 @@ func (s *store) fail(err error) {
 	s.settle()
 }
 
-// Transformer packs a streamed list as it arrives, which bounds its memory.
-func (s *store) Transformer() cache.TransformFunc {
-	return func(value any) (any, error) { return pack(value) }
-}
-
-func (s *store) Add(value any) error { return s.Update(value) }
-
-func (s *store) Update(value any) error {
-	return s.edit(value, func(held *packed) { s.copies[held.key()] = held })
-}
-
-func (s *store) Delete(value any) error {
-	return s.edit(value, func(held *packed) { delete(s.copies, held.key()) })
-}
-
-func (s *store) edit(value any, change func(*packed)) error {
-	held, err := pack(value)
+// apply follows one event of a watch.
+func (s *store) apply(event watch.EventType, obj *unstructured.Unstructured) error {
+	held, err := pack(obj)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
-	change(held)
+	s.resourceVersion = obj.GetResourceVersion()
+	switch event {
+	case watch.Added, watch.Modified:
+		s.copies[held.key()] = held
+	case watch.Deleted:
+		delete(s.copies, held.key())
+	}
 	s.mu.Unlock()
-	s.onChange(held.ref)
+	if event != watch.Bookmark {
+		s.onChange(held.ref)
+	}
 	return nil
 }
 
-func (s *store) Replace(values []any, _ string) error {
-	copies := make(map[types.NamespacedName]*packed, len(values))
-	for _, value := range values {
-		held, err := pack(value)
-		if err != nil {
-			return err
-		}
-		copies[held.key()] = held
-	}
+// replace takes the result of a list. Reads give unwatched, unless that is nil.
+func (s *store) replace(copies map[types.NamespacedName]*packed, resourceVersion string, unwatched error) {
 	s.mu.Lock()
 	previous := s.copies
-	s.copies, s.err = copies, nil
+	s.copies, s.resourceVersion, s.err = copies, resourceVersion, unwatched
 	s.mu.Unlock()
 	s.settle()
-	// Only the reflector's goroutine, which is this one, edits the maps.
 	for key, held := range copies {
 		if was := previous[key]; was == nil || was.revision != held.revision || held.revision.ResourceVersion == "" {
 			s.onChange(held.ref)
@@ -157,7 +132,4 @@ func (s *store) Replace(values []any, _ string) error {
 			s.onChange(was.ref)
 		}
 	}
-	return nil
 }
-
-func (s *store) Resync() error { return nil }

@@ -2,83 +2,195 @@ package informercache
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
-// firstListPatience is how long after a watch starts Get waits for its first
-// list. Past that, reading from the server is the better bet.
-const firstListPatience = 2 * time.Second
+const (
+	// firstListPatience is how long after a watch starts Get waits for its first
+	// list. Past that, reading from the server is the better bet.
+	firstListPatience = 2 * time.Second
+	pageSize          = 100
+	pageTimeout       = time.Minute
 
-const pageSize = 100
+	// The server is asked to end each watch after watchLength. One that ends
+	// earlier was cut, and one that outlasts it by watchGrace has stalled.
+	watchLength = 30 * time.Second
+	watchGrace  = 5 * time.Second
 
-// watcher keeps the store of one resource current.
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 30 * time.Second
+)
+
+var (
+	errCut     = errors.New("its watch was cut")
+	errStalled = errors.New("its watch has stalled")
+)
+
+// watcher keeps the store of one resource current. It does not use client-go's
+// reflector, which resumes a cut watch without a list. The server may be another
+// one by then, and that watch would stay silent.
 type watcher struct {
+	resource dynamic.NamespaceableResourceInterface
+	api      dynamic.ResourceInterface
+	selector string
+	log      logr.Logger
 	store    *store
 	stop     context.CancelFunc
 	patience time.Time
+
+	mu sync.Mutex
+	// abort ends the present attempt, or the pause after it.
+	abort context.CancelCauseFunc
 }
 
-func (c *Cache) startWatcher(resource schema.GroupVersionResource, selector string) *watcher {
-	// A reflector logs through the context's logger, and else through klog.
-	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), c.opts.Logger.WithValues("resource", resource.String())))
-	w := &watcher{store: newStore(c.opts.OnChange), stop: stop, patience: time.Now().Add(firstListPatience)}
-	api := c.client.Resource(resource).Namespace(c.opts.Namespace)
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			list, err := listPacked(ctx, api, selector)
-			if err != nil {
-				w.store.fail(err)
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			opts.LabelSelector = selector
-			events, err := api.Watch(ctx, opts)
-			// A streamed list counts when it is complete, and a server that
-			// cannot stream one is listed next.
-			if opts.SendInitialEvents == nil {
-				w.store.fail(err)
-			}
-			return events, err
-		},
+func (c *Cache) startWatcher(resource schema.GroupVersionResource) *watcher {
+	w := &watcher{
+		resource: c.client.Resource(resource),
+		api:      c.client.Resource(resource).Namespace(c.opts.Namespace),
+		selector: marker.Owner,
+		log:      c.opts.Logger.WithValues("resource", resource.String()),
+		store:    newStore(c.opts.OnChange),
+		patience: time.Now().Add(firstListPatience),
+		abort:    func(error) {},
 	}
-	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, c.client),
-		&unstructured.Unstructured{}, w.store, cache.ReflectorOptions{Name: resource.String(), TypeDescription: resource.String()})
-	c.running.Go(func() { reflector.RunWithContext(ctx) })
+	if c.opts.Selector != nil {
+		w.selector = c.opts.Selector.String()
+	}
+	w.stop = c.start(w.run)
 	return w
 }
 
-// listPacked lists in small pages and packs each as it comes. A reflector's own
-// list asks for any version, which a server answers with every object at once.
-func listPacked(ctx context.Context, api dynamic.ResourceInterface, selector string) (runtime.Object, error) {
-	list := &internalversion.List{}
-	for opts := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
-		page, err := api.List(ctx, opts)
+func (w *watcher) run(ctx context.Context) {
+	pauses := wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.2, Steps: int(lastRetry / firstRetry), Cap: lastRetry}
+	for backoff := pauses; ctx.Err() == nil; {
+		attempt, abort := context.WithCancelCause(ctx)
+		w.mu.Lock()
+		w.abort = abort
+		w.mu.Unlock()
+
+		started := time.Now()
+		err := w.listAndWatch(attempt)
+		if attempt.Err() != nil {
+			err = context.Cause(attempt)
+		} else {
+			w.log.Error(err, "The cache is not current, and will list again")
+		}
+		w.store.fail(err)
+		if attempt.Err() != nil || time.Since(started) > watchLength {
+			backoff = pauses
+		}
+		pause(attempt, backoff.Step())
+		abort(nil)
+	}
+}
+
+// restart makes reads give why, and lists again at once.
+func (w *watcher) restart(why error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.store.fail(why)
+	w.abort(why)
+}
+
+// listAndWatch returns why the store can no longer be trusted.
+func (w *watcher) listAndWatch(ctx context.Context) error {
+	copies, resourceVersion, err := w.list(ctx)
+	if err != nil {
+		return markSilence(err)
+	}
+	// Even if it may not be watched, a list tells of changes.
+	err = w.watchOnce(ctx, resourceVersion, func(refused error) { w.store.replace(copies, resourceVersion, refused) })
+	for err == nil {
+		_, resourceVersion, _ = w.store.sample()
+		err = w.watchOnce(ctx, resourceVersion, func(error) {})
+	}
+	return err
+}
+
+// watchOnce follows one watch, and returns nil if the server ended it on time.
+// It calls opened with the result of the request.
+func (w *watcher) watchOnce(ctx context.Context, resourceVersion string, opened func(error)) error {
+	started, seconds := time.Now(), int64(watchLength/time.Second)
+	ctx, cancel := context.WithTimeout(ctx, watchLength+watchGrace)
+	defer cancel()
+	events, err := w.api.Watch(ctx, metav1.ListOptions{
+		LabelSelector: w.selector, ResourceVersion: resourceVersion, AllowWatchBookmarks: true, TimeoutSeconds: &seconds,
+	})
+	err = markSilence(err)
+	opened(errors.Join(err, ctx.Err()))
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return errStalled
+		case event, open := <-events.ResultChan():
+			obj, isObject := event.Object.(*unstructured.Unstructured)
+			switch {
+			case ctx.Err() != nil:
+				return errStalled
+			case !open && time.Since(started) < watchLength-time.Second:
+				return errCut
+			case !open:
+				return nil
+			case event.Type == watch.Error || !isObject:
+				return apierrors.FromObject(event.Object)
+			}
+			if err := w.store.apply(event.Type, obj); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// list packs each page as it comes, which bounds the memory that it takes.
+func (w *watcher) list(ctx context.Context) (_ map[types.NamespacedName]*packed, resourceVersion string, _ error) {
+	copies := map[types.NamespacedName]*packed{}
+	for opts := (metav1.ListOptions{LabelSelector: w.selector, Limit: pageSize}); ; {
+		bounded, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := w.api.List(bounded, opts)
+		cancel()
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		for i := range page.Items {
 			held, err := pack(&page.Items[i])
 			if err != nil {
-				return nil, err
+				return nil, "", err
 			}
-			list.Items = append(list.Items, held)
+			copies[held.key()] = held
 		}
-		if opts.Continue = page.GetContinue(); opts.Continue == "" {
-			list.ResourceVersion = page.GetResourceVersion()
-			return list, nil
+		opts.Continue = page.GetContinue()
+		if opts.Continue == "" {
+			return copies, page.GetResourceVersion(), nil
 		}
 	}
+}
+
+// markSilence lets a Dispatcher tell that asking the server itself would only make it wait.
+func markSilence(err error) error {
+	if err == nil || !member.Unanswered(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", member.ErrSilent, err)
 }
 
 func (w *watcher) awaitFirstList(ctx context.Context) error {

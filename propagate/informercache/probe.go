@@ -1,0 +1,137 @@
+package informercache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+const (
+	probeInterval = 10 * time.Second
+	probeTimeout  = 4 * time.Second
+	// probeRetry is the interval while the cluster is down, and the time that an
+	// event which is on its way gets to arrive.
+	probeRetry = time.Second
+)
+
+var (
+	errDiverged   = errors.New("the cluster is not in the state that was cached: it may have been restored or replaced")
+	errRecovering = errors.New("the cache is listing again after an outage")
+)
+
+// keepProbing stops reads while the cluster is down, and has all resources
+// listed again once it is back, or when it turns out to have diverged.
+func (c *Cache) keepProbing(ctx context.Context) {
+	for interval := probeInterval; pause(ctx, interval); {
+		watchers := c.allWatchers()
+		if len(watchers) == 0 {
+			continue
+		}
+		err := pickWitness(watchers).probe(ctx)
+		if err != nil && !errors.Is(err, errDiverged) {
+			if c.outage.Swap(&err) == nil && ctx.Err() == nil {
+				c.opts.Logger.Error(err, "The cache cannot show that it is current")
+			}
+			interval = probeRetry
+			continue
+		}
+		if err != nil || c.outage.Load() != nil {
+			for _, w := range watchers {
+				w.restart(cmp.Or(err, errRecovering))
+			}
+		}
+		c.outage.Store(nil)
+		interval = probeInterval
+	}
+}
+
+func (c *Cache) allWatchers() []*watcher {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.watchers))
+}
+
+// pickWitness prefers a resource that is being watched, and then one that has copies.
+func pickWitness(watchers []*watcher) *watcher {
+	worth := func(w *watcher) int {
+		switch held, _, err := w.store.sample(); {
+		case err != nil:
+			return 0
+		case held == nil:
+			return 1
+		}
+		return 2
+	}
+	return slices.MaxFunc(watchers, func(a, b *watcher) int { return worth(a) - worth(b) })
+}
+
+// probe returns nil if the cluster answers, and is the one that the store describes.
+// It lists one copy by name, which is cheap and needs no further rights.
+func (w *watcher) probe(ctx context.Context) error {
+	held, reached, untrusted := w.store.sample()
+	api, opts := w.api, metav1.ListOptions{Limit: 1}
+	if held != nil {
+		api = w.resource.Namespace(held.ref.Namespace)
+		opts = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", held.ref.Name).String()}
+	}
+	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list, err := api.List(bounded, opts)
+	switch {
+	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+		// The cluster answers. The fault is this resource's alone.
+		if untrusted == nil {
+			w.restart(err)
+		}
+		return nil
+	case err != nil && member.ClientThrottled(err):
+		// Nothing was sent. The watches must still end on time.
+		return nil
+	case err != nil:
+		return markSilence(err)
+	case untrusted != nil:
+		return nil
+	case isBefore(list.GetResourceVersion(), reached):
+		return errDiverged
+	case held == nil || slices.ContainsFunc(list.Items, held.isSameObject):
+		return nil
+	}
+	// The copy may have gone just now.
+	pause(ctx, probeRetry)
+	if still, _ := w.store.get(held.ref.Namespace, held.ref.Name); still == held {
+		return errDiverged
+	}
+	return nil
+}
+
+func (p *packed) isSameObject(obj unstructured.Unstructured) bool {
+	return obj.GetName() == p.ref.Name && obj.GetUID() == p.revision.UID
+}
+
+// isBefore compares resourceVersions, where they are numbers.
+func isBefore(a, b string) bool {
+	x, errA := strconv.ParseUint(a, 10, 64)
+	y, errB := strconv.ParseUint(b, 10, 64)
+	return errA == nil && errB == nil && x < y
+}
+
+// pause reports whether ctx has outlasted it.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}
