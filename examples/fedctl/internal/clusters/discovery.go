@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,28 +42,38 @@ func ask[T any](ctx context.Context, f *Fleet, cluster string, question func(dis
 	return got
 }
 
-// PruneEveryKind has pruning search, in each member, all the kinds that it can
-// list and delete. Call it before handing Members to a dispatcher.
-func (f *Fleet) PruneEveryKind() {
+// SearchEveryKind gives each member all the kinds that it can list and delete:
+// to search a Namespace before it is deleted and, if asked, to prune. Call it
+// before handing Members to a dispatcher.
+func (f *Fleet) SearchEveryKind(toPrune bool) {
 	for i, member := range f.Members {
-		f.Members[i].PruneTypes = func(ctx context.Context) ([]federate.Type, error) {
+		everyKind := func(ctx context.Context) ([]federate.Type, error) {
 			got := ask(ctx, f, member.Name, discovery.DiscoveryInterface.ServerPreferredResources)
 			if errors.As(got.err, new(*discovery.ErrGroupDiscoveryFailed)) {
 				f.mu.Lock()
 				defer f.mu.Unlock()
-				f.gaps, got.err = append(f.gaps, got.err), nil
+				f.gaps[member.Name], got.err = got.err, nil
 			}
 			return prunableTypes(got.value), got.err
+		}
+		if toPrune {
+			f.Members[i].PruneTypes = everyKind
+		} else {
+			f.Members[i].ContentTypes = everyKind
 		}
 	}
 }
 
-// Gaps names the API groups that pruning passed over because they did not answer,
+// Gaps names the API groups that a search passed over because they did not answer,
 // as happens for as long as an APIService has no backend.
 func (f *Fleet) Gaps() []error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.gaps)
+	var gaps []error
+	for _, cluster := range slices.Sorted(maps.Keys(f.gaps)) {
+		gaps = append(gaps, f.gaps[cluster])
+	}
+	return gaps
 }
 
 func prunableTypes(lists []*metav1.APIResourceList) []federate.Type {

@@ -56,13 +56,13 @@ type Fleet struct {
 	timeout   time.Duration
 
 	mu   sync.Mutex
-	gaps []error
+	gaps map[string]error
 }
 
 // Fleet returns clients for clusters that are named after contexts. The timeout
 // bounds their discovery.
 func (k *Kubeconfig) Fleet(clusters []federate.Cluster, timeout time.Duration) (*Fleet, error) {
-	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout}
+	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout, gaps: map[string]error{}}
 	for _, cluster := range clusters {
 		client, err := k.Client(cluster.Name)
 		if err != nil {

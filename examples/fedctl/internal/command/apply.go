@@ -34,8 +34,9 @@ Plain objects go to every cluster. Clusters proceed independently, unless --wave
 	}
 	flags.bindFleet(cmd)
 	flags.bindSync(cmd)
-	flags.bindRelease(cmd)
+	flags.bindRemoval(cmd)
 	cmd.Flags().Var(&flags.waves, "wave", "clusters that must be healthy before the next wave starts; repeatable, and the rest go last")
+	cmd.Flags().BoolVar(&flags.allowEmptyWaves, "allow-empty-waves", false, "start a rollout although its first wave has no cluster")
 	cmd.Flags().DurationVar(&flags.wait, "wait", 0, "how long to wait for the copies, wave by wave, to become healthy")
 	return cmd
 }

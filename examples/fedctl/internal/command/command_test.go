@@ -167,3 +167,31 @@ func TestEveryCommandHasExamples(t *testing.T) {
 		assert.Contains(t, examples, "fedctl "+cmd.Name())
 	}
 }
+
+func TestEmptySourcesStopPruning(t *testing.T) {
+	dir := t.TempDir()
+	for _, folder := range []string{"empty", "nested/submodule", "truncated", "fine/.git/refs"} {
+		require.NoError(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
+	}
+	for path, content := range map[string]string{
+		"a.yaml": configMap("a"), "comments.yaml": "# nothing\n", "list.json": `{"apiVersion":"v1","kind":"List","items":[]}`,
+		"nested/b.yaml": configMap("b"), "truncated/b.yaml": configMap("b"), "truncated/c.yaml": "",
+		"fine/b.yaml": configMap("b"), "fine/disabled.yaml": "# nothing\n",
+		"kubeconfig": "{clusters: [{name: eu, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: eu, context: {cluster: eu}}]}",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, path), []byte(content), 0o600))
+	}
+	t.Chdir(dir)
+	// The misplaced label ends a command that gets past the check, before any request.
+	const diff = "diff --kubeconfig kubeconfig --cluster eu --label fedsync.io/keep=true --set s -f a.yaml -f "
+	for source, empty := range map[string]string{
+		"-": "standard input", "empty": "empty", "comments.yaml": "comments.yaml", "list.json": "list.json",
+		"nested": "nested/submodule", "truncated": "truncated/c.yaml",
+	} {
+		got := run(t, "", diff+source+" --prune")
+		assert.Equal(t, exitFailure, got.status)
+		assert.Contains(t, got.stderr, "no objects in "+empty+", so --prune")
+		assert.Contains(t, run(t, "", diff+source+" --prune --allow-empty-source").stderr, "has no effect")
+	}
+	assert.Contains(t, run(t, "", diff+"fine --prune").stderr, "has no effect")
+}

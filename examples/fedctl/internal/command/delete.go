@@ -11,8 +11,9 @@ func newDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete -f PATH... --cluster SPEC...",
 		Short: "Remove our copies from clusters",
-		Long: `Remove our copies of the objects, wherever they are placed. Namespaces and CRDs are
-deleted, with all they hold, only if fedctl created them. It does not wait for finalizers.`,
+		Long: `Remove our copies of the objects, wherever they are placed. Custom resources go first,
+and the rest waits for them. Namespaces and CRDs are deleted, with all they hold, only if fedctl
+created them and they hold no other copy, and nothing that is marked to stay.`,
 		Example: `  fedctl delete -f manifests/ --cluster eu --cluster us
 
   # Delete a whole set, without its manifests
@@ -31,13 +32,13 @@ deleted, with all they hold, only if fedctl created them. It does not wait for f
 			}
 			_, err = op.run("Deleting", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
 				return op.dispatcher.Delete(cmd.Context(), op.resources, propagate.DeleteOptions{
-					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, Observe: opts.Observe,
+					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, FinalizerWait: opts.FinalizerWait, Observe: opts.Observe,
 				})
 			})
 			return err
 		},
 	}
 	flags.bindFleet(cmd)
-	flags.bindRelease(cmd)
+	flags.bindRemoval(cmd)
 	return cmd
 }

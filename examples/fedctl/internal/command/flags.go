@@ -39,8 +39,14 @@ func (f *manifestFlags) bind(cmd *cobra.Command) {
 }
 
 func (f *manifestFlags) read(cmd *cobra.Command) (input.Manifests, error) {
+	manifests, _, err := f.readSources(cmd)
+	return manifests, err
+}
+
+// readSources also names the sources that were empty.
+func (f *manifestFlags) readSources(cmd *cobra.Command) (_ input.Manifests, empty []string, _ error) {
 	if len(f.paths) == 0 {
-		return nil, errors.New("no input: give -f PATH")
+		return nil, nil, errors.New("no input: give -f PATH")
 	}
 	return input.Read(cmd.Context(), f.paths, cmd.InOrStdin())
 }

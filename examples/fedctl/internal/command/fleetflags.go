@@ -21,15 +21,19 @@ type fleetFlags struct {
 	owner, set     markerValue
 	prune          bool
 
+	pruneDespiteFailures    bool
+	allowEmptySource        bool
 	maxRemovals             int
 	deleteNamespacesAndCRDs bool
 	adopt                   adoptionValue
 	recreate                bool
 	serverSide              bool
 
-	release bool
-	waves   wavesValue
-	wait    time.Duration
+	release         bool
+	finalizerWait   time.Duration
+	waves           wavesValue
+	allowEmptyWaves bool
+	wait            time.Duration
 }
 
 // bindFleet adds the flags that all three commands have.
@@ -50,6 +54,8 @@ func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
 // bindSync adds the flags that diff and apply share.
 func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.BoolVar(&f.pruneDespiteFailures, "prune-despite-failures", false, "prune also where the input failed, is suspended or is not healthy")
+	flags.BoolVar(&f.allowEmptySource, "allow-empty-source", false, "prune although one of the -f paths, or a file or folder in it, is empty")
 	flags.IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies")
 	flags.BoolVar(&f.deleteNamespacesAndCRDs, "delete-namespaces-and-crds", false,
 		"delete, with all they hold, Namespaces and CRDs that are pruned or deselected, instead of releasing them")
@@ -58,7 +64,9 @@ func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 	flags.BoolVar(&f.serverSide, "server-side", false, "use server-side apply: own the manifest's fields, not the whole object")
 }
 
-func (f *fleetFlags) bindRelease(cmd *cobra.Command) {
+// bindRemoval adds the flags that apply and delete share.
+func (f *fleetFlags) bindRemoval(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.finalizerWait, "finalizer-wait", 30*time.Second, "how long to wait for deleted custom resources to go, before their operator may be deleted")
 	cmd.Flags().BoolVar(&f.release, "release", false, "unmark copies and leave them, instead of deleting them")
 }
 
@@ -68,6 +76,10 @@ func (f *fleetFlags) check(cmd *cobra.Command) error {
 		return errors.New("no clusters: give --cluster CONTEXT for each")
 	case f.prune && f.set == "":
 		return errors.New("--prune needs --set")
+	case f.pruneDespiteFailures && !f.prune:
+		return errors.New("--prune-despite-failures needs --prune")
+	case f.finalizerWait < 0:
+		return errors.New("--finalizer-wait must not be negative")
 	case f.hub == "" && cmd.Flags().Changed("hub"):
 		return errors.New("--hub must not be empty")
 	case f.hub == "" && f.hubNamespace != "":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,10 +45,9 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return nil, err
 	}
 	opts := flags.dispatcherOptions()
-	if flags.hub == "" {
-		// There are no records to tell what a set holds.
-		fleet.PruneEveryKind()
-	} else {
+	// Without a hub there are no records to tell what a set holds.
+	fleet.SearchEveryKind(flags.hub == "")
+	if flags.hub != "" {
 		hub, err := kubeconfig.Client(flags.hub)
 		if err != nil {
 			return nil, fmt.Errorf("--hub: %w", err)
@@ -69,9 +69,14 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifests, err := flags.read(cmd)
+	manifests, empty, err := flags.readSources(cmd)
 	if err != nil {
 		return nil, err
+	}
+	// delete --prune removes the whole set, whatever the input has.
+	if flags.prune && len(empty) > 0 && !flags.allowEmptySource && cmd.Name() != "delete" {
+		return nil, fmt.Errorf("no objects in %s, so --prune would delete whatever came from there; if that is meant, add --allow-empty-source",
+			strings.Join(empty, ", "))
 	}
 	opts := flags.loadOptions()
 	opts.Mapper = op.fleet.Mapper(cmd.Context())
@@ -90,7 +95,10 @@ func (o *operation) run(verb string, plan bool, call func(propagate.SyncOptions)
 	progress.Stop()
 
 	for _, gap := range o.fleet.Gaps() {
-		output.Notef(stderr, "some kinds were not searched for copies to prune: %v", gap)
+		output.Notef(stderr, "some kinds were not searched: %v", gap)
+	}
+	for _, warning := range report.Warnings {
+		output.Warningf(stderr, "%s", warning)
 	}
 	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan}
 	return report, errors.Join(printer.Print(report.Results), shortfall(report, callErr))
@@ -100,6 +108,9 @@ func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOp
 	return propagate.SyncOptions{
 		Set:                     string(o.flags.set),
 		Prune:                   o.flags.prune,
+		PruneDespiteFailures:    o.flags.pruneDespiteFailures,
+		FinalizerWait:           o.flags.finalizerWait,
+		AllowEmptyWaves:         o.flags.allowEmptyWaves,
 		MaxRemovals:             &o.flags.maxRemovals,
 		Release:                 o.flags.release,
 		DeleteNamespacesAndCRDs: o.flags.deleteNamespacesAndCRDs,
@@ -131,8 +142,16 @@ func shortfall(report propagate.Report, callErr error) error {
 	if has(propagate.ReasonRemovalLimit) {
 		errs = append(errs, errors.New("removals are held by the limit: if they are intended, raise --max-removals"))
 	}
+	if has(propagate.ReasonRemovalWaiting) {
+		errs = append(errs, errors.New("some removals wait for other objects: run this again once those are in order "+
+			"(see --prune-despite-failures and --finalizer-wait)"))
+	}
 	if has(propagate.ReasonWaveWaiting) {
-		errs = append(errs, errors.New("later waves are held: run this again once the earlier ones are healthy, or allow time with --wait"))
+		advice := "run this again once the earlier ones are healthy, or allow time with --wait"
+		if len(report.Warnings) > 0 {
+			advice += "; if the first wave is meant to have no cluster, add --allow-empty-waves"
+		}
+		errs = append(errs, errors.New("later waves are held: "+advice))
 	}
 	if report.RecordErr != nil {
 		errs = append(errs, fmt.Errorf("the hub's records failed, which did not hold the members back:\n%w", report.RecordErr))

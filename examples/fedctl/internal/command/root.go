@@ -58,7 +58,7 @@ func newRoot() *cobra.Command {
 and KubeFed's federated ones, and needs nothing installed in any cluster.
 
 Exit status: 0; 1 if diff found differences; 2 if anything failed, or was held
-by the removal limit or a wave.`,
+by the removal limit, a wave or another object.`,
 		Example: `  # See what would change in two kubeconfig contexts, then change it
   fedctl diff  -f manifests/ --cluster eu --cluster us
   fedctl apply -f manifests/ --cluster eu --cluster us`,

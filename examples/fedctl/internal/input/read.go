@@ -40,92 +40,101 @@ func (m Manifests) Objects() []*unstructured.Unstructured {
 
 // Read reads files, folders and, for "-", stdin. Its error names every bad file.
 // Input without a single object is an error too.
-func Read(ctx context.Context, paths []string, stdin io.Reader) (Manifests, error) {
-	var (
-		manifests Manifests
-		err       error
-	)
+//
+// It also names what may be the remains of a step that failed: each path that has
+// no objects, and each file or folder inside one that has no content at all.
+func Read(ctx context.Context, paths []string, stdin io.Reader) (_ Manifests, empty []string, _ error) {
+	r := reader{stdin: stdin}
 	// A read from a terminal or a pipe cannot be interrupted, only abandoned.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		manifests, err = readAll(paths, stdin)
+		for _, path := range paths {
+			r.readSource(path)
+		}
 	}()
 	select {
 	case <-done:
-		return manifests, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, nil, ctx.Err()
+	}
+	if err := errors.Join(r.errs...); err != nil {
+		return nil, nil, err
+	}
+	if len(r.manifests) == 0 {
+		return nil, nil, fmt.Errorf("no objects in -f %s", strings.Join(paths, " -f "))
+	}
+	return r.manifests, r.empty, nil
+}
+
+type reader struct {
+	// stdin is nil once it has been read.
+	stdin     io.Reader
+	manifests Manifests
+	empty     []string
+	errs      []error
+}
+
+func (r *reader) add(manifests Manifests, err error) {
+	r.manifests, r.errs = append(r.manifests, manifests...), append(r.errs, err)
+}
+
+// readSource reads a file, whatever its extension, or the manifests under a folder.
+func (r *reader) readSource(path string) {
+	objects, empty := len(r.manifests), len(r.empty)
+	name := path
+	if path == stdinPath {
+		name = "standard input"
+		r.readStdin(name)
+	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
+		r.add(nil, r.readFolder(path, false))
+	} else if err == nil {
+		r.add(readFile(path))
+	} else {
+		r.add(nil, err)
+	}
+	if len(r.manifests) == objects {
+		r.empty = append(r.empty[:empty], name)
 	}
 }
 
-func readAll(paths []string, stdin io.Reader) (Manifests, error) {
-	var (
-		all  Manifests
-		errs []error
-	)
-	add := func(manifests Manifests, err error) {
-		all, errs = append(all, manifests...), append(errs, err)
+func (r *reader) readStdin(name string) {
+	if r.stdin == nil {
+		r.add(nil, errors.New("standard input can be read only once"))
+		return
 	}
-	for i, path := range paths {
-		switch {
-		case path != stdinPath:
-			files, err := filesAt(path)
-			add(nil, err)
-			for _, file := range files {
-				add(readFile(file))
-			}
-		case slices.Contains(paths[:i], stdinPath):
-			add(nil, errors.New("standard input can be read only once"))
-		default:
-			add(decode("standard input", stdin))
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("no objects in -f %s", strings.Join(paths, " -f "))
-	}
-	return all, nil
+	r.add(decode(name, r.stdin))
+	r.stdin = nil
 }
 
-// filesAt returns path itself, whatever its extension, or the manifests under it.
-func filesAt(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return []string{path}, nil
-	}
-	return filesUnder(path)
-}
-
-// filesUnder follows symbolic links, unlike filepath.WalkDir: a folder that was
+// readFolder follows symbolic links, unlike filepath.WalkDir: a folder that was
 // passed over would have its objects pruned. The system refuses a cycle of links.
-func filesUnder(folder string) ([]string, error) {
+// Hidden folders, such as .git, often have empty ones in them.
+func (r *reader) readFolder(folder string, hidden bool) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var files []string
+	if len(entries) == 0 && !hidden {
+		r.empty = append(r.empty, folder)
+	}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		switch info, err := os.Stat(path); {
 		case err != nil:
-			return nil, err
+			return err
 		case info.IsDir():
-			nested, err := filesUnder(path)
-			if err != nil {
-				return nil, err
+			if err := r.readFolder(path, hidden || strings.HasPrefix(entry.Name(), ".")); err != nil {
+				return err
 			}
-			files = append(files, nested...)
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			files = append(files, path)
+			if info.Mode().IsRegular() && info.Size() == 0 {
+				r.empty = append(r.empty, path)
+			}
+			r.add(readFile(path))
 		}
 	}
-	return files, nil
+	return nil
 }
 
 func readFile(path string) (Manifests, error) {

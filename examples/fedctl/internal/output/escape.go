@@ -31,6 +31,11 @@ func Notef(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, "note:", oneLine(fmt.Sprintf(format, args...)))
 }
 
+// Warningf prints, on one line, what looks like a mistake and is no failure.
+func Warningf(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, "warning:", oneLine(fmt.Sprintf(format, args...)))
+}
+
 // maxErrorLines keeps one cause, repeated for every object, from filling the screen.
 const maxErrorLines = 20
 
