@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -80,10 +81,14 @@ func run(ctx context.Context, cfg config.Config) error {
 	} else if source, err = members.NewContexts(rules, cfg.Clusters); err != nil {
 		return err
 	}
-	hubOptions := hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard}
+	hubDiscovery, err := discovery.NewDiscoveryClientForConfig(withoutRateLimit(hubConfig))
+	if err != nil {
+		return fmt.Errorf("connecting to the hub: %w", err)
+	}
+	hubOptions := hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Discovery: hubDiscovery.RESTClient()}
 	if cfg.DryRun {
 		return preview.Run(ctx, client, preview.Options{
-			Hub: hubOptions, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
+			Hub: hubOptions, Owner: cfg.Owner, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
 		}, os.Stdout)
 	}
 
@@ -93,6 +98,7 @@ func run(ctx context.Context, cfg config.Config) error {
 	}
 	propagator, err := engine.New(client, engine.Options{
 		Hub:            hubOptions,
+		Owner:          cfg.Owner,
 		HubID:          hubID,
 		Guard:          guard.Options{Limit: cfg.MaxRemovals, Annotation: cfg.ForShard(annotation.ConfirmRemovals), Namespace: cfg.Namespace},
 		Members:        source,
@@ -108,6 +114,12 @@ func run(ctx context.Context, cfg config.Config) error {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+func withoutRateLimit(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	return config
 }
 
 func newManager(ctx context.Context, hubConfig *rest.Config, cfg config.Config) (manager.Manager, error) {

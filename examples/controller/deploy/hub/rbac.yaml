@@ -12,6 +12,10 @@ rules:
 - apiGroups: [types.kubefed.io]
   resources: ["*"]
   verbs: [get, list, watch, patch]
+# Tells the deletion of an object from that of its CRD, which must leave the copies.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
 - apiGroups: [scheduling.kubefed.io]
   resources: [replicaschedulingpreferences]
   verbs: [list, watch]

@@ -20,6 +20,7 @@ import (
 // Config is what the flags say.
 type Config struct {
 	Kubeconfig, Context, Namespace string
+	Owner                          string
 	// Clusters are kubeconfig contexts. With none, members are KubeFedCluster objects.
 	Clusters []federate.Cluster
 	Shard    labels.Selector
@@ -44,6 +45,7 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	flags.StringVar(&c.Context, "context", "", "the hub's context (default: the current one)")
 	clusters := flags.StringArray("cluster", nil, "a member, as `NAME[:key=value,...]`: a context and its labels; repeatable (default: the KubeFedCluster objects)")
 	flags.StringVar(&c.Namespace, "namespace", "kube-federation-system", "the namespace of FederatedTypeConfigs, KubeFedClusters and the Lease")
+	flags.StringVar(&c.Owner, "owner", "fedsync", "marks copies as this controller's; others' objects are left alone")
 	shard := flags.String("shard", "", "a label `selector` for the federated objects to handle (default: all)")
 	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that a cluster or namespace change removes unconfirmed")
 	flags.BoolVar(&c.DryRun, "dry-run", false, "print what would change, write nothing, and exit")
@@ -63,6 +65,8 @@ func Parse(args []string, out io.Writer) (Config, error) {
 		return c, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
 		return c, fmt.Errorf("--namespace %q is not the name of a namespace", c.Namespace)
+	case c.Owner == "" || len(validation.IsValidLabelValue(c.Owner)) > 0:
+		return c, fmt.Errorf("--owner %q must be a label value, and not empty", c.Owner)
 	case c.MaxRemovals < 0:
 		return c, errors.New("--max-removals must not be negative")
 	case c.Workers < 1 || c.RequestTimeout <= 0 || c.ProbeInterval <= 0:

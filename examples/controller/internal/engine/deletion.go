@@ -4,12 +4,34 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/go-logr/logr"
+
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
+	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/version"
 )
+
+// releaseIfCRDIsDeleted keeps the copies of an object that goes only because its CRD does.
+func (e *Engine) releaseIfCRDIsDeleted(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
+	if !in.Deleting() || !in.Claimed() || current.deletion.Release {
+		return nil
+	}
+	withCRD, err := e.store.GoesWithItsCRD(ctx, in)
+	if err != nil {
+		unsure := *current
+		unsure.unsure = true
+		e.publish(obj, &plan{loaded: &unsure, problem: status.Problem{Reason: status.DeletionHeld, Message: err.Error()}})
+		return err
+	}
+	if withCRD {
+		logr.FromContextOrDiscard(ctx).Info("Releasing the copies of an object whose CRD is being deleted", "object", obj.key.String())
+		current.deletion, current.fault = propagate.DeleteOptions{Release: true}, status.Problem{}
+	}
+	return nil
+}
 
 // planDeletion clears the clusters that may hold a copy, and then lets the object go.
 func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
@@ -54,12 +76,9 @@ func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, 
 
 func (e *Engine) finalize(ctx context.Context, in *hub.Inputs, current *loaded) error {
 	if current.resource != nil {
-		key := version.Key(current.resource.Ref())
-		if err := e.records.Delete(ctx, key); err != nil {
+		if err := e.dropRecord(ctx, version.Key(current.resource.Ref())); err != nil {
 			return err
 		}
-		// A record is only a cache, and must not keep the object from going.
-		e.logRecordError(ctx, e.records.FlushKey(ctx, key))
 	}
 	if err := e.store.Finalize(ctx, in); err != nil {
 		return fmt.Errorf("removing the finalizer: %w", err)

@@ -33,6 +33,8 @@ const recordCacheLifetime = 30 * time.Minute
 // Options configures an [Engine].
 type Options struct {
 	Hub hub.Options
+	// Owner marks the copies.
+	Owner string
 	// HubID tells the hub among the members.
 	HubID   types.UID
 	Guard   guard.Options

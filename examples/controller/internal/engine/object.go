@@ -44,6 +44,8 @@ type loaded struct {
 	deletion propagate.DeleteOptions
 	// confirmed lets a deleted FederatedNamespace take its contents with it.
 	confirmed bool
+	// unsure is set if the hub could not say why the object was deleted.
+	unsure bool
 }
 
 // plan is immutable once it is published.
@@ -58,6 +60,8 @@ type plan struct {
 type outcome struct {
 	copy status.Copy
 	done bool
+	// warnings are the report's.
+	warnings []string
 	// settled stays set once the task has been done, so that any later write is a repair.
 	settled bool
 	// resourceVersion is the copy's, where the task is to place it.

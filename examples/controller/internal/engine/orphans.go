@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -76,7 +77,7 @@ func (e *Engine) orphanedIn(ctx context.Context, ref federate.Ref) ([]string, er
 	for _, cluster := range fleet.clusters {
 		if lane := fleet.lanes[cluster.Name]; lane.ready() {
 			// Children, such as a Deployment's ReplicaSets, can inherit the label.
-			if seen := lane.cached(ctx, kinds[i].Target, ref); seen != nil && len(seen.GetOwnerReferences()) == 0 {
+			if seen := lane.cached(ctx, kinds[i].Target, ref); seen != nil && len(seen.GetOwnerReferences()) == 0 && !e.isAnothers(seen) {
 				clusters, sample = append(clusters, cluster.Name), seen
 			}
 		}
@@ -89,4 +90,10 @@ func (e *Engine) orphanedIn(ctx context.Context, ref federate.Ref) ([]string, er
 		return nil, err
 	}
 	return clusters, nil
+}
+
+// isAnothers reports whether a copy with KubeFed's label belongs to another owner, or to a set.
+func (e *Engine) isAnothers(seen *unstructured.Unstructured) bool {
+	labels := seen.GetLabels()
+	return cmp.Or(labels["fedsync.io/owner"], e.opts.Owner) != e.opts.Owner || labels["fedsync.io/set"] != ""
 }

@@ -35,8 +35,11 @@ func (e *Engine) plan(ctx context.Context, key hub.Key) error {
 	}
 	previous, _ := obj.state()
 	current := previous.loaded
-	if revision := in.Revision(); current.revision != revision || current.fleet != fleet {
+	if revision := in.Revision(); current.revision != revision || current.fleet != fleet || current.unsure {
 		current = load(in, revision, fleet)
+		if err := e.releaseIfCRDIsDeleted(ctx, obj, in, current); err != nil {
+			return err
+		}
 	}
 	switch {
 	case in.Deleting():

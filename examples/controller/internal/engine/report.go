@@ -111,6 +111,11 @@ func (e *Engine) observe(key hub.Key, current *plan, outcomes map[string]outcome
 				entry.Message += fmt.Sprintf(", and may hold a copy; if it is lost, list it in the annotation %s", annotation.Abandon)
 			}
 		case known:
+			for _, warning := range result.warnings {
+				if !slices.Contains(seen.Notes, warning) {
+					seen.Notes = append(seen.Notes, warning)
+				}
+			}
 			seen.Copies = append(seen.Copies, result.copy)
 			continue
 		}

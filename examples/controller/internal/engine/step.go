@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -78,7 +79,7 @@ func (e *Engine) place(ctx context.Context, j job) error {
 	}
 	result := report.Results[0]
 	next := outcome{
-		copy: status.Placed(result, j.kind.CollectStatus), done: result.Done(),
+		copy: status.Placed(result, j.kind.CollectStatus), done: result.Done(), warnings: report.Warnings,
 		settled: j.last.settled || result.Done(), repairs: j.last.repairs, repairedAt: j.last.repairedAt,
 	}
 	if result.Object != nil {
@@ -134,7 +135,11 @@ func (e *Engine) remove(ctx context.Context, j job) error {
 		return err
 	}
 	result := report.Results[0]
-	if e.conclude(j, outcome{copy: status.Removed(result), done: result.Done()}); result.Done() {
+	if wrote(result) && result.Message != "" {
+		logr.FromContextOrDiscard(ctx).Info("Removed a copy", "object", result.Ref.String(), "action", result.Action, "why", result.Message)
+	}
+	e.conclude(j, outcome{copy: status.Removed(result), done: result.Done()})
+	if result.Done() {
 		e.plans.Add(j.obj.key)
 	}
 	return j.again(report)
@@ -220,6 +225,18 @@ func (e *Engine) conclude(j job, next outcome) {
 	for name, other := range j.fleet.lanes {
 		if name != j.lane.name {
 			other.queue.Add(j.resource.Ref())
+		}
+	}
+	if j.obj.key.Target == hub.NamespaceKind && next.done {
+		e.wakeContents(j)
+	}
+}
+
+// wakeContents queues the objects that may be waiting for a Namespace's waves to reach the job's member.
+func (e *Engine) wakeContents(j job) {
+	for _, obj := range e.objects.all() {
+		if current, last, _ := obj.stateIn(j.lane.name); obj.key.Namespace == j.obj.key.Namespace && last.copy.Status == status.WaveWaiting {
+			j.lane.queue.Add(current.resource.Ref())
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
@@ -35,6 +36,8 @@ type Options struct {
 	Namespace string
 	// Shard selects the federated objects that are this controller's.
 	Shard labels.Selector
+	// Discovery reaches the hub's discovery endpoints.
+	Discovery rest.Interface
 	// ReadOnly stops the store's own writes.
 	ReadOnly bool
 }

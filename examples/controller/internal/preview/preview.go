@@ -32,7 +32,8 @@ const (
 
 // Options configures [Run].
 type Options struct {
-	Hub hub.Options
+	Hub   hub.Options
+	Owner string
 	// Members must be read-only.
 	Members              members.Source
 	MaxRemovals, Workers int
@@ -63,7 +64,7 @@ func Run(ctx context.Context, client dynamic.Interface, opts Options, out io.Wri
 		return err
 	}
 	dispatcher, err := propagate.New(clusters, propagate.Options{
-		KubeFed: true, Concurrency: opts.Workers, RequestTimeout: opts.RequestTimeout,
+		Owner: opts.Owner, LeaveSets: true, KubeFed: true, Concurrency: opts.Workers, RequestTimeout: opts.RequestTimeout,
 		Tracker: version.NewBuffer(records, version.BufferOptions{CacheFor: time.Hour}),
 	})
 	if err != nil {

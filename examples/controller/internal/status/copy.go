@@ -62,6 +62,10 @@ func Placed(result propagate.Result, collectStatus bool) Copy {
 		placed.Status, placed.Message = ManagedLabelFalse, result.Detail()
 	case result.Reason == propagate.ReasonExpired:
 		placed.Health, placed.Summary.Healthy = health.Healthy, 1
+	case result.Reason == propagate.ReasonJobFailed:
+		placed.Health, placed.HealthMessage = health.Failed, result.Detail()
+	case result.Reason == propagate.ReasonVanished:
+		placed.HealthMessage = result.Detail()
 	case result.Object != nil && result.Reason != propagate.ReasonNotOwned:
 		verdict := health.Of(result.Object)
 		placed.Health, placed.Summary = verdict.Status, health.Checks(nil).Summarize(result.Object)
