@@ -53,7 +53,7 @@ case ${1:-} in
 kubernetes)
   assets=$(kubernetes)
   [ -x "$assets/kube-controller-manager" ] ||
-    echo "$0: there is no kube-controller-manager, so one test finishes a namespace's deletion itself" >&2
+    echo "$0: there is no kube-controller-manager, so the tests that need Kubernetes' own controllers are skipped" >&2
   echo "$assets"
   ;;
 golangci-lint) golangci_lint ;;
