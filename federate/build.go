@@ -27,6 +27,7 @@ func (l *loader) plain(obj *unstructured.Unstructured, spec Spec) (*Resource, er
 		return nil, err
 	}
 	if l.opts.IdentityOnly {
+		resource.keepIf(policy.MeantToBeKept(obj.Object))
 		return resource, resource.setSpec(Spec{Suspend: spec.Suspend, SuspendClusters: spec.SuspendClusters})
 	}
 	l.stripIfLive(obj)
@@ -62,6 +63,7 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 		return nil, err
 	}
 	if l.opts.IdentityOnly {
+		resource.keepIf(policy.MeantToBeKept(template) || policy.Misplaced(obj.Object) != nil && policy.MeantToBeKept(obj.Object))
 		return resource, resource.setSpec(Spec{
 			Suspend:         tree.Bool(obj.Object, "spec", "suspend"),
 			SuspendClusters: fields.ItemIDs(tree.List(obj.Object, "spec", "suspendClusters"), "name"),
@@ -156,6 +158,13 @@ func (l *loader) complete(resource *Resource, body map[string]any, spec Spec) er
 	}
 	resource.setBody(body)
 	return resource.setSpec(spec)
+}
+
+// keepIf lets a resource that has only its identity still protect its copies.
+func (r *Resource) keepIf(meant bool) {
+	if meant {
+		tree.Set(r.body, "true", "metadata", "annotations", policy.Keep)
+	}
 }
 
 // setBody takes body, and overwrites whatever identity it claims.

@@ -37,7 +37,7 @@ type Options struct {
 	// FederatedNamespace, like those of default, kube-system and kube-public,
 	// gates its contents but is never propagated itself.
 	SystemNamespace string
-	// IdentityOnly reads only identities and suspensions, and gives resources
-	// that hold everywhere. It lets a caller delete the copies of an invalid object.
+	// IdentityOnly reads only identities, suspensions and keep markers, and gives
+	// resources that hold everywhere. It lets a caller delete the copies of an invalid object.
 	IdentityOnly bool
 }

@@ -62,6 +62,18 @@ func KeptBy(obj map[string]any) string {
 	return ""
 }
 
+// MeantToBeKept is KeptBy for an object that Check may refuse: a misspelt key counts too.
+func MeantToBeKept(obj map[string]any) bool {
+	for _, field := range []string{"annotations", "labels"} {
+		for key, value := range tree.Map(obj, "metadata", field) {
+			if resembles(key, Keep) && value != "false" && value != false {
+				return true
+			}
+		}
+	}
+	return KeptBy(obj) != ""
+}
+
 // KeptFromPruningBy is KeptBy, with the markers that only an explicit deletion overrides.
 func KeptFromPruningBy(obj map[string]any) string {
 	switch {

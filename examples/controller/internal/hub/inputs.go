@@ -125,6 +125,8 @@ type Revision struct {
 	kind                                        Kind
 	object, namespace, preference               revision
 	name, orphan, deleteOption, confirmDeletion string
+	// keep is refused on the object itself, and the status should say so at once.
+	keep string
 }
 
 type revision struct {
@@ -146,6 +148,7 @@ func (in *Inputs) Revision() Revision {
 	return Revision{
 		in.Kind, revisionOf(in.Object), revisionOf(in.namespace), revisionOf(in.preference),
 		annotations[annotation.Name], annotations[annotation.Orphan], annotations[annotation.DeleteOption], annotations[annotation.ConfirmDeletion],
+		annotations["fedsync.io/keep"],
 	}
 }
 
@@ -176,7 +179,7 @@ func (in *Inputs) Identify() *federate.Resource {
 	}
 	// A bad name annotation must not strand the copies that were made before it.
 	bare := in.Object.DeepCopy()
-	bare.SetAnnotations(nil)
+	unstructured.RemoveNestedField(bare.Object, "metadata", "annotations", annotation.Name)
 	resource, _ := loadFirst([]*unstructured.Unstructured{bare}, opts)
 	return resource
 }
