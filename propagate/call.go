@@ -70,6 +70,9 @@ func (d *Dispatcher) dispatch(ctx context.Context, resources []*federate.Resourc
 	report := Report{Results: results.all(), Warnings: summary.Warnings, RecordErr: join(summary.RecordErrs)}
 	// With neither clusters nor records, a deletion has seen nothing at all.
 	report.incomplete = summary.ListErr != nil || req.deleting && len(clusters) == 0 && report.RecordErr != nil
+	if req.deleting && len(clusters) == 0 {
+		report.Warnings = append(report.Warnings, "the dispatcher has no clusters, so nothing was deleted")
+	}
 	var errs []error
 	if summary.ListErr != nil {
 		errs = append(errs, summary.ListErr)

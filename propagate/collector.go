@@ -95,8 +95,9 @@ func (c *collector) addUnknown(clusters []Cluster, ref federate.Ref, named, reco
 		result := Result{Cluster: name, Ref: ref, Action: Skipped, Reason: ReasonUnknownCluster, Message: "there is no cluster of this name"}
 		if slices.Contains(recorded, name) {
 			result.Message = "a copy is on record there, and stays until it is deleted with this cluster among the clusters"
-			result.stranded = !c.dispatcher.isDismissed(name)
 		}
+		// In a deletion, both the records and the scope name clusters that may hold a copy.
+		result.stranded = c.request.deleting && !c.dispatcher.isDismissed(name)
 		c.unknown = append(c.unknown, result)
 		c.observe(result)
 	}

@@ -153,8 +153,8 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 // deleted only if we created them and nothing in them should stay, and are
 // otherwise released. The report and the error are as for Sync.
 //
-// The report is not done while a copy is on record in a cluster that the
-// Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
+// The report is not done while the records or the options name a cluster that
+// the Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
 func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource, opts DeleteOptions) (Report, error) {
 	return d.dispatch(ctx, resources, request{
 		SyncOptions: SyncOptions{

@@ -3,6 +3,7 @@ package propagate_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -81,6 +82,7 @@ func TestDeleteReportsRecordedClustersThatItLacks(t *testing.T) {
 	assert.False(t, remove(propagate.DeleteOptions{}).Done())
 	tracker.down = false
 
+	assert.False(t, remove(propagate.DeleteOptions{Clusters: []string{"unrecorded"}}).Done())
 	early.RemoveCluster("eu")
 	assert.True(t, remove(propagate.DeleteOptions{Clusters: []string{"eu"}}).Done())
 	assert.False(t, remove(propagate.DeleteOptions{}).Done())
@@ -135,4 +137,40 @@ func TestUnreadableRecordHoldsAJobWithATTL(t *testing.T) {
 	assert.Equal(t, []string{"eu Failed/RequestFailed", "eu Created"}, f.sync(manifest, onlyEU))
 	tracker.down = false
 	assert.Equal(t, []string{"eu Created", "eu Unchanged"}, f.sync(manifest, onlyEU))
+}
+
+func TestInvalidObjectStillKeepsItsCopies(t *testing.T) {
+	for _, invalid := range []string{
+		federatedConfigMap("overides: [], template: {metadata: {annotations: {fedsync.io/keep: 'true'}}}"),
+		federatedConfigMap("template: {metadata: {annotations: {fedsync.io/kep: true}}}"),
+		strings.Replace(federatedConfigMap(everywhere), "name: it", "name: it, annotations: {fedsync.io/keep: 'true'}", 1),
+	} {
+		f := newFakes(t, propagate.Options{})
+		f.sync(federatedConfigMap(everywhere), onlyEU)
+		resources, err := federate.Load(fixture.Objects(t, invalid), federate.Options{IdentityOnly: true})
+		require.NoError(t, err)
+		report, err := f.Delete(t.Context(), resources, propagate.DeleteOptions{Clusters: onlyEU.Clusters})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"eu Released"}, summary(report), invalid)
+	}
+}
+
+func TestSetLeavesAControllersCopyAlone(t *testing.T) {
+	f := newFakes(t, propagate.Options{})
+	f.put(configMaps, existing(tied+"labels: {fedsync.io/owner: fedsync, kubefed.io/managed: 'true'}"))
+	assert.Equal(t, []string{"eu Failed/NotOwned"}, f.sync(federatedConfigMap(everywhere), propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s"}))
+}
+
+func TestWarnings(t *testing.T) {
+	f := newFakes(t, propagate.Options{})
+	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s", Prune: true}
+	f.sync(fixture.ConfigMaps(1, "x"), opts)
+	warnings := func(manifest string) []string {
+		report, err := f.Sync(t.Context(), fixture.Resources(t, manifest), opts)
+		require.NoError(t, err)
+		return report.Warnings
+	}
+	assert.Equal(t, []string{"eu is pruned although ConfigMap/shop/it is held or ignored there"}, warnings(federatedConfigMap("template: {}")))
+	assert.Equal(t, []string{"ConfigMap/shop/it is placed in no cluster of its first wave (tier=canary)"},
+		warnings(federatedConfigMap(canaryFirst+"placement: {clusters: [{name: ue}, {name: us}]}")))
 }

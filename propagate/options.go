@@ -110,6 +110,7 @@ type SyncOptions struct {
 	DeleteNamespacesAndCRDs bool
 	// FinalizerWait is how long to wait for deleted custom resources to go. Until
 	// they have, nothing else is deleted, since their operator may be among it.
+	// It also covers any copy whose removal a later wave waits for.
 	// With zero, Sync never waits: call it again.
 	FinalizerWait time.Duration
 

@@ -59,3 +59,17 @@ func TestWaitKnowsWhatIsHealthy(t *testing.T) {
 		assert.Contains(t, sh.run(2, configMaps(1, "a"), applyToEU+" --wait 1m").stdout, "its namespace is being deleted")
 	})
 }
+
+func TestTerminatingCopyIsNotInPlace(t *testing.T) {
+	sh := newShell(t, members...)
+	const apply = "fedctl apply -f - --set $NS --prune" + behindCanary
+	finalizers := func(name, list string) { sh.patch(lab, configs, name, `{"metadata":{"finalizers":`+list+`}}`) }
+	sh.run(0, configMaps(2, "a"), apply)
+
+	finalizers("c1", `["example.com/hold"]`)
+	assert.Equal(t, counts{"Unchanged": 1, "Skipped/WaveWaiting": 1}, sh.run(2, configMaps(1, "a"), apply+" --finalizer-wait 100ms").tally("eu"))
+	assert.Equal(t, counts{"Unchanged": 1, "Failed/Unhealthy": 1}, sh.run(2, configMaps(2, "a"), apply+" --wait 100ms").tally("lab"))
+	waiting := sh.start(configMaps(2, "a"), apply+" --wait 1m")
+	finalizers("c1", "null")
+	assert.Equal(t, counts{"Unchanged": 1, "Created": 1}, waiting.exits(0).tally("lab"))
+}

@@ -85,6 +85,23 @@ func TestJobsWithATTL(t *testing.T) {
 		assert.Equal(t, counts{"Updated/Recreated": 1}, sh.run(2, strings.Replace(migration, "run:1", "run:2", 1), "fedctl apply -f -"+behindCanary).tally("lab"))
 	})
 
+	t.Run("a failed one runs again for a new annotation, and holds pruning until then", func(t *testing.T) {
+		sh := newShell(t, servers...)
+		const apply = "fedctl apply -f - -o json -n $NS --hub hub --cluster lab --set $NS --prune"
+		sh.run(0, configMaps(1, "a"), apply)
+		lab.PlayKubelet(t, sh.namespace, func(*corev1.Pod) bool { return true })
+		lingering := strings.Replace(migration, "Finished: 0", "Finished: 3600", 1)
+		sh.run(2, lingering, apply+" --wait 1m")
+		retried := strings.Replace(migration, "name: migrate", "name: migrate, annotations: {try: again}", 1)
+		before := sh.get(lab, jobs, "migrate").GetUID()
+		assert.Contains(t, sh.run(2, retried, apply+" --wait 1m").stdout, "Failed")
+		if job := sh.get(lab, jobs, "migrate"); job != nil {
+			assert.NotEqual(t, before, job.GetUID())
+		}
+		sh.awaitNoJobs(lab)
+		assert.Equal(t, counts{"Skipped/JobFailed": 1, "Skipped/RemovalWaiting": 1}, sh.run(2, retried, apply).tally())
+	})
+
 	t.Run("it runs once in each real cluster", func(t *testing.T) {
 		sh := newShell(t, servers...)
 		lab.PlayKubelet(t, sh.namespace, neverCrashes)

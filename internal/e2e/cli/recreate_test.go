@@ -37,7 +37,14 @@ func TestRecreatedStatefulSetKeepsItsPodsAndClaims(t *testing.T) {
 
 			refused := sh.run(2, strings.ReplaceAll(grown, "app: db", "app: other"), apply)
 			assert.Contains(t, refused.stdout, "the new selector would not take over its Pods")
+			assert.Contains(t, refused.stdout, "--cascade=orphan")
 			assert.Equal(t, before, show(survivors))
+
+			sh.eventually(func(c *assert.CollectT) {
+				assert.Equal(c, "db", show("pvc data-db-0 -o jsonpath={..ownerReferences[0].name}"))
+			})
+			sh.run(0, "", "kubectl --context eu -n $NS annotate pvc data-db-0 fedsync.io/keep=true")
+			assert.Equal(t, counts{"Released": 1}, sh.run(0, grown, "fedctl delete -f - -o json -n $NS --cluster eu").tally())
 		})
 	}
 }

@@ -139,7 +139,7 @@ func TestOperatorOutlivesItsCustomResources(t *testing.T) {
 			sh.run(0, stack, applyToEU+" --set $NS")
 			impatient := sh.run(2, stack, remove+" --finalizer-wait 100ms")
 			assert.Equal(t, 3, impatient.tally()["Skipped/RemovalWaiting"])
-			assert.Contains(t, impatient.stdout, "take off its finalizers")
+			assert.Contains(t, impatient.stdout, "takes off the finalizers")
 			require.Equal(t, []string{"web"}, sh.names(eu, deployments))
 
 			// The operator does its work once it is being waited for.
@@ -207,4 +207,19 @@ func TestPruningByRecordsFindsEveryCopy(t *testing.T) {
 		killed.exits(-1)
 		assert.Equal(t, counts{"Created": 1, "Deleted/Pruned": 1}, sh.run(0, robot, prune).tally())
 	})
+}
+
+func TestOperatorOutlivesCustomResourcesThatOthersMade(t *testing.T) {
+	sh := newShell(t, eu)
+	stack := widgetCRD("v1") + deployment("operator:1")
+	sh.run(0, stack, applyToEU)
+	sh.run(0, strings.Replace(widget, "name: one", "name: one, finalizers: [example.com/cleanup]", 1), "kubectl --context eu create -f -")
+	const remove = "fedctl delete -f - --cluster eu"
+	for range 2 {
+		assert.Contains(t, sh.run(2, stack, remove+" --finalizer-wait 100ms").stdout, sh.expand("those of Widget.$NS.example.com/$NS/one"))
+		require.Equal(t, []string{"web"}, sh.names(eu, deployments))
+	}
+	sh.run(0, "", `kubectl --context eu -n $NS patch widgets.$NS.example.com one --type merge -p {"metadata":{"finalizers":null}}`)
+	sh.run(0, stack, remove)
+	assert.Empty(t, sh.names(eu, deployments))
 }

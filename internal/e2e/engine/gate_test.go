@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -95,8 +96,11 @@ func TestCanaryThatMayNotBeWatchedIsAsked(t *testing.T) {
 		}
 		return next.RoundTrip(req)
 	}))
-	require.Equal(t, []string{"Created"}, s.syncIn(d, "m2", configMap))
-	s.awaitSyncIn(d, "m1", configMap, "Unchanged")
+	for revision := range 20 {
+		manifest := strings.Replace(configMap, `"1"`, fmt.Sprint("revision-", revision), 1)
+		s.syncIn(d, "m2", manifest)
+		require.NotEqual(t, []string{"Skipped/WaveWaiting"}, s.syncIn(d, "m1", manifest))
+	}
 }
 
 func TestContentsWaitForTheWavesOfTheirNamespace(t *testing.T) {

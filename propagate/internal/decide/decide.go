@@ -56,6 +56,8 @@ type Decision struct {
 	// Repair is set where a Create or Update restores a revision that the cluster
 	// already had. No gate holds such a write back.
 	Repair bool
+	// Rerun is set where an Update takes a new Job.
+	Rerun bool
 	// OnRecord is set where a Keep needs no new entry.
 	OnRecord bool
 }

@@ -39,6 +39,13 @@ func Overdue(live *unstructured.Unstructured) bool {
 	return isExtended(live) && outcomeOf(live) != jobPending
 }
 
+// needsRerun reports whether a new template has to replace a Job that has ended.
+// An update would not run it again, and its outcome would pass for the new template's.
+func needsRerun(desired *Desired, live *unstructured.Unstructured, entry version.Entry) bool {
+	isNew := entry.DesiredHash != "" && entry.DesiredHash != desired.hash && entry.UID == live.GetUID()
+	return isNew && Expires(live) && (Overdue(live) || outcomeOf(live) == jobFailed) && WhyKept(live, Deletion) == ""
+}
+
 func isExtended(live *unstructured.Unstructured) bool {
 	return live != nil && Expires(live) && marker.Annotation(live.Object, marker.TTL) != ""
 }

@@ -19,6 +19,8 @@ const (
 	Interceptors RemovalStage = iota
 	// CustomResources go while the operator that takes off their finalizers still runs.
 	CustomResources
+	// Definitions are the CRDs that take such custom resources with them.
+	Definitions
 	Workloads
 	Bindings
 	Referents
@@ -71,7 +73,7 @@ func (p Policy) PruningWaitsFor(ref federate.Ref, result outcome.Outcome) Wait {
 	case p.PruneDespiteFailures:
 	case result.Reason == outcome.Suspended:
 		return Wait{outcome.Suspended, fmt.Sprintf("it stays until %s is resumed%s", ref, advice)}
-	case result.Reason == outcome.Unhealthy:
+	case result.Reason == outcome.Unhealthy || result.Reason == outcome.JobFailed:
 		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is healthy%s", ref, advice)}
 	case result.Action == outcome.Failed || result.Reason == outcome.Terminating:
 		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is written (%s)%s", ref, result.Reason, advice)}
@@ -85,9 +87,9 @@ func DeletionWaitsFor(ref federate.Ref, stage RemovalStage, result outcome.Outco
 	switch {
 	case result.Action == outcome.Failed && stage <= Workloads:
 		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s, which may need it, is removed (%s)", ref, result.Reason)}
-	case stage != CustomResources:
+	case stage != CustomResources && stage != Definitions:
 	case result.Reason == outcome.Terminating:
-		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s has gone; if that one's operator does not take off its finalizers, do so by hand", ref)}
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s has gone; if no operator takes off the finalizers that it waits for, do so by hand", ref)}
 	case result.Reason == outcome.Suspended || result.Reason == outcome.WaveWaiting || result.Reason == outcome.RemovalWaiting:
 		return Wait{result.Reason, fmt.Sprintf("it stays until %s, which may need it, is removed", ref)}
 	}

@@ -31,6 +31,9 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 			return foreign, fmt.Sprintf("belongs to owner %q", owner)
 		case set != "" && !p.acceptsSet(set):
 			return foreign, fmt.Sprintf("belongs to set %q", set)
+		case p.Set != "" && set == "" && !p.KubeFed && marker.Label(live.Object, marker.KubeFed) == "true":
+			// Taking it into a set would take it from that controller.
+			return foreign, "is labelled as a controller's"
 		}
 		return ours, ""
 	}

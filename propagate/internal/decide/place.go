@@ -79,7 +79,7 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
 		return Decision{Op: Keep}
 	}
-	return Decision{Op: Update, Merged: merged, Drifted: sameInput, Repair: p.hadRevision(desired, live, past)}
+	return Decision{Op: Update, Merged: merged, Drifted: sameInput, Repair: p.hadRevision(desired, live, past), Rerun: needsRerun(desired, live, entry)}
 }
 
 // Untouched reports whether desired is what we last wrote, and nobody has written since.

@@ -67,6 +67,15 @@ func replicasOf(workload *unstructured.Unstructured) int64 {
 	return 1
 }
 
+// ManualRecreate says how to get past a refusal to recreate live.
+func ManualRecreate(live *unstructured.Unstructured) string {
+	gk := live.GroupVersionKind().GroupKind()
+	if _, builtIn := kinds.Lookup(gk); !builtIn || gk == kinds.StatefulSet {
+		return "to go on, delete it by hand, with --cascade=orphan if its Pods and claims are to stay"
+	}
+	return "to go on, delete it by hand, if all that goes with it may be lost"
+}
+
 // RecreatePropagation returns how to delete a copy that is to be recreated. A
 // StatefulSet leaves its Pods and claims for the new one to take over.
 func RecreatePropagation(desired *Desired) metav1.DeletionPropagation {

@@ -144,3 +144,29 @@ func customResourceList(crd *unstructured.Unstructured) ([]*contentList, *outcom
 	kind := definedKind(crd)
 	return []*contentList{{Address: member.Address{Ref: federate.Ref{Group: kind.Group, Kind: kind.Kind}, Resource: served[0]}}}, nil
 }
+
+// spareKeptClaims releases a StatefulSet that would take a kept claim with it.
+func (v *visit) spareKeptClaims(ctx context.Context, d *departure) {
+	claims, fault := v.Client.List(ctx, member.BuiltIn(kinds.Claim, d.Namespace, ""), "")
+	if fault != nil {
+		d.result = outcome.Fail(&outcome.Fault{Reason: fault.Reason, Err: fmt.Errorf("is not deleted, since its claims cannot be listed: %w", fault.Err)})
+	}
+	for _, claim := range claims {
+		if decide.IsOwnedBy(claim, d.removal.Live) && decide.WhyKept(claim, d.cause) != "" {
+			d.removal.Op, d.removal.Message = decide.Release, fmt.Sprintf("deleting it would take %s with it", federate.RefOf(claim))
+		}
+	}
+}
+
+// removeEarlyIfFinalized has a CRD go before the workloads if one of its objects has
+// finalizers, since that one needs its operator too. A failed list shows again later.
+func (v *visit) removeEarlyIfFinalized(ctx context.Context, crd *departure) {
+	lists, _ := customResourceList(crd.removal.Live)
+	for _, list := range lists {
+		objs, _ := v.Client.List(ctx, list.Address, "")
+		if i := slices.IndexFunc(objs, func(obj *unstructured.Unstructured) bool { return len(obj.GetFinalizers()) > 0 }); i >= 0 {
+			crd.removalStage = decide.Definitions
+			crd.removal.Message = fmt.Sprintf("it takes its objects with it, and waits for their finalizers, such as those of %s", federate.RefOf(objs[i]))
+		}
+	}
+}

@@ -132,13 +132,13 @@ func (v *visit) whyStillHere(ctx context.Context, theirs *job) string {
 	}
 	pending, fault := v.pendingRemovals.Get(theirs.Ref, func() (bool, *outcome.Fault) {
 		removal := v.runner.Consider(ctx, v.subject(&job{item: theirs.item}), theirs.cause)
-		return removal.Removes(), removal.Fault
+		return removal.Removes() || removal.Reason == outcome.Terminating, removal.Fault
 	})
 	switch {
 	case fault != nil:
 		return describeOutcome(outcome.Fail(fault))
 	case pending:
-		return "is still to be removed"
+		return "has not gone yet"
 	}
 	return ""
 }

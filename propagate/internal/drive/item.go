@@ -58,6 +58,7 @@ func (c *Call) prepareItems() {
 	if c.followsWaves() {
 		for _, it := range c.items {
 			c.findContainers(it)
+			c.warnIfUntried(it)
 		}
 	}
 }
@@ -73,6 +74,24 @@ func (c *Call) newItem(resource *federate.Resource) *item {
 }
 
 func (c *Call) followsWaves() bool { return c.Mode == step.Write && !c.Deleting }
+
+// warnIfUntried warns of an object whose own first wave has clusters, but none that gets it.
+func (c *Call) warnIfUntried(it *item) {
+	if it.rollout == c.rollout {
+		return
+	}
+	var hasFirstWave, placed bool
+	for _, cluster := range c.Clusters {
+		first, places := it.rollout.waveOf(cluster) == 0, it.resource.Target(cluster.Cluster).Decision == federate.Place
+		if first && places {
+			return
+		}
+		hasFirstWave, placed = hasFirstWave || first, placed || places
+	}
+	if hasFirstWave && placed {
+		c.warn(fmt.Sprintf("%s is placed in no cluster of its first wave (%s)", it.Ref, it.rollout.waves[0]))
+	}
+}
 
 // findContainers links an item to the Namespace and CRD whose waves it has to wait for.
 func (c *Call) findContainers(it *item) {

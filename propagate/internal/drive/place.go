@@ -1,7 +1,10 @@
 package drive
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -17,9 +20,13 @@ import (
 func (v *visit) placeAll(ctx context.Context, wave int) []*watch {
 	var mu sync.Mutex
 	var watched []*watch
+	deadline := time.Now().Add(v.call.Wait)
 	for _, jobs := range v.placements {
 		each(v.call.Concurrency, v.inWave(jobs, wave), func(j *job) {
 			result := v.place(ctx, j)
+			if v.call.Wait > 0 && result.Reason == outcome.Terminating {
+				result = v.placeOnceGone(ctx, j, deadline)
+			}
 			v.notePlaced(j, result)
 			if v.call.Wait > 0 && decide.IsCurrent(result) {
 				blocker := j.rollout.knownBlocker(j.wave)
@@ -78,6 +85,19 @@ func (v *visit) place(ctx context.Context, j *job) outcome.Outcome {
 	return v.recordRun(ctx, j, result)
 }
 
+// placeOnceGone waits for a copy that someone is deleting, and creates it again.
+func (v *visit) placeOnceGone(ctx context.Context, j *job, deadline time.Time) (result outcome.Outcome) {
+	if poll(ctx, deadline, func() bool {
+		result = v.place(ctx, j)
+		return result.Reason != outcome.Terminating
+	}) {
+		return result
+	}
+	return failAfterAll(result, cmp.Or(v.Client.Unusable(ctx), &outcome.Fault{
+		Reason: outcome.Unhealthy, Err: fmt.Errorf("is still being deleted after %s, and is created again once it has gone; look at its finalizers", v.call.Wait),
+	}))
+}
+
 // placeIfAllowed repairs a copy at once, and asks the gates before any other change.
 func (v *visit) placeIfAllowed(ctx context.Context, j *job, subject step.Subject, desire step.Desire) outcome.Outcome {
 	subject.RepairOnly = len(j.containers) > 0 || !j.rollout.isOpen(j.wave)
@@ -129,8 +149,13 @@ func (v *visit) recreate(ctx context.Context, subject step.Subject, desire step.
 		result = runner.Place(ctx, subject, desire, step.Write)
 		return result.Reason != outcome.Terminating
 	})
-	if result.Action == outcome.Created {
+	switch {
+	case result.Action == outcome.Created:
 		result.Action, result.Reason = outcome.Updated, outcome.Recreated
+	case result.Reason == outcome.Terminating:
+		result = failAfterAll(result, cmp.Or(v.Client.Unusable(ctx), &outcome.Fault{
+			Reason: outcome.Timeout, Err: errors.New("was deleted to be recreated, and has not gone yet; a later call creates it"),
+		}))
 	}
 	if result.Entry == nil && !result.Forget {
 		result.Entry = deleted.Entry

@@ -77,6 +77,9 @@ func CheckTypes(types []federate.Type) error {
 		if typ.Kind == "" || typ.Version == "" || typ.Plural == "" || typ.Plural != strings.ToLower(typ.Plural) {
 			return fmt.Errorf("the type %q to list needs a kind, a version and a lower-case plural", typ.GroupKind())
 		}
+		if typ.Group == "core" {
+			return fmt.Errorf("the type %q to list is in the core group, whose name is empty", typ.Kind)
+		}
 		for _, kind := range kinds.All() {
 			if kind.Group == typ.Group && (kind.Kind == typ.Kind) != (kind.Plural == typ.Plural) {
 				return fmt.Errorf("the type to list has kind %q and plural %q, but the plural of %s is %q", typ.Kind, typ.Plural, kind.Kind, kind.Plural)
@@ -95,6 +98,9 @@ func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
 	kind := federate.Ref{Group: typ.Group, Kind: typ.Kind}
 	selector := labels.Set{marker.Owner: v.call.Policy.Owner, marker.Set: v.call.Policy.Set}.String()
 	objs, fault := v.Client.List(ctx, member.Address{Ref: kind, Resource: typ.GroupVersionResource()}, selector)
+	if builtIn, known := kinds.Lookup(typ.GroupKind()); known && builtIn.Version != typ.Version && fault.Is(outcome.KindNotServed) {
+		objs, fault = v.Client.List(ctx, member.BuiltIn(typ.GroupKind(), "", ""), selector)
+	}
 	switch {
 	case fault.Is(outcome.KindNotServed):
 		v.call.warn(fmt.Sprintf("%s does not serve %s at %s, so no %s was listed there to prune",

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/step"
@@ -63,7 +64,7 @@ func (v *visit) removeAll(ctx context.Context) {
 		if len(inStage) == 0 {
 			continue
 		}
-		if stage == decide.Containers {
+		if stage == decide.Definitions || stage == decide.Containers {
 			each(v.call.Concurrency, inStage, func(d *departure) { v.spareContents(ctx, d, earlier) })
 		}
 		v.holdForEarlier(inStage, earlier)
@@ -72,9 +73,8 @@ func (v *visit) removeAll(ctx context.Context) {
 				d.result = v.runner.Remove(ctx, d.removal, v.call.Mode)
 			}
 		})
-		if stage == decide.CustomResources && slices.ContainsFunc(all, (*departure).deletes) {
-			v.awaitFinalizers(ctx, inStage)
-		}
+		holdsLaterStages := (stage == decide.CustomResources || stage == decide.Definitions) && slices.ContainsFunc(all, (*departure).deletes)
+		v.awaitFinalizers(ctx, slices.DeleteFunc(slices.Clone(inStage), func(d *departure) bool { return !holdsLaterStages && !d.rollout.gates(d.wave) }))
 		for _, d := range inStage {
 			v.reportRemoval(d)
 		}
@@ -87,6 +87,9 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 	if d.removal.Op == decide.Delete && d.resource != nil {
 		v.keepIfRenderedSo(d)
 	}
+	if d.GroupKind() == kinds.CRD && (d.removal.Op == decide.Delete || d.removal.Reason == outcome.Terminating) {
+		v.removeEarlyIfFinalized(ctx, d)
+	}
 	switch {
 	case d.suspended && (d.removal.Removes() || d.removal.Fault != nil):
 		d.hold(decide.Wait{Reason: outcome.Suspended, Message: "its removal waits until it is resumed"})
@@ -94,6 +97,9 @@ func (v *visit) consider(ctx context.Context, d *departure) {
 		if blocker := v.removalBlocker(ctx, d.job); blocker != "" {
 			d.hold(decide.Wait{Reason: outcome.WaveWaiting, Message: blocker})
 		}
+	}
+	if d.deletes() && decide.DeletesClaims(d.removal.Live) {
+		v.spareKeptClaims(ctx, d)
 	}
 }
 
@@ -123,6 +129,10 @@ func (v *visit) holdLeftovers(all []*departure) {
 		if d.pending() && d.cause == decide.Pruning {
 			d.hold(v.pruningWait)
 		}
+	}
+	prunes := func(d *departure) bool { return d.pending() && d.cause == decide.Pruning }
+	if v.leftAlone != "" && slices.ContainsFunc(all, prunes) {
+		v.call.warn(fmt.Sprintf("%s is pruned although %s is held or ignored there", v.Name, v.leftAlone))
 	}
 }
 
@@ -180,6 +190,7 @@ func (v *visit) reportRemoval(d *departure) {
 	switch {
 	case d.result.Fault != nil || d.result.Reason == outcome.RemovalLimit:
 		d.rollout.block(d.wave, v.Name, d.Ref, "could not be removed")
+	case d.result.Reason == outcome.Terminating:
 	case d.result.Action == outcome.Deleted || d.result.Action == outcome.Released:
 		v.noteRemoved(d.Ref)
 	}

@@ -38,6 +38,8 @@ type visit struct {
 	mu sync.Mutex
 	// pruningWait says why the input is not in place here.
 	pruningWait decide.Wait
+	// leftAlone names an object of the input that is held or ignored here.
+	leftAlone string
 	// containerReasons has the reason with which each Namespace and CRD was placed.
 	containerReasons map[*item]string
 	removed          map[federate.Ref]bool
@@ -144,7 +146,7 @@ func (v *visit) sortJobs() {
 			v.placements[it.stage] = append(v.placements[it.stage], j)
 		default:
 			v.gateHeld(j)
-			v.report(j, outcome.Skip(outcome.Held, target.Why))
+			v.reportPlacement(j, outcome.Skip(outcome.Held, target.Why))
 		}
 		if v.call.Policy.DeleteContainers {
 			v.staying = append(v.staying, j)
@@ -184,6 +186,9 @@ func (v *visit) holdPruning(j *job, result outcome.Outcome) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.pruningWait = v.pruningWait.Or(v.call.Policy.PruningWaitsFor(j.Ref, result))
+	if result.Reason == outcome.Held || result.Reason == outcome.Ignored {
+		v.leftAlone = max(v.leftAlone, j.String())
+	}
 }
 
 func (v *visit) notePlaced(j *job, result outcome.Outcome) {

@@ -206,6 +206,9 @@ func (r *Runner) update(ctx context.Context, p placement) outcome.Outcome {
 	if fault := r.checkNotEmptied(ctx, p); fault != nil {
 		return r.failedWrite(p, fault)
 	}
+	if p.decision.Rerun {
+		return r.rerun(ctx, p)
+	}
 	stored, fault := r.sendUpdate(ctx, p)
 	if failedValidation(fault) {
 		return r.refusedUpdate(ctx, p, fault)

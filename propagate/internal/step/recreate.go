@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,8 +46,18 @@ func (r *Runner) refusedUpdate(ctx context.Context, p placement, refusal *outcom
 	case fault != nil:
 		return r.failedWrite(p, &outcome.Fault{Reason: fault.Reason, Err: fmt.Errorf("needs a new object, and is not recreated: %w", fault.Err)})
 	case obstacle != "":
-		immutable.Err = fmt.Errorf("not recreated, since %s; to go on, delete it by hand: %w", obstacle, immutable.Err)
+		immutable.Err = fmt.Errorf("not recreated, since %s; %s: %w", obstacle, decide.ManualRecreate(p.live), immutable.Err)
 		return r.failedWrite(p, immutable)
+	}
+	return r.deleteToRecreate(ctx, p)
+}
+
+// rerun replaces a Job that has ended, once the server has validated its successor.
+func (r *Runner) rerun(ctx context.Context, p placement) outcome.Outcome {
+	if p.mode == Write || p.mode == DryRun {
+		if _, fault := r.Client.Create(ctx, p.Address, r.Policy.Declared(p.desired, nil), true); fault != nil && !apierrors.IsAlreadyExists(fault.Err) {
+			return r.failedWrite(p, fault)
+		}
 	}
 	return r.deleteToRecreate(ctx, p)
 }
@@ -117,7 +126,7 @@ func (r *Runner) ownedStorage(ctx context.Context, p placement) (string, *outcom
 			return "", fault
 		}
 		for _, obj := range objs {
-			if slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == p.live.GetUID() }) {
+			if decide.IsOwnedBy(obj, p.live) {
 				return fmt.Sprintf("deleting it would take %s with it", federate.RefOf(obj)), nil
 			}
 		}

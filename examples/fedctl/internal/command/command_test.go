@@ -175,7 +175,7 @@ func TestEmptySourcesStopPruning(t *testing.T) {
 	}
 	for path, content := range map[string]string{
 		"a.yaml": configMap("a"), "comments.yaml": "# nothing\n", "list.json": `{"apiVersion":"v1","kind":"List","items":[]}`,
-		"nested/b.yaml": configMap("b"), "truncated/b.yaml": configMap("b"), "truncated/c.yaml": "",
+		"nested/b.yaml": configMap("b"), "truncated/b.yaml": configMap("b"), "truncated/c.yaml": "\n",
 		"fine/b.yaml": configMap("b"), "fine/disabled.yaml": "# nothing\n",
 		"kubeconfig": "{clusters: [{name: eu, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: eu, context: {cluster: eu}}]}",
 	} {

@@ -66,7 +66,7 @@ func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 
 // bindRemoval adds the flags that apply and delete share.
 func (f *fleetFlags) bindRemoval(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.finalizerWait, "finalizer-wait", 30*time.Second, "how long to wait for deleted custom resources to go, before their operator may be deleted")
+	cmd.Flags().DurationVar(&f.finalizerWait, "finalizer-wait", 30*time.Second, "how long to wait for a deleted object to go, where other removals wait for it")
 	cmd.Flags().BoolVar(&f.release, "release", false, "unmark copies and leave them, instead of deleting them")
 }
 

@@ -17,7 +17,11 @@ import (
 	"github.com/fedsync/fedsync/listutil"
 )
 
-const stdinPath = "-"
+const (
+	stdinPath = "-"
+	// blankSize is the most that printing nothing leaves in a file: a byte order mark and a line end.
+	blankSize = 6
+)
 
 // Manifests are objects, with lists expanded, in the order of their files.
 type Manifests []Manifest
@@ -42,7 +46,7 @@ func (m Manifests) Objects() []*unstructured.Unstructured {
 // Input without a single object is an error too.
 //
 // It also names what may be the remains of a step that failed: each path that has
-// no objects, and each file or folder inside one that has no content at all.
+// no objects, and each file or folder inside one that is blank.
 func Read(ctx context.Context, paths []string, stdin io.Reader) (_ Manifests, empty []string, _ error) {
 	r := reader{stdin: stdin}
 	// A read from a terminal or a pipe cannot be interrupted, only abandoned.
@@ -128,10 +132,11 @@ func (r *reader) readFolder(folder string, hidden bool) error {
 				return err
 			}
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			if info.Mode().IsRegular() && info.Size() == 0 {
+			manifests, err := readFile(path)
+			if len(manifests) == 0 && info.Size() <= blankSize {
 				r.empty = append(r.empty, path)
 			}
-			r.add(readFile(path))
+			r.add(manifests, err)
 		}
 	}
 	return nil
