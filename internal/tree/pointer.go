@@ -2,6 +2,7 @@ package tree
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,6 +37,9 @@ func ParseFields(pointers []string) ([][]string, error) {
 		var err error
 		if paths[i], err = ParsePointer(pointer); err != nil {
 			return nil, err
+		}
+		if slices.ContainsFunc(paths[i], func(segment string) bool { return strings.HasPrefix(segment, "[") && !isSelector(segment) }) {
+			return nil, fmt.Errorf("path %q: write a list item as [key=value], with ~1 for a slash", pointer)
 		}
 	}
 	return paths, nil
