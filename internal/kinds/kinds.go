@@ -3,6 +3,7 @@ package kinds
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -10,6 +11,7 @@ import (
 // Kinds that several packages treat specially.
 var (
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
+	Node           = schema.GroupKind{Kind: "Node"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
 	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
@@ -85,6 +87,11 @@ func StageOf(gk schema.GroupKind) Stage {
 
 // IsContainer reports whether deleting an object of this kind deletes others.
 func IsContainer(gk schema.GroupKind) bool { return gk == Namespace || gk == CRD }
+
+// IsWebhookConfiguration reports whether objects of this kind have a list of admission webhooks.
+func IsWebhookConfiguration(gk schema.GroupKind) bool {
+	return gk.Group == "admissionregistration.k8s.io" && strings.HasSuffix(gk.Kind, "WebhookConfiguration")
+}
 
 var byGroupKind = func() map[schema.GroupKind]Kind {
 	index := make(map[schema.GroupKind]Kind, len(table))

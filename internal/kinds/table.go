@@ -30,6 +30,9 @@ var table = []Kind{
 	row("", "v1", "Secret", "secrets", namespaced, mayBeEmpty, Bindings),
 	row("", "v1", "Service", "services", namespaced, needsBody, Referents),
 	row("", "v1", "ServiceAccount", "serviceaccounts", namespaced, mayBeEmpty, Referents),
+	// These two are stable since Kubernetes 1.36.
+	row("admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", clusterScoped, needsBody, Interceptors),
+	row("admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", clusterScoped, needsBody, Interceptors),
 	row("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", clusterScoped, mayBeEmpty, Interceptors),
 	row("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", clusterScoped, needsBody, Interceptors),
 	row("admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", clusterScoped, needsBody, Interceptors),
