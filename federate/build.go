@@ -48,7 +48,7 @@ func (l *loader) stripIfLive(obj *unstructured.Unstructured) {
 	live := tree.CopyMap(obj.Object)
 	fields.StripAssigned(gk, obj.Object)
 	for _, path := range keep {
-		tree.Fill(obj.Object, live, path...)
+		tree.Retain(obj.Object, live, path)
 	}
 }
 
@@ -189,7 +189,9 @@ func hasNoBody(body map[string]any) bool {
 func checkFederatedFields(obj map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(obj)) {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
-			return fmt.Errorf("unknown field %q: the body goes under spec.template", key)
+			// "password:hunter2", typed without its space, is a key too.
+			name, _, _ := strings.Cut(key, ":")
+			return fmt.Errorf("unknown field %q: the body goes under spec.template", name)
 		}
 	}
 	if apiVersion := tree.Get(obj, "spec", "template", "apiVersion"); apiVersion != nil && !isString(apiVersion) {

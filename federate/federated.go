@@ -31,7 +31,7 @@ func (r *Resource) Federated() ([]*unstructured.Unstructured, error) {
 	}
 	spec["template"] = tree.CopyMap(r.template())
 	obj := &unstructured.Unstructured{Object: map[string]any{"metadata": tree.CopyMap(r.outer), "spec": spec}}
-	obj.SetGroupVersionKind(r.typ.Federated.WithVersion(federatedVersion))
+	obj.SetGroupVersionKind(r.typ.Federated.WithVersion(r.typ.federatedType().Version))
 	obj.SetName(federatedName(r.ref.Name))
 	if obj.GetName() != r.ref.Name {
 		tree.Set(obj.Object, r.ref.Name, "metadata", "annotations", nameAnnotation)

@@ -36,7 +36,9 @@ func (e *Error) Unwrap() error { return e.Err }
 // FederatedTypeConfigs, ReplicaSchedulingPreferences and v1alpha1 Placement and
 // Override objects shape other resources and give none themselves. An object
 // with a UID or resourceVersion counts as live, and loses what its cluster
-// assigned to it.
+// assigned to it. One that a controller made is left out, if its maker is in the
+// input or is the cluster itself. So is a repeat of an object, and a Namespace
+// beside its FederatedNamespace.
 //
 // Bad input is refused whole: the error joins an [*Error] for each bad object.
 func Load(objs []*unstructured.Unstructured, opts Options) ([]*Resource, error) {
@@ -112,6 +114,8 @@ type loader struct {
 	types     *registry
 	resources []*Resource
 	byRef     map[Ref]*Resource
+	// indices has the position in the input of each resource's object.
+	indices map[Ref]int
 	// legacy holds the objects that were upgraded from v1alpha1.
 	legacy sets.Set[*unstructured.Unstructured]
 	errs   []*Error
@@ -124,7 +128,7 @@ func newLoader(opts Options) (*loader, error) {
 		return nil, err
 	}
 	types, err := newRegistry(opts)
-	return &loader{opts: opts, types: types, byRef: map[Ref]*Resource{}, legacy: sets.New[*unstructured.Unstructured]()}, err
+	return &loader{opts: opts, types: types, byRef: map[Ref]*Resource{}, indices: map[Ref]int{}, legacy: sets.New[*unstructured.Unstructured]()}, err
 }
 
 func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
@@ -143,13 +147,13 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 		l.fail(input{own, i}, l.types.learn(own))
 	}
 	var preferences []input
-	for _, in := range l.upgradeLegacy(inputs) {
+	for _, in := range l.upgradeLegacy(l.withoutMade(withoutRepeats(inputs))) {
 		switch in.GroupVersionKind().GroupKind() {
 		case typeConfigKind:
 		case preferenceKind:
 			preferences = append(preferences, in)
 		default:
-			l.fail(in, l.add(in.Unstructured))
+			l.fail(in, l.add(in))
 		}
 	}
 	// A preference whose target was refused would only add a misleading error.
@@ -162,7 +166,8 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 	return l, l.err()
 }
 
-func (l *loader) add(obj *unstructured.Unstructured) error {
+func (l *loader) add(in input) error {
+	obj := in.Unstructured
 	var resource *Resource
 	var err error
 	if l.types.isFederated(obj.GroupVersionKind().GroupKind()) {
@@ -173,10 +178,10 @@ func (l *loader) add(obj *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	if l.byRef[resource.ref] != nil {
-		return fmt.Errorf("%s is in the input twice", resource.ref)
+	if first := l.byRef[resource.ref]; first != nil {
+		return l.settleTwins(first, resource)
 	}
-	l.byRef[resource.ref] = resource
+	l.byRef[resource.ref], l.indices[resource.ref] = resource, in.index
 	l.resources = append(l.resources, resource)
 	return nil
 }

@@ -26,6 +26,10 @@ type Options struct {
 	// such as a Pod's /spec/nodeName.
 	Keep map[schema.GroupKind][]string
 
+	// OnLeftOut, if not nil, is told of each object that Load leaves out because
+	// something else makes or governs it.
+	OnLeftOut func(ref Ref, why string)
+
 	// Types registers kinds, over those built in and those defined in the input.
 	Types []Type
 	// Mapper is asked about kinds that are known in no other way.

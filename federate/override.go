@@ -11,6 +11,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -30,7 +31,8 @@ type Patch struct {
 	// merge patch at the path. All but "remove" create missing parent maps, and
 	// "replace" creates a missing last key.
 	Op string `json:"op,omitempty"`
-	// Path is a JSON pointer into the object. Negative indices count from the end.
+	// Path is a JSON pointer into the object. Negative indices count from the
+	// end. A segment that falls on a list may also be * or [key=value].
 	Path string `json:"path"`
 	// Value is anything that encodes as JSON.
 	Value any `json:"value,omitempty"`
@@ -41,6 +43,8 @@ type override struct {
 	Override
 	matcher      labels.Selector
 	setsReplicas bool
+	// apiVersion is zero unless a patch sets it.
+	apiVersion schema.GroupVersion
 }
 
 func compileOverride(in Override) (override, error) {
@@ -58,6 +62,7 @@ func compileOverride(in Override) (override, error) {
 		}
 		out.Patches = append(out.Patches, patch)
 		out.setsReplicas = out.setsReplicas || patch.setsReplicas()
+		out.apiVersion = cmp.Or(patch.apiVersion(), out.apiVersion)
 	}
 	return out, nil
 }
@@ -76,6 +81,22 @@ func (p Patch) setsReplicas() bool {
 		p.Path == "" && tree.Get(value, "spec", "replicas") != nil
 }
 
+// apiVersion is zero unless the patch sets a valid one.
+func (p Patch) apiVersion() schema.GroupVersion {
+	var text string
+	switch p.Path {
+	case "/apiVersion":
+		text, _ = p.Value.(string)
+	case "":
+		text, _ = tree.Child(p.Value, "apiVersion").(string)
+	}
+	apiVersion, err := schema.ParseGroupVersion(text)
+	if err != nil || !isPathSegment(apiVersion.Version) {
+		return schema.GroupVersion{}
+	}
+	return apiVersion
+}
+
 // apply returns obj patched, and may edit obj. Its errors quote no value.
 func (p Patch) apply(obj map[string]any) (map[string]any, error) {
 	op := cmp.Or(p.Op, "replace")
@@ -88,6 +109,19 @@ func (p Patch) apply(obj map[string]any) (map[string]any, error) {
 	case len(path) == 0 && op != "merge":
 		return nil, errors.New("needs a path")
 	}
+	paths, err := tree.Expand(obj, path)
+	if err != nil {
+		return nil, fmt.Errorf("%s %q: %w", op, p.Path, err)
+	}
+	for _, path := range paths {
+		if obj, err = p.applyAt(obj, op, path); err != nil {
+			return nil, err
+		}
+	}
+	return obj, nil
+}
+
+func (p Patch) applyAt(obj map[string]any, op string, path []string) (map[string]any, error) {
 	// The patch library sees only the direct parent, which keeps a patch cheap
 	// on a large object.
 	root := map[string]any{"": obj}

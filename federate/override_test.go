@@ -2,6 +2,7 @@ package federate_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,7 +57,6 @@ func TestBadOverrideFailsOnlyItsCluster(t *testing.T) {
 		"{path: /metadata, value: {name: it}}":                identity,
 		"{path: /kind, value: Secret}":                        identity,
 		"{path: /apiVersion, value: example.com/v1}":          identity,
-		"{path: /apiVersion, value: v2}":                      identity,
 		"{op: remove, path: /apiVersion}":                     identity,
 		"{op: merge, path: '', value: {metadata: {name: x}}}": identity,
 	} {
@@ -108,4 +108,19 @@ func FuzzOverrides(f *testing.F) {
 		}
 		require.Equal(t, obj.Object["spec"], render(t, resource, us).Object["spec"])
 	})
+}
+
+func TestOverridesSelectListItems(t *testing.T) {
+	service := func(patch string) *federate.Resource {
+		return last(t, federated("Service", "spec: {template: {spec: {ports: [{name: a, port: 1}, {name: b, port: 2}]}}, overrides: [{clusterName: eu, clusterOverrides: ["+patch+"]}]}"))
+	}
+	for patch, want := range map[string]string{
+		"{path: '/spec/ports/[name=b]/port', value: 9}": "[map[name:a port:1] map[name:b port:9]]",
+		"{path: '/spec/ports/*/port', value: 9}":        "[map[name:a port:9] map[name:b port:9]]",
+		"{op: remove, path: '/spec/ports/[port=1]'}":    "[map[name:b port:2]]",
+	} {
+		assert.Equal(t, want, fmt.Sprint(tree.List(render(t, service(patch), eu).Object, "spec", "ports")), patch)
+	}
+	_, err := service("{path: '/spec/ports/[name=c]/port', value: 9}").Render(eu)
+	require.ErrorContains(t, err, "has no item [name=c]")
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-const howToRegister = "add its CustomResourceDefinition or a FederatedTypeConfig to the input (in Go, also: Options.Types or Options.Mapper)"
-
 // registry resolves kinds to types for one call.
 type registry struct {
 	// custom holds the types from the options and the input.
@@ -138,6 +136,9 @@ func (r *registry) lookup(gk schema.GroupKind) (Type, error) {
 	if kind, ok := kinds.Lookup(gk); ok {
 		return builtinType(kind), nil
 	}
+	if err := checkCase(gk); err != nil {
+		return Type{}, err
+	}
 	if r.mapper != nil {
 		mapping, err := r.mapper.RESTMapping(gk)
 		if err == nil {
@@ -150,10 +151,7 @@ func (r *registry) lookup(gk schema.GroupKind) (Type, error) {
 			return Type{}, fmt.Errorf("looking up kind %s: %w", gk, err)
 		}
 	}
-	if strings.HasSuffix(gk.Kind, "List") {
-		return Type{}, fmt.Errorf("unknown kind %s: if it is a list, expand it with listutil.Flatten; else %s", gk, howToRegister)
-	}
-	return Type{}, fmt.Errorf("unknown kind %s: %s", gk, howToRegister)
+	return Type{}, unknownKind(gk)
 }
 
 func (r *registry) onlyKindNamed(name string) (schema.GroupKind, error) {

@@ -51,6 +51,8 @@ type Target struct {
 	Suspended bool
 	// RetainReplicas asks that an update keep the copy's spec.replicas.
 	RetainReplicas bool
+	// Version is the API version that an override gives the copy, if one does.
+	Version string
 	// NoSpec is set for a federated object without a spec. Its file may have been
 	// cut short, so it may create a copy but must take nothing away from one.
 	NoSpec bool
@@ -105,6 +107,9 @@ func (r *Resource) Target(cluster Cluster) Target {
 	for i, override := range r.overrides {
 		if override.appliesTo(cluster) {
 			target.Variant += strconv.Itoa(i) + ","
+			if override.apiVersion.Group == r.ref.Group {
+				target.Version = cmp.Or(override.apiVersion.Version, target.Version)
+			}
 			target.RetainReplicas = target.RetainReplicas && !override.setsReplicas
 		}
 	}
@@ -204,8 +209,8 @@ func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
 }
 
 func (r *Resource) checkPatched(obj *unstructured.Unstructured) error {
-	if RefOf(obj) != r.ref || obj.GroupVersionKind().Version != r.typ.Version {
-		return fmt.Errorf("must not change the apiVersion, kind, namespace or name of %s", r.ref)
+	if RefOf(obj) != r.ref || !isPathSegment(obj.GroupVersionKind().Version) {
+		return fmt.Errorf("must not change the apiVersion, kind, namespace or name of %s, but for the version within its group", r.ref)
 	}
 	return cmp.Or(checkMetadata(obj.Object), policy.Check(obj.Object))
 }

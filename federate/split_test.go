@@ -104,3 +104,13 @@ func TestReplicaSchedulingPreference(t *testing.T) {
 		}
 	}
 }
+
+// docs/from-kubefed.md lists these.
+func TestSplitsThatKubeFedMadeDifferently(t *testing.T) {
+	four := int32(4)
+	capped := federate.Split{Total: 10, Clusters: map[string]federate.Share{"a": {Weight: 1, Max: &four}, "b": {}}}
+	assert.Equal(t, map[string]int32{"a": 4, "b": 6}, capped.Divide("shop/web", []string{"a", "b"}))
+
+	skewed := federate.Split{Total: 6, Clusters: map[string]federate.Share{"a": {Weight: 8}, "*": {Weight: 1}}}
+	assert.Equal(t, map[string]int32{"a": 4, "b": 1, "c": 1}, skewed.Divide("shop/web", []string{"a", "b", "c"}))
+}

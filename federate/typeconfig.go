@@ -38,7 +38,7 @@ func TypeConfigs(namespace string, types ...Type) []*unstructured.Unstructured {
 
 func typeOfConfig(config map[string]any) Type {
 	target, federated := tree.Map(config, "spec", "targetType"), tree.Map(config, "spec", "federatedType")
-	return Type{
+	typ := Type{
 		Group:      tree.String(target, "group"),
 		Version:    tree.String(target, "version"),
 		Kind:       tree.String(target, "kind"),
@@ -46,6 +46,10 @@ func typeOfConfig(config map[string]any) Type {
 		Namespaced: tree.String(target, "scope") != clusterScope,
 		Federated:  schema.GroupKind{Group: tree.String(federated, "group"), Kind: tree.String(federated, "kind")},
 	}
+	if version := tree.String(federated, "version"); version != federatedVersion {
+		typ.FederatedVersion = version
+	}
+	return typ
 }
 
 // federatedType returns the type of t's federated objects.
@@ -53,7 +57,7 @@ func (t Type) federatedType() Type {
 	t = new(registry).withFederated(t)
 	return Type{
 		Group:      t.Federated.Group,
-		Version:    federatedVersion,
+		Version:    cmp.Or(t.FederatedVersion, federatedVersion),
 		Kind:       t.Federated.Kind,
 		Plural:     "federated" + t.Plural,
 		Namespaced: t.Namespaced || t.GroupKind() == kinds.Namespace,

@@ -30,6 +30,8 @@ type Type struct {
 	// types.kubefed.io, or in <group>.types.kubefed.io if another known group
 	// has the same kind.
 	Federated schema.GroupKind
+	// FederatedVersion is empty for the usual one, v1beta1.
+	FederatedVersion string
 }
 
 // GroupKind returns the group and the kind.

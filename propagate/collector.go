@@ -29,6 +29,9 @@ func (c *collector) add(slot int, cluster string, ref federate.Ref, o outcome.Ou
 	if o.Fault != nil {
 		result.Err = &Error{Cluster: cluster, Ref: ref, Reason: result.Reason, Fields: o.Fault.Fields, Missing: o.Fault.Missing, Err: o.Fault.Err}
 	}
+	if warnings := o.Warnings; len(warnings) > 0 {
+		result.warnings = &warnings
+	}
 	if !c.request.OmitObjects {
 		result.Object = o.Object
 	}

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
-	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
@@ -141,7 +140,7 @@ func (s *dependencySearch) fetch(ctx context.Context, ref federate.Ref) (*depend
 	if fault != nil {
 		return nil, fault.Err
 	}
-	if live == nil || isSystemMade(live) {
+	if live == nil || fields.IsClusterMade(ref.GroupKind(), live.Object) {
 		return nil, nil
 	}
 	found := &dependency{decisions: map[string]federate.Decision{}}
@@ -157,11 +156,4 @@ func (s *dependencySearch) fetch(ctx context.Context, ref federate.Ref) (*depend
 	found.resource, found.needs = resource, federate.Dependencies(template)
 	s.found[ref] = found
 	return found, nil
-}
-
-func isSystemMade(obj *unstructured.Unstructured) bool {
-	return marker.Label(obj.Object, "kubernetes.io/bootstrapping") != "" ||
-		marker.Annotation(obj.Object, "apf.kubernetes.io/autoupdate-spec") != "" ||
-		obj.GetKind() == "PriorityClass" && strings.HasPrefix(obj.GetName(), "system-") ||
-		obj.GetKind() == kinds.ConfigMap.Kind && obj.GetName() == "kube-root-ca.crt"
 }

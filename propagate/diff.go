@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/redact"
 )
@@ -28,8 +29,8 @@ type Change struct {
 }
 
 // Diff compares two objects, either of which may be nil. It ignores the metadata
-// that a server maintains, such as resourceVersion and managedFields. The values
-// of a Secret or FederatedSecret are replaced by words that say only whether they changed.
+// that a server maintains, such as resourceVersion and managedFields, and our
+// note of the last write. The values of a Secret or FederatedSecret are replaced by words that say only whether they changed.
 func Diff(from, to *unstructured.Unstructured) Difference {
 	before, after := comparableContent(from), comparableContent(to)
 	redact.Secrets(before, after)
@@ -54,6 +55,7 @@ func comparableContent(obj *unstructured.Unstructured) map[string]any {
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
 		tree.Delete(content, "metadata", field)
 	}
+	marker.ClearLastWrite(content)
 	tree.DeleteIfEmpty(content, "metadata", "labels")
 	tree.DeleteIfEmpty(content, "metadata", "annotations")
 	return content

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/version"
@@ -134,6 +135,8 @@ func TestMarkersFormat1(t *testing.T) {
 
 	reader := newFakes(t, propagate.Options{Owner: "shop"})
 	for i, resource := range resources {
+		// Later releases add to the note, which the first one tolerates.
+		marker.ClearLastWrite(report.Results[i].Object.Object)
 		assert.Equal(t, copies[i], report.Results[i].Object)
 		_, err := reader.eu.Resource(resource.Type().GroupVersionResource()).Namespace(resource.Ref().Namespace).Create(t.Context(), copies[i], metav1.CreateOptions{})
 		require.NoError(t, err)

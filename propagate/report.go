@@ -34,8 +34,20 @@ type Result struct {
 	// another that is still to come.
 	Unverified bool
 
+	// warnings is a pointer so that results stay comparable.
+	warnings *[]string
 	// stranded marks a copy that is to be deleted from a cluster that is unknown.
 	stranded bool
+}
+
+// Warnings returns, for people, what to know about a write although it is no
+// failure: the fields that it took from another program, and what the server
+// said, if its client has a [WarningHandler].
+func (r Result) Warnings() []string {
+	if r.warnings == nil {
+		return nil
+	}
+	return slices.Clone(*r.warnings)
 }
 
 // String returns the result on one line.
@@ -63,7 +75,7 @@ func (r Result) Detail() string {
 }
 
 // MarshalJSON gives cluster, group, kind, namespace, name, action, reason and
-// error, and where there are any, message, changes and unverified.
+// error, and where there are any, message, warnings, changes and unverified.
 func (r Result) MarshalJSON() ([]byte, error) {
 	out := struct {
 		Cluster    string   `json:"cluster"`
@@ -75,11 +87,12 @@ func (r Result) MarshalJSON() ([]byte, error) {
 		Reason     Reason   `json:"reason"`
 		Error      string   `json:"error"`
 		Message    string   `json:"message,omitempty"`
+		Warnings   []string `json:"warnings,omitempty"`
 		Changes    []Change `json:"changes,omitempty"`
 		Unverified bool     `json:"unverified,omitempty"`
 	}{
 		Cluster: r.Cluster, Group: r.Ref.Group, Kind: r.Ref.Kind, Namespace: r.Ref.Namespace, Name: r.Ref.Name,
-		Action: r.Action, Reason: r.Reason, Message: r.Message, Unverified: r.Unverified,
+		Action: r.Action, Reason: r.Reason, Message: r.Message, Warnings: r.Warnings(), Unverified: r.Unverified,
 	}
 	if r.Err != nil {
 		out.Error = r.Detail()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -91,6 +93,9 @@ func foldStringData(secret map[string]any) error {
 			return errors.New(field + " must be a map of strings")
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if len(validation.IsConfigMapKey(key)) > 0 {
+				return errors.New(field + " has a key that is not valid (withheld: it may hold a value); is a space missing after a colon?")
+			}
 			value, ok := values[key].(string)
 			if !ok && values[key] != nil {
 				return fmt.Errorf("%s[%q] must be a string: put it in quotes", field, key)

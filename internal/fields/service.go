@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -83,3 +84,40 @@ func samePort(a, b map[string]any) bool {
 func sameName(a, b map[string]any) bool { return tree.Equal(a["name"], b["name"]) }
 
 func protocol(port map[string]any) string { return cmp.Or(tree.String(port, "protocol"), "TCP") }
+
+// PinnedPorts is a digest of the node ports that a Service's template sets, or "" if it sets none.
+func PinnedPorts(service map[string]any) string {
+	var pinned []any
+	for _, port := range append(tree.Maps(service, "spec", "ports"), map[string]any{"nodePort": tree.Get(service, "spec", "healthCheckNodePort")}) {
+		if port["nodePort"] != nil {
+			pinned = append(pinned, port["nodePort"])
+		}
+	}
+	if len(pinned) == 0 {
+		return ""
+	}
+	return digest.Of(pinned...)
+}
+
+// UnpinPorts takes from desired the node ports that live has too, so that live's are retained.
+func UnpinPorts(desired, live map[string]any) {
+	if tree.Get(live, "spec", "healthCheckNodePort") != nil {
+		tree.Delete(desired, "spec", "healthCheckNodePort")
+	}
+	for _, port := range tree.Maps(desired, "spec", "ports") {
+		if slices.ContainsFunc(tree.Maps(live, "spec", "ports"), func(other map[string]any) bool {
+			return (samePort(port, other) || sameName(port, other)) && other["nodePort"] != nil
+		}) {
+			delete(port, "nodePort")
+		}
+	}
+}
+
+// HasOtherPorts reports whether live lacks a node port that desired sets.
+func HasOtherPorts(desired, live map[string]any) bool {
+	health := tree.Get(desired, "spec", "healthCheckNodePort")
+	return !tree.Covers(tree.Get(live, "spec", "healthCheckNodePort"), health) ||
+		slices.ContainsFunc(tree.Maps(desired, "spec", "ports"), func(port map[string]any) bool {
+			return port["nodePort"] != nil && tree.Find(tree.Maps(live, "spec", "ports"), "nodePort", port["nodePort"]) == nil
+		})
+}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -13,6 +14,20 @@ import (
 // IsLive reports whether obj was read from a cluster rather than written by an author.
 func IsLive(obj map[string]any) bool {
 	return tree.String(obj, "metadata", "uid") != "" || tree.String(obj, "metadata", "resourceVersion") != ""
+}
+
+// IsClusterMade reports whether a live object is one that every cluster makes for itself.
+func IsClusterMade(gk schema.GroupKind, obj map[string]any) bool {
+	namespace, name := tree.String(obj, "metadata", "namespace"), tree.String(obj, "metadata", "name")
+	switch {
+	case gk == kinds.ConfigMap:
+		return name == "kube-root-ca.crt"
+	case gk.Kind == "PriorityClass":
+		return strings.HasPrefix(name, "system-")
+	case gk == kinds.Service || gk == kinds.Endpoints || gk.Kind == "EndpointSlice":
+		return namespace == "default" && name == "kubernetes"
+	}
+	return marker.Label(obj, "kubernetes.io/bootstrapping") != "" || marker.Annotation(obj, "apf.kubernetes.io/autoupdate-spec") != ""
 }
 
 // StripSystem removes the metadata that no client may declare, fedsync's own
@@ -79,34 +94,23 @@ func authoredPart(gk schema.GroupKind, obj map[string]any) map[string]any {
 	// without a manager, while other kinds are filled in by named controllers.
 	authored := map[string]any{}
 	if gk == kinds.Service {
-		for _, entry := range tree.Maps(obj, "metadata", "managedFields") {
-			addManaged(authored, tree.Map(entry, "fieldsV1"))
+		owners := managed.Of(obj)
+		for _, written := range []managed.Fields{owners.Ours(), owners.Theirs()} {
+			addWrittenAddresses(authored, obj, written.At("spec"))
 		}
 	}
 	return authored
 }
 
-func addManaged(obj, managed map[string]any) {
-	for key := range managed {
-		name, isField := strings.CutPrefix(key, "f:")
-		if !isField {
-			continue
+func addWrittenAddresses(authored, service map[string]any, written managed.Fields) {
+	for _, name := range written.Names() {
+		if name != "ports" {
+			tree.Fill(authored, service, "spec", name)
 		}
-		children := tree.Map(managed, key)
-		for childKey := range children {
-			if keys, isItem := strings.CutPrefix(childKey, "k:"); isItem {
-				decoded, _ := tree.Decode([]byte(keys))
-				if item, ok := decoded.(map[string]any); ok {
-					addManaged(item, tree.Map(children, childKey))
-					obj[name] = append(tree.List(obj, name), item)
-				}
-			}
-		}
-		if obj[name] == nil {
-			obj[name] = map[string]any{}
-		}
-		if child := tree.Map(obj, name); child != nil {
-			addManaged(child, children)
+	}
+	for _, port := range tree.Maps(service, "spec", "ports") {
+		if written.At("ports").Item(port).At("nodePort").Any() {
+			tree.Set(authored, append(tree.List(authored, "spec", "ports"), tree.Copy(port)), "spec", "ports")
 		}
 	}
 }

@@ -98,6 +98,7 @@ var table = map[schema.GroupKind][]rule{
 		retained("spec", "providerID"), retained("spec", "taints"),
 	},
 	kinds.Claim: {
+		{retain: retainGrownSize},
 		assigned("spec", "volumeName"),
 		retained("spec", "storageClassName"),
 		annotation("pv.kubernetes.io/bind-completed"),

@@ -23,6 +23,8 @@ const (
 	Object      = "fedsync.io/object"
 	Adopted     = "fedsync.io/adopted"
 	Declaration = "fedsync.io/declared"
+	// Released has the owner and the identity of a copy that we released without being asked to.
+	Released = "fedsync.io/released"
 	// TTL is a Job's own TTL, while we have extended it.
 	TTL         = "fedsync.io/ttl"
 	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
@@ -35,7 +37,7 @@ const FieldManager = "fedsync"
 func Labels() []string { return []string{Owner, Set} }
 
 // Annotations returns the keys of the annotations that fedsync writes.
-func Annotations() []string { return []string{Object, Adopted, Declaration, TTL} }
+func Annotations() []string { return []string{Object, Adopted, Declaration, Released, TTL} }
 
 // Label returns the value of one of obj's labels.
 func Label(obj map[string]any, key string) string {
@@ -68,6 +70,19 @@ type Declared struct {
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
 	// PodSpec is a digest of what cannot change of a Pod's spec, or of a Job's pod template.
 	PodSpec string `json:"podSpec,omitempty"`
+	LastWrite
+}
+
+// LastWrite is the part of the note that changes only when the copy is written
+// anyway. The first release drops it whenever it writes, so it cannot outlive
+// the content that it describes.
+type LastWrite struct {
+	// Digest is that of the rendered object.
+	Digest string `json:"digest,omitempty"`
+	// Terms identifies the terms that the template had in each webhook's namespace selector.
+	Terms map[string][]string `json:"terms,omitempty"`
+	// Ports is a digest of the template's node ports, while the copy keeps its own.
+	Ports string `json:"ports,omitempty"`
 }
 
 // DeclaredOn reads the note on a copy. A garbled note declares nothing.
@@ -86,4 +101,12 @@ func (d Declared) WriteTo(obj map[string]any) {
 		return
 	}
 	tree.Delete(obj, "metadata", "annotations", Declaration)
+}
+
+// ClearLastWrite takes that part out of obj's note.
+func ClearLastWrite(obj map[string]any) {
+	if declared := DeclaredOn(obj); declared.Digest != "" {
+		declared.LastWrite = LastWrite{}
+		declared.WriteTo(obj)
+	}
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -23,39 +25,65 @@ type Policy struct {
 	Funcs []func(merged, live *unstructured.Unstructured)
 	// Replicas keeps the member's spec.replicas even against the template.
 	Replicas bool
+	// NodePorts keeps a Service's node ports even against the template.
+	NodePorts bool
+	// Owners, if not nil, says who wrote live. Some fields are retained only if others did.
+	Owners *managed.Owners
 }
 
 // Replacement returns what to send in place of live, or what to create if live
 // is nil. It shares nothing with its arguments.
-func Replacement(desired, live *unstructured.Unstructured, policy Policy) *unstructured.Unstructured {
+func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstructured.Unstructured {
 	gk := desired.GroupVersionKind().GroupKind()
 	merged := &unstructured.Unstructured{Object: tree.CopyMap(desired.Object)}
+	declared := declaredBy(gk, desired.Object)
 	if live != nil {
-		if policy.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
+		if retain.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
 			tree.Set(merged.Object, tree.Get(live.Object, "spec", "replicas"), "spec", "replicas")
 		}
-		merged.Object["metadata"] = mergeMetadata(tree.Map(merged.Object, "metadata"), live.Object)
-		fields.Retain(gk, merged.Object, live.Object)
-		for _, path := range policy.Paths {
-			tree.Fill(merged.Object, live.Object, path...)
+		if retain.NodePorts {
+			fields.UnpinPorts(merged.Object, live.Object)
 		}
-		for _, retain := range policy.Funcs {
-			retain(merged, live)
+		once := marker.DeclaredOn(live.Object)
+		declared.LastWrite = once.LastWrite
+		merged.Object["metadata"] = mergeMetadata(tree.Map(merged.Object, "metadata"), live.Object, withInstallersKeys(once, retain.Owners))
+		// First, while the payload is still what the template declares.
+		if retain.Owners != nil {
+			fields.RetainTheirs(gk, merged.Object, live.Object, retain.Owners)
+		}
+		fields.Retain(gk, merged.Object, live.Object)
+		for _, path := range retain.Paths {
+			tree.Retain(merged.Object, live.Object, path)
+		}
+		// Prepare has checked them.
+		memberPaths, _ := policy.MemberPaths(desired.Object)
+		for _, path := range memberPaths {
+			tree.Mirror(merged.Object, live.Object, path)
+		}
+		for _, keep := range retain.Funcs {
+			keep(merged, live)
 		}
 	}
-	declaredBy(gk, desired.Object).WriteTo(merged.Object)
+	declared.WriteTo(merged.Object)
 	tree.DeleteIfEmpty(merged.Object, "metadata", "labels")
 	tree.DeleteIfEmpty(merged.Object, "metadata", "annotations")
 	return merged
 }
 
+// withInstallersKeys counts the labels and annotations of the tool that we take
+// over from as an earlier template's. Those that protect the copy stay.
+func withInstallersKeys(once marker.Declared, owners *managed.Owners) marker.Declared {
+	once.Labels = append(once.Labels, slices.DeleteFunc(owners.LeftByInstallers("labels"), policy.Protects)...)
+	once.Annotations = append(once.Annotations, slices.DeleteFunc(owners.LeftByInstallers("annotations"), policy.Protects)...)
+	return once
+}
+
 // mergeMetadata lays declared over the member's metadata, which brings the UID
 // and resourceVersion that make the write conditional.
-func mergeMetadata(declared, live map[string]any) map[string]any {
+func mergeMetadata(declared, live map[string]any, once marker.Declared) map[string]any {
 	if declared == nil {
 		declared = map[string]any{}
 	}
-	once := marker.DeclaredOn(live)
 	metadata := tree.CopyMap(tree.Without(tree.Map(live, "metadata"), "managedFields"))
 	for field, keys := range map[string][]string{"labels": once.Labels, "annotations": once.Annotations} {
 		values := map[string]any{}
@@ -102,6 +130,9 @@ func Prepare(template *unstructured.Unstructured) (*unstructured.Unstructured, e
 		return nil, err
 	}
 	fields.StripSystem(content)
+	if err := policy.Check(content); err != nil {
+		return nil, err
+	}
 	desired := &unstructured.Unstructured{Object: content}
 	return desired, fields.Normalize(desired.GroupVersionKind().GroupKind(), content)
 }

@@ -4,6 +4,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -12,8 +13,17 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// Keep is the annotation that turns every deletion of a copy into a release.
-const Keep = "fedsync.io/keep"
+// The annotations.
+const (
+	// Keep turns every deletion of a copy into a release.
+	Keep = "fedsync.io/keep"
+	// Write chooses how a copy is written.
+	Write = "fedsync.io/write"
+	// MemberFields lists the places that are set at creation, and are then the member's.
+	MemberFields = "fedsync.io/member-fields"
+)
+
+var keys = []string{Keep, Write, MemberFields}
 
 // The keys by which other tools are told to keep an object.
 const (
@@ -25,27 +35,38 @@ const (
 // Check refuses a wrong value, a misspelt key, and a key given as a label. Any
 // of them would leave an object without the protection that its author wanted.
 func Check(obj map[string]any) error {
-	if key := findKey(obj, "labels"); key != "" {
-		return fmt.Errorf("label %q has no effect: write it as the annotation %s", key, Keep)
+	for key, known := range lookalikes(obj, "labels") {
+		return fmt.Errorf("label %q has no effect: write it as the annotation %s", key, known)
+	}
+	for key, known := range lookalikes(obj, "annotations") {
+		if key != known {
+			return fmt.Errorf("annotation %q is unknown: did you mean %s?", key, known)
+		}
 	}
 	annotations := tree.Map(obj, "metadata", "annotations")
-	if key := findKey(tree.Without(obj, "metadata", "annotations", Keep), "annotations"); key != "" {
-		return fmt.Errorf("annotation %q is unknown: did you mean %s?", key, Keep)
-	}
 	if value, set := annotations[Keep]; set && value != "true" && value != "false" {
 		return fmt.Errorf(`annotation %s must be "true" or "false"`, Keep)
 	}
-	return nil
+	if value, set := annotations[Write]; set && value != Replace && value != Apply && value != Create {
+		return fmt.Errorf("annotation %s must be %s, %s or %s", Write, Replace, Apply, Create)
+	}
+	_, err := MemberPaths(obj)
+	return err
 }
 
 // Misplaced refuses a key on a federated object itself, which its copies would not get.
 func Misplaced(federated map[string]any) error {
 	for _, field := range []string{"annotations", "labels"} {
-		if key := findKey(federated, field); key != "" {
-			return fmt.Errorf("%q has no effect here: put %s under spec.template.metadata.annotations", key, Keep)
+		for key, known := range lookalikes(federated, field) {
+			return fmt.Errorf("%q has no effect here: put %s under spec.template.metadata.annotations", key, known)
 		}
 	}
 	return nil
+}
+
+// Protects reports whether a label or annotation is one by which people protect a live object.
+func Protects(key string) bool {
+	return slices.Contains([]string{Keep, helmPolicy, argoOptions, fluxPrune, marker.Ignore, marker.KubeFed}, key)
 }
 
 // KeptBy returns the marker that protects obj from every deletion, or "". Nobody
@@ -90,12 +111,14 @@ func says(value, word string) bool {
 	return slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return strings.EqualFold(strings.TrimSpace(item), word) })
 }
 
-// findKey returns the first of obj's labels or annotations that is Keep or looks like it.
-func findKey(obj map[string]any, field string) string {
-	for _, key := range slices.Sorted(maps.Keys(tree.Map(obj, "metadata", field))) {
-		if resembles(key, Keep) {
-			return key
+// lookalikes yields obj's labels or annotations that are one of our keys or look like one, with that key.
+func lookalikes(obj map[string]any, field string) iter.Seq2[string, string] {
+	return func(yield func(key, known string) bool) {
+		for _, key := range slices.Sorted(maps.Keys(tree.Map(obj, "metadata", field))) {
+			i := slices.IndexFunc(keys, func(known string) bool { return resembles(key, known) })
+			if i >= 0 && !yield(key, keys[i]) {
+				return
+			}
 		}
 	}
-	return ""
 }

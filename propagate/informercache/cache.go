@@ -3,7 +3,7 @@
 //
 // It watches a resource from the first time that it is asked about it, which
 // takes the rights to list and watch that resource. Copies are held as JSON,
-// without managed fields unless server-side apply needs them.
+// with their managed fields only if we applied them or others wrote to them.
 //
 // A silent watch proves nothing, so the cache also asks its cluster for one copy
 // every 10 seconds. Within 15 seconds of the cluster falling silent, being

@@ -3,6 +3,7 @@ package informercache
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/member"
-	"github.com/fedsync/fedsync/propagate/internal/ssa"
 )
 
 // packed is one copy. As JSON it takes about a fifth of what its maps would.
@@ -23,10 +24,13 @@ type packed struct {
 }
 
 func pack(obj *unstructured.Unstructured) (*packed, error) {
-	lean := obj.Object
-	if !ssa.Applied(obj) {
-		lean = tree.Without(lean, "metadata", "managedFields")
+	lean := maps.Clone(obj.Object)
+	metadata := maps.Clone(tree.Map(lean, "metadata"))
+	delete(metadata, "managedFields")
+	if entries := managed.Of(obj.Object).Slim(); entries != nil {
+		metadata["managedFields"] = entries
 	}
+	lean["metadata"] = metadata
 	content, err := json.Marshal(lean)
 	return &packed{
 		ref:      federate.RefOf(obj),

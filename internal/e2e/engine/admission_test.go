@@ -29,8 +29,8 @@ func (s *scene) install(manifest string) {
 	})
 }
 
-// webhook has m1 give one answer to an operation on the scene's apps. Its kind is Mutating or Validating.
-func (s *scene) webhook(kind, operation string, answer admissionv1.AdmissionResponse) {
+// webhook has m1 give one answer to an operation on some of the scene's resources. Its kind is Mutating or Validating.
+func (s *scene) webhook(kind, operation, resources string, answer admissionv1.AdmissionResponse) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		var review admissionv1.AdmissionReview
 		assert.NoError(s, json.NewDecoder(req.Body).Decode(&review))
@@ -42,7 +42,7 @@ func (s *scene) webhook(kind, operation string, answer admissionv1.AdmissionResp
 	bundle := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	s.install(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
 		name: test.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: %q, caBundle: %s}, %s,
-		rules: [{apiGroups: [apps], apiVersions: [v1], operations: [%s], resources: ["*"]}]}]}`, kind, server.URL, bundle, inSceneNamespace, operation))
+		rules: [{apiGroups: ["", apps], apiVersions: [v1], operations: [%s], resources: [%s]}]}]}`, kind, server.URL, bundle, inSceneNamespace, operation, resources))
 }
 
 // freeze has a policy in m1 deny every update of the scene's Deployments.
@@ -62,9 +62,9 @@ func (s *scene) awaitDenial(manifest string) {
 	})
 }
 
-// mutateOnCreation has a webhook patch new apps, and waits until manifest would get text from it.
+// mutateOnCreation has a webhook patch new Deployments and StatefulSets, and waits until manifest would get text from it.
 func (s *scene) mutateOnCreation(patch, manifest, text string) {
-	s.webhook("Mutating", "CREATE", admissionv1.AdmissionResponse{Allowed: true, Patch: []byte(patch), PatchType: new(admissionv1.PatchTypeJSONPatch)})
+	s.webhook("Mutating", "CREATE", "deployments, statefulsets", admissionv1.AdmissionResponse{Allowed: true, Patch: []byte(patch), PatchType: new(admissionv1.PatchTypeJSONPatch)})
 	api, _ := s.api(members[0], manifest)
 	eventually(s.T, func(c *assert.CollectT) {
 		admitted, err := api.Create(s.Context(), fixture.Object(s, manifest), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})

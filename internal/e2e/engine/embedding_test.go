@@ -27,6 +27,7 @@ import (
 func join(d *propagate.Dispatcher, name string, labels map[string]string, config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // Options.Concurrency and the server's own fairness set the pace.
+	config.WarningHandlerWithContext = propagate.WarningHandler{}
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err

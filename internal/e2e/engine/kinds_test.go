@@ -16,6 +16,11 @@ import (
 	"github.com/fedsync/fedsync/internal/kinds"
 )
 
+// tabledKinds leaves out those that became stable after the servers' version.
+func tabledKinds() []kinds.Kind {
+	return slices.DeleteFunc(kinds.All(), func(kind kinds.Kind) bool { return strings.HasPrefix(kind.Kind, "MutatingAdmissionPolicy") })
+}
+
 func TestKindTableMatchesDiscovery(t *testing.T) {
 	lists, err := discovery.NewDiscoveryClientForConfigOrDie(hub.Config).ServerPreferredResources()
 	require.NoError(t, err)
@@ -30,7 +35,7 @@ func TestKindTableMatchesDiscovery(t *testing.T) {
 			}
 		}
 	}
-	for _, kind := range kinds.All() {
+	for _, kind := range tabledKinds() {
 		tabled = append(tabled, kinds.Kind{GroupVersionKind: kind.GroupVersionKind, Plural: kind.Plural, Namespaced: kind.Namespaced})
 	}
 	assert.ElementsMatch(t, served, tabled)
@@ -39,7 +44,7 @@ func TestKindTableMatchesDiscovery(t *testing.T) {
 func TestKindTableKnowsWhatNeedsABody(t *testing.T) {
 	s := newScene(t)
 	s.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
-	for _, kind := range kinds.All() {
+	for _, kind := range tabledKinds() {
 		obj := &unstructured.Unstructured{}
 		obj.SetGroupVersionKind(kind.GroupVersionKind)
 		obj.SetName("empty")

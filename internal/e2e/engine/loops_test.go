@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/version"
@@ -183,6 +184,7 @@ func TestRemovedFromTheTemplate(t *testing.T) {
 		copied := s.get(configMap)
 		assert.Equal(s, map[string]any{"a": "1"}, copied.Object["data"])
 		assert.Equal(s, map[string]string{"fedsync.io/owner": "test"}, copied.GetLabels())
+		marker.ClearLastWrite(copied.Object)
 		assert.Equal(s, map[string]string{"fedsync.io/object": s.expand("ConfigMap/$NS/settings")}, copied.GetAnnotations())
 		assert.Equal(s, map[string]any{"a": "eA=="}, s.get(secret).Object["data"])
 		assert.Equal(s, []any{map[string]any{"name": "theirs"}}, s.get(account).Object["imagePullSecrets"])

@@ -34,7 +34,7 @@ func TestDenialNeverRecreates(t *testing.T) {
 	for name, deny := range map[string]func(*scene){
 		"policy": (*scene).freeze,
 		"webhook": func(s *scene) {
-			s.webhook("Validating", "UPDATE", admissionv1.AdmissionResponse{Result: &metav1.Status{Code: 422, Reason: metav1.StatusReasonInvalid, Message: "no"}})
+			s.webhook("Validating", "UPDATE", "deployments", admissionv1.AdmissionResponse{Result: &metav1.Status{Code: 422, Reason: metav1.StatusReasonInvalid, Message: "no"}})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

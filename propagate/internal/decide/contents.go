@@ -9,9 +9,9 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
-	"github.com/fedsync/fedsync/propagate/internal/ssa"
 )
 
 // Protects reports whether obj, which the call does not remove, keeps its
@@ -34,7 +34,7 @@ func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause)
 		// Controllers pass an object's labels and annotations on to what they make of it.
 		return false
 	}
-	return marked || owner == "" && marker.Label(obj.Object, marker.KubeFed) == "true" || ssa.Written(obj)
+	return marked || owner == "" && marker.Label(obj.Object, marker.KubeFed) == "true" || managed.Of(obj.Object).Written()
 }
 
 // DeletesClaims reports whether the garbage collector deletes claims together with live.

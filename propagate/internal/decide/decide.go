@@ -4,6 +4,8 @@ package decide
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/managed"
 )
 
 // Policy is who we are and what we may do.
@@ -51,6 +53,8 @@ type Decision struct {
 	Message string
 	// Merged is the object as it should be, for Create and Update.
 	Merged *unstructured.Unstructured
+	// Owners says who wrote the live object, for Update.
+	Owners *managed.Owners
 	// Drifted is set where an Update is due to the copy, not to the input.
 	Drifted bool
 	// Repair is set where a Create or Update restores a revision that the cluster

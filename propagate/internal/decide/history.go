@@ -45,6 +45,8 @@ func (p Policy) acceptsSet(set string) bool { return set == p.Set || p.Set == ""
 func (p Policy) hadRevision(desired *Desired, live *unstructured.Unstructured, past History) bool {
 	recorded := past.Entry.DesiredHash
 	switch {
+	case live != nil && carriesDigestOf(desired, live):
+		return true
 	case recorded == "" || past.Entry.Owner != p.Owner:
 		return false
 	case live != nil && recorded == digest.Seal(desired.hash, live):

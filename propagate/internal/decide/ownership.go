@@ -49,6 +49,14 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 	return unowned, "exists already, and has no owner"
 }
 
+// releaseMark is the value of marker.Released. It names the object, since controllers pass annotations on.
+func (p Policy) releaseMark(ref federate.Ref) string { return p.Owner + " " + ref.String() }
+
+// releasedByUs reports whether we released live without being asked to, and so may take it back.
+func (p Policy) releasedByUs(ref federate.Ref, live *unstructured.Unstructured) bool {
+	return marker.Annotation(live.Object, marker.Released) == p.releaseMark(ref)
+}
+
 // ignored returns the marker that stops all writes to live, or "".
 func ignored(live *unstructured.Unstructured) string {
 	switch {
@@ -83,6 +91,7 @@ func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
 			set = marker.Label(live.Object, marker.Set)
 		}
 	}
+	tree.Delete(obj.Object, "metadata", "annotations", marker.Released)
 	tree.Set(obj.Object, p.Owner, "metadata", "labels", marker.Owner)
 	tree.Set(obj.Object, ref.String(), "metadata", "annotations", marker.Object)
 	if tree.Delete(obj.Object, "metadata", "labels", marker.Set); set != "" {

@@ -9,12 +9,13 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/fields"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/merge"
 	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
-	"github.com/fedsync/fedsync/propagate/internal/ssa"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -25,39 +26,46 @@ type Desired struct {
 	Retain merge.Policy
 	// NoSpec forbids an update that takes anything away. See [Empties].
 	NoSpec bool
-	hash   string
+	// ServerSide is set if it is written by apply.
+	ServerSide bool
+	// createOnly is set if an existing copy is never changed, but for our markers.
+	createOnly bool
+	hash       string
 }
 
 // Desire prepares and hashes a rendered object.
 func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy) (*Desired, error) {
 	obj, err := merge.Prepare(rendered)
-	if err == nil {
-		// A transform may have added to what was checked at loading.
-		err = policy.Check(obj.Object)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return &Desired{Ref: federate.RefOf(obj), Object: obj, Retain: retain, hash: digest.Of(obj.Object, retain.Replicas, p.KubeFed)}, nil
+	mode := policy.WriteMode(obj.Object)
+	return &Desired{
+		Ref: federate.RefOf(obj), Object: obj, Retain: retain,
+		ServerSide: mode == policy.Apply || p.ServerSide && mode == "",
+		createOnly: mode == policy.Create,
+		hash:       digest.Of(obj.Object, retain.Replicas, p.KubeFed),
+	}, nil
 }
 
 // Place decides how to get desired into a cluster. Live is nil if it has no such object.
 func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past History) Decision {
-	entry := past.Entry
 	if decision, hasRun := p.afterRun(desired, live, past); hasRun {
 		return decision
 	}
 	if live == nil {
 		created := p.Declared(desired, nil)
-		restoreReplicas(created, desired, entry)
+		restoreReplicas(created, desired, past.Entry)
 		return Decision{Op: Create, Merged: created, Repair: !Expires(desired.Object) && p.hadRevision(desired, nil, past)}
 	}
 	if mark := ignored(live); mark != "" {
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
 	}
 	whose, other := p.ownershipOf(desired.Ref, live)
-	shared := whose < inherited && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object)
-	switch adoptable := p.AdoptAny || p.AdoptUnowned && whose == unowned; {
+	adoptable := p.AdoptAny || p.AdoptUnowned && whose == unowned || p.releasedByUs(desired.Ref, live) && whose == unowned
+	shared := whose < inherited && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
+		whose == unowned && desired.createOnly && !adoptable
+	switch {
 	case whose < inherited && !shared && !adoptable:
 		return Decision{Op: Refuse, Reason: outcome.NotOwned, Message: other + "; it is left alone unless adopted"}
 	case terminating(live):
@@ -65,21 +73,61 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	case shared:
 		return Decision{Op: Keep, Reason: outcome.Shared}
 	case whose != ours:
-		return Decision{Op: Update, Reason: outcome.Adopted, Merged: p.expected(desired, live)}
-	case p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()):
+		adoption := p.update(desired, live)
+		adoption.Reason = outcome.Adopted
+		return adoption
+	}
+	return p.converge(desired, live, past)
+}
+
+// converge decides on a copy of ours. A record is the cheapest evidence that it is
+// current, and the surest that it has drifted. Without one, the copy itself may tell.
+func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past History) Decision {
+	entry := past.Entry
+	if p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()) {
 		return Decision{Op: Keep, OnRecord: true}
 	}
-	merged := p.expected(desired, live)
+	owners := p.ownersOf(live)
+	merged := p.expected(desired, live, owners)
 	sameInput := entry.DesiredHash != "" && entry.DesiredHash == digest.Seal(desired.hash, live)
 	if sameInput {
 		if now := p.entry(desired, merged, live); now.StoredHash == entry.StoredHash {
 			return Decision{Op: Keep, OnRecord: now.UID == entry.UID && now.Owner == entry.Owner && now.Set == entry.Set}
 		}
 	}
-	if tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields")) {
+	// A record counts a default that someone has overridden as drift, although that one is retained.
+	drifted := sameInput && !fields.HasSharedDefaults(desired.Ref.GroupKind())
+	if isEqual(merged, live) || !drifted && isWitnessed(desired, merged, live, owners) {
 		return Decision{Op: Keep}
 	}
-	return Decision{Op: Update, Merged: merged, Drifted: sameInput, Repair: p.hadRevision(desired, live, past), Rerun: needsRerun(desired, live, entry)}
+	update := p.update(desired, live)
+	update.Repair = p.hadRevision(desired, live, past)
+	update.Drifted, update.Rerun = update.Repair, !desired.createOnly && needsRerun(desired, live, entry)
+	return update
+}
+
+func (p Policy) update(desired *Desired, live *unstructured.Unstructured) Decision {
+	owners := p.ownersForWrite(desired, live)
+	return Decision{Op: Update, Merged: p.expected(desired, live, owners), Owners: owners}
+}
+
+func isEqual(merged, live *unstructured.Unstructured) bool {
+	if digest.IsSecret(live) {
+		return tree.Equal(fields.AsStored(merged.Object), fields.AsStored(live.Object))
+	}
+	return tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields"))
+}
+
+// isWitnessed reports whether live shows by itself that desired is what we last
+// wrote, and that nobody has since touched what is ours.
+func isWitnessed(desired *Desired, merged, live *unstructured.Unstructured, owners *managed.Owners) bool {
+	_, builtIn := kinds.Lookup(desired.Ref.GroupKind())
+	return carriesDigestOf(desired, live) && marker.Label(merged.Object, marker.Set) == marker.Label(live.Object, marker.Set) &&
+		owners.Undisturbed(merged.Object, builtIn)
+}
+
+func carriesDigestOf(desired *Desired, live *unstructured.Unstructured) bool {
+	return !digest.IsSecret(live) && marker.DeclaredOn(live.Object).Digest == desired.renderedDigest()
 }
 
 // Untouched reports whether desired is what we last wrote, and nobody has written since.
@@ -89,36 +137,10 @@ func (p Policy) Untouched(desired *Desired, entry version.Entry, uid types.UID, 
 		entry.DesiredHash == desired.hash && p.Owns(entry)
 }
 
-// Declared returns desired with our markers and nothing retained.
-func (p Policy) Declared(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
-	obj := merge.Replacement(desired.Object, nil, merge.Policy{})
-	p.stamp(desired.Ref, obj, live)
-	return obj
-}
-
-// ApplyBody returns what server-side apply sends over live.
-func (p Policy) ApplyBody(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
-	declared := p.Declared(desired, live)
-	if desired.Retain.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
-		tree.Delete(declared.Object, "spec", "replicas")
-	}
-	return ssa.Body(declared, merge.Replacement(desired.Object, live, desired.Retain), live)
-}
-
-// expected returns live as a write would leave it, but for the server's defaults.
-func (p Policy) expected(desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
-	merged := merge.Replacement(desired.Object, live, desired.Retain)
-	if p.ServerSide {
-		ssa.KeepOthers(merged, live)
-	}
-	p.stamp(desired.Ref, merged, live)
-	return merged
-}
-
 // Entry returns what to record of stored, which the server made of desired.
 // The caller sets its Resource.
 func (p Policy) Entry(desired *Desired, stored *unstructured.Unstructured, past History) version.Entry {
-	entry := p.entry(desired, p.expected(desired, stored), stored)
+	entry := p.entry(desired, p.expected(desired, stored, p.ownersOf(stored)), stored)
 	entry.State = stateAfterWrite(past, stored)
 	return entry
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
-	"github.com/fedsync/fedsync/internal/merge"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
@@ -87,14 +86,14 @@ func RecreatePropagation(desired *Desired) metav1.DeletionPropagation {
 
 // Successor returns what to create in place of old: all that an update would have sent.
 func (p Policy) Successor(desired *Desired, old *unstructured.Unstructured) *unstructured.Unstructured {
-	successor := p.expected(desired, old)
+	successor := p.expected(desired, old, p.ownersOf(old))
 	fields.StripInstance(desired.Ref.GroupKind(), successor.Object, desired.Object.Object)
 	return successor
 }
 
 // SuccessorToApply is Successor without the metadata and the fields that others own.
 func (p Policy) SuccessorToApply(desired *Desired, old *unstructured.Unstructured) *unstructured.Unstructured {
-	body := merge.Replacement(desired.Object, old, desired.Retain)
+	body := p.replacement(desired, old, nil)
 	fields.StripInstance(desired.Ref.GroupKind(), body.Object, desired.Object.Object)
 	body.Object["metadata"] = p.Declared(desired, old).Object["metadata"]
 	return body

@@ -77,6 +77,9 @@ func (p Policy) ReleasePatch(live *unstructured.Unstructured) *unstructured.Unst
 	for _, key := range marker.Annotations() {
 		annotations[key] = nil
 	}
+	if !p.Release {
+		annotations[marker.Released] = p.releaseMark(federate.RefOf(live))
+	}
 	patch := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"labels": labels, "annotations": annotations}}}
 	patch.SetUID(live.GetUID())
 	patch.SetResourceVersion(live.GetResourceVersion())
@@ -89,6 +92,9 @@ func (p Policy) Released(live *unstructured.Unstructured) *unstructured.Unstruct
 	marker.Clear(released.Object)
 	if p.KubeFed {
 		tree.Delete(released.Object, "metadata", "labels", marker.KubeFed)
+	}
+	if !p.Release {
+		tree.Set(released.Object, p.releaseMark(federate.RefOf(live)), "metadata", "annotations", marker.Released)
 	}
 	return released
 }

@@ -106,7 +106,7 @@ type Summary struct {
 func (c *Call) Run(ctx context.Context) Summary {
 	c.prepareItems()
 	c.ledger = newLedger(c)
-	summary := Summary{ListErr: c.ledger.load(ctx)}
+	c.ledger.load(ctx)
 
 	visits := c.prepareVisits()
 	gatekeepers := make([]sync.WaitGroup, c.lastWave+1)
@@ -118,6 +118,8 @@ func (c *Call) Run(ctx context.Context) Summary {
 		}
 	}
 	each(len(visits), visits, func(visit *visit) { visit.run(ctx, gatekeepers) })
+	c.ledger.background.Wait()
+	summary := Summary{ListErr: c.ledger.listErr}
 	if c.Mode == step.Write {
 		c.ledger.save(ctx)
 	}

@@ -51,6 +51,7 @@ func needsWrite(planned outcome.Outcome) bool {
 }
 
 func (v *visit) glance(ctx context.Context, j *job) outcome.Outcome {
+	v.awaitRecordOfRun(ctx, j)
 	return v.runner.Place(ctx, v.subject(j), v.call.desire(ctx, j, v.Cluster.Cluster), step.Glance)
 }
 
@@ -131,7 +132,7 @@ func (v *visit) whyStillHere(ctx context.Context, theirs *job) string {
 		return ""
 	}
 	pending, fault := v.pendingRemovals.Get(theirs.Ref, func() (bool, *outcome.Fault) {
-		removal := v.runner.Consider(ctx, v.subject(&job{item: theirs.item}), theirs.cause)
+		removal := v.runner.Consider(ctx, v.subject(&job{item: theirs.item, Address: theirs.Address}), theirs.cause)
 		return removal.Removes() || removal.Reason == outcome.Terminating, removal.Fault
 	})
 	switch {

@@ -69,7 +69,7 @@ func (c *Call) newItem(resource *federate.Resource) *item {
 		resource: resource,
 		stage:    kinds.StageOf(resource.Ref().GroupKind()),
 		rollout:  c.rollout,
-		account:  &account{change: version.Change{Key: version.Key(resource.Ref())}},
+		account:  &account{key: version.Key(resource.Ref())},
 	}
 }
 

@@ -4,25 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/deadline"
 	"github.com/fedsync/fedsync/version"
 )
 
-// saveGrace is how long records may still be written after the call was cancelled.
-const saveGrace = 500 * time.Millisecond
+const (
+	// trackerPatience is how long the members wait for a Tracker that says nothing.
+	trackerPatience = time.Second
+	// saveGrace is how long records may still be written after the call was cancelled.
+	saveGrace = 500 * time.Millisecond
+)
 
-// ledger reads each record once before the call's writes, and writes it at most once after
-// them. The exceptions are in journal.go.
+// ledger reads each record once at the start of the call, and writes it at most
+// once at the end. The exceptions are in journal.go.
 type ledger struct {
 	call *Call
-	// inSet are the records that pruning starts from.
-	inSet []version.Record
-	// frozen is set once the Tracker has let a deadline pass.
-	frozen atomic.Bool
+	// loaded is closed once all reads have ended. Then inSet has the records that
+	// pruning starts from, or listErr says why not.
+	loaded  chan struct{}
+	inSet   []version.Record
+	listErr error
+	// background has the requests that the members have stopped waiting for.
+	background sync.WaitGroup
+	// stalled is set once a write has outlasted trackerPatience, and frozen once
+	// the Tracker has let a deadline pass.
+	stalled, frozen atomic.Bool
 
 	mu       sync.Mutex
 	accounts map[federate.Ref]*account
@@ -30,8 +42,9 @@ type ledger struct {
 }
 
 func newLedger(c *Call) *ledger {
-	l := &ledger{call: c, accounts: make(map[federate.Ref]*account, len(c.items))}
+	l := &ledger{call: c, loaded: make(chan struct{}), accounts: make(map[federate.Ref]*account, len(c.items))}
 	for _, it := range c.items {
+		it.account.unread = true
 		if !c.Deleting {
 			source := version.Source(it.resource.Origin())
 			it.account.source = &source
@@ -41,37 +54,56 @@ func newLedger(c *Call) *ledger {
 	return l
 }
 
-// load reads the records. Its error is that of the listing for pruning.
-func (l *ledger) load(ctx context.Context) error {
-	c := l.call
-	each(c.Concurrency, c.items, func(it *item) {
-		it.account.unread = l.ask(ctx, "reading the record of", it.Ref, func(ctx context.Context) (err error) {
-			it.account.record, err = c.Tracker.Get(ctx, version.Key(it.Ref))
-			return err
-		}) != nil
-		// The source of a record that others share must not tie its life to ours.
-		for _, entry := range it.account.record.Clusters {
-			if entry.Owner != "" && !c.Policy.Owns(entry) {
-				it.account.source = nil
+// load starts reading the records, and waits for as long as they keep coming.
+func (l *ledger) load(ctx context.Context) {
+	progress := make(chan struct{}, 1)
+	l.background.Go(func() {
+		defer close(l.loaded)
+		each(l.call.Concurrency, l.call.items, func(it *item) {
+			record, err := ask(ctx, l, "reading the record of", it.Ref, func(ctx context.Context) (version.Record, error) {
+				return l.call.Tracker.Get(ctx, version.Key(it.Ref))
+			})
+			if err != nil {
+				return
 			}
+			it.account.arrived(record, l.call.Policy)
+			select {
+			case progress <- struct{}{}:
+			default:
+			}
+		})
+		if l.call.Prune {
+			l.listSet(ctx)
 		}
 	})
-	if !c.Prune {
-		return nil
-	}
-	err := l.ask(ctx, "listing the records of set", setName(c.Policy.Set), func(ctx context.Context) (err error) {
-		l.inSet, err = c.Tracker.List(ctx, version.ListOptions{Owner: c.Policy.Owner, Set: c.Policy.Set})
-		return err
-	})
-	for _, record := range l.inSet {
-		if ref := federate.Ref(record.Key); c.inInput[ref] == nil {
-			l.leftover(ref).record = record
+	for {
+		select {
+		case <-progress:
+		case <-l.loaded:
+			return
+		case <-time.After(trackerPatience):
+			return
 		}
 	}
+}
+
+// awaitLoaded is for what cannot do without the records. Their requests have deadlines.
+func (l *ledger) awaitLoaded() { <-l.loaded }
+
+func (l *ledger) listSet(ctx context.Context) {
+	c := l.call
+	records, err := ask(ctx, l, "listing the records of set", setName(c.Policy.Set), func(ctx context.Context) ([]version.Record, error) {
+		return c.Tracker.List(ctx, version.ListOptions{Owner: c.Policy.Owner, Set: c.Policy.Set})
+	})
 	if err != nil {
-		return fmt.Errorf("pruning is incomplete: %w", err)
+		l.listErr = fmt.Errorf("pruning is incomplete: %w", err)
 	}
-	return nil
+	l.inSet = records
+	for _, record := range records {
+		if ref := federate.Ref(record.Key); c.inInput[ref] == nil {
+			l.leftover(ref).arrived(record, c.Policy)
+		}
+	}
 }
 
 type setName string
@@ -83,7 +115,7 @@ func (l *ledger) leftover(ref federate.Ref) *account {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.accounts[ref] == nil {
-		l.accounts[ref] = &account{change: version.Change{Key: version.Key(ref)}}
+		l.accounts[ref] = &account{key: version.Key(ref)}
 	}
 	return l.accounts[ref]
 }
@@ -105,9 +137,27 @@ func (l *ledger) save(ctx context.Context) {
 
 // write reports whether the Tracker took a change. A failure goes to l.errs.
 func (l *ledger) write(ctx context.Context, change version.Change) bool {
-	return l.ask(ctx, "writing the record of", federate.Ref(change.Key), func(ctx context.Context) error {
-		return l.call.Tracker.Update(ctx, change)
-	}) == nil
+	_, err := ask(ctx, l, "writing the record of", federate.Ref(change.Key), func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, l.call.Tracker.Update(ctx, change)
+	})
+	return err == nil
+}
+
+// writeBriefly is write for a change that a member is waiting for, and can do without.
+func (l *ledger) writeBriefly(ctx context.Context, change version.Change) {
+	if l.stalled.Load() {
+		return
+	}
+	written := make(chan struct{})
+	l.background.Go(func() {
+		defer close(written)
+		l.write(ctx, change)
+	})
+	select {
+	case <-written:
+	case <-time.After(trackerPatience):
+		l.stalled.Store(true)
+	}
 }
 
 // recordedClusters returns the clusters that had a copy of ours on record when the call began.
@@ -126,22 +176,23 @@ func (l *ledger) recordedClusters() map[federate.Ref][]string {
 var errTrackerFrozen = errors.New("the tracker does not answer")
 
 // ask makes one request of the Tracker, so that a frozen one costs one deadline in all.
-func (l *ledger) ask(ctx context.Context, doing string, what fmt.Stringer, request func(context.Context) error) error {
+func ask[T any](ctx context.Context, l *ledger, doing string, what fmt.Stringer, request func(context.Context) (T, error)) (value T, _ error) {
 	if l.frozen.Load() {
-		return errTrackerFrozen
+		return value, errTrackerFrozen
 	}
-	bounded, cancel := context.WithTimeout(ctx, l.call.Timeout)
-	defer cancel()
-	err := request(bounded)
+	started := time.Now()
+	answer, err := deadline.Run(ctx, l.call.Timeout, request)
 	if err == nil {
-		return nil
+		return answer, nil
 	}
-	if errors.Is(bounded.Err(), context.DeadlineExceeded) {
+	// The network may give up before our deadline does, as in a TLS handshake.
+	took := time.Since(started)
+	if took >= l.call.Timeout || took >= trackerPatience && errors.As(err, new(net.Error)) {
 		l.frozen.Store(true)
 	}
 	err = fmt.Errorf("%s %s: %w", doing, what, err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.errs = append(l.errs, err)
-	return err
+	return value, err
 }

@@ -59,6 +59,7 @@ func (v *visit) place(ctx context.Context, j *job) outcome.Outcome {
 	if j.suspended {
 		return v.suspended(ctx, j)
 	}
+	v.awaitRecordOfRun(ctx, j)
 	subject := v.subject(j)
 	if v.untouched(ctx, j, subject) {
 		return outcome.Outcome{Action: outcome.Unchanged}

@@ -16,12 +16,14 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/version"
 )
 
 // pruneJobs finds what may be in the set here, and is not in the input. The copy
 // itself has the last word, when its removal is considered.
 func (v *visit) pruneJobs(ctx context.Context) []*job {
 	c := v.call
+	c.ledger.awaitLoaded()
 	leftovers := map[federate.Ref]schema.GroupVersionResource{}
 	for _, record := range c.ledger.inSet {
 		if entry := record.Clusters[v.Name]; entry.Owner == c.Policy.Owner && entry.Set == c.Policy.Set {
@@ -49,22 +51,18 @@ func (v *visit) pruneJobs(ctx context.Context) []*job {
 				rollout: c.rollout,
 				account: c.ledger.leftover(ref),
 			}
-			jobs = append(jobs, &job{item: it, slot: NoSlot, wave: c.rollout.waveOf(v.Cluster), cause: decide.Pruning})
+			jobs = append(jobs, &job{item: it, Address: it.Address, slot: NoSlot, wave: c.rollout.waveOf(v.Cluster), cause: decide.Pruning})
 		}
 	}
 	return jobs
 }
 
 // typesFrom asks one of the cluster's functions for types, if it has that function.
-func (v *visit) typesFrom(ctx context.Context, ask func(context.Context) ([]federate.Type, error)) ([]federate.Type, *outcome.Fault) {
-	if ask == nil {
+func (v *visit) typesFrom(ctx context.Context, discover func(context.Context) ([]federate.Type, error)) ([]federate.Type, *outcome.Fault) {
+	if discover == nil {
 		return nil, nil
 	}
-	var types []federate.Type
-	fault := v.Client.Call(ctx, func(ctx context.Context) (err error) {
-		types, err = ask(ctx)
-		return err
-	})
+	types, fault := member.Request(ctx, v.Client, member.Address{}, discover)
 	if err := CheckTypes(types); err != nil {
 		return nil, &outcome.Fault{Reason: outcome.Invalid, Err: err}
 	}
@@ -105,6 +103,8 @@ func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
 	case fault.Is(outcome.KindNotServed):
 		v.call.warn(fmt.Sprintf("%s does not serve %s at %s, so no %s was listed there to prune",
 			v.Name, typ.GroupVersionResource().GroupResource(), typ.Version, typ.Kind))
+	case (fault.Is(outcome.RequestFailed) || fault.Is(outcome.Timeout) || fault.Is(outcome.Throttled)) && v.Client.Unusable(ctx) == nil && v.call.isStrangeKind(typ):
+		v.call.warn(fmt.Sprintf("%s could not list %s, so none was pruned there: %v", v.Name, typ.GroupKind(), fault.Err))
 	case fault != nil:
 		v.failListing(kind, fault)
 	}
@@ -113,4 +113,16 @@ func (v *visit) listSet(ctx context.Context, typ federate.Type) []federate.Ref {
 		refs[i] = federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	}
 	return refs
+}
+
+// isStrangeKind reports whether a type is a custom one that nothing ties to the
+// set. Someone else's broken conversion webhook must not fail our call.
+func (c *Call) isStrangeKind(typ federate.Type) bool {
+	gk := typ.GroupKind()
+	_, builtIn := kinds.Lookup(gk)
+	crd := member.BuiltIn(kinds.CRD, "", typ.GroupVersionResource().GroupResource().String())
+	return !builtIn && c.inInput[crd.Ref] == nil &&
+		!slices.ContainsFunc(c.PruneTypes, func(named federate.Type) bool { return named.GroupKind() == gk }) &&
+		!slices.ContainsFunc(c.items, func(it *item) bool { return it.GroupKind() == gk }) &&
+		!slices.ContainsFunc(c.ledger.inSet, func(record version.Record) bool { return federate.Ref(record.Key).GroupKind() == gk })
 }

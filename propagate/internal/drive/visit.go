@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -48,6 +49,8 @@ type visit struct {
 // job is one object in one cluster.
 type job struct {
 	*item
+	// Address is the item's, at the API version that this cluster gets.
+	member.Address
 	slot int
 	// wave is the cluster's, in the object's rollout. turn is the wave during
 	// which the job runs, which is later if it waits for its container.
@@ -109,10 +112,10 @@ func (v *visit) runWave(ctx context.Context, wave int) {
 func (v *visit) newJob(it *item, slot int) (job, federate.Target) {
 	target := it.resource.Target(v.Cluster.Cluster)
 	j := job{
-		item: it, slot: slot, wave: it.rollout.waveOf(v.Cluster),
+		item: it, Address: it.Address, slot: slot, wave: it.rollout.waveOf(v.Cluster),
 		variant: target.Variant, retainReplicas: target.RetainReplicas, noSpec: target.NoSpec, suspended: target.Suspended,
 	}
-	j.turn = j.wave
+	j.turn, j.Resource.Version = j.wave, cmp.Or(target.Version, j.Resource.Version)
 	for _, container := range it.containers {
 		// A job that others wait for must report in its own wave.
 		if v.call.inInput[container.Ref] == container && !it.rollout.gates(j.wave) {
@@ -155,9 +158,7 @@ func (v *visit) sortJobs() {
 }
 
 func (v *visit) subject(j *job) step.Subject {
-	subject := step.Subject{Address: j.Address, Awaited: v.call.Wait > 0 || j.rollout.precedes(j.wave)}
-	subject.Entry, subject.Recorded = j.account.record.Clusters[v.Name]
-	subject.Unread = j.account.unread
+	subject := step.Subject{Address: j.Address, History: j.account.history(v.Name), Awaited: v.call.Wait > 0 || j.rollout.precedes(j.wave)}
 	if j.GroupKind() == kinds.Secret {
 		subject.SecretUID = v.call.Secrets.get(v.Name, j.Ref)
 	}

@@ -25,7 +25,9 @@ var (
 	missingAccount  = regexp.MustCompile(`error looking up service account ([a-z0-9-]+)/([a-z0-9.-]+):.*not found`)
 	missingPriority = regexp.MustCompile(`no PriorityClass with name (\S+) was found`)
 	admissionDenial = regexp.MustCompile(`^(admission webhook "[^"]*" denied the request|\S+( "[^"]*")? is forbidden: (ValidatingAdmissionPolicy|policy) \S+( with binding \S+)? denied request)`)
-	missingRuntime  = regexp.MustCompile(`RuntimeClass "([^"]+)" not found`)
+	// The object is too large, or an apply cannot handle it.
+	invalidIn500   = regexp.MustCompile(`request is too large|message larger than max|failed to create typed (patch|live) object|failed to prune fields`)
+	missingRuntime = regexp.MustCompile(`RuntimeClass "([^"]+)" not found`)
 )
 
 func statusOf(err error) (metav1.Status, bool) {
@@ -69,6 +71,7 @@ func classify(err error, at Address) *outcome.Fault {
 		fault.Reason = outcome.Timeout
 	}
 	if at.GroupKind() == kinds.Secret {
+		fault.Fields = printableFields(fault.Fields)
 		fault.Err = redact(err, fault.Fields)
 		if admissionDenial.MatchString(status.Message) {
 			fault.Err = fmt.Errorf("a webhook or an admission policy denied it: %w", fault.Err)
@@ -111,7 +114,7 @@ func classifyStatus(fault *outcome.Fault, status metav1.Status, at Address) {
 	case apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err):
 		fault.Reason = outcome.Timeout
 	case code == http.StatusUnprocessableEntity || code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge ||
-		strings.Contains(status.Message, "failed to create typed patch object"):
+		code == http.StatusInternalServerError && invalidIn500.MatchString(status.Message):
 		fault.Reason = outcome.Invalid
 		fault.Fields = invalidFields(status)
 	}

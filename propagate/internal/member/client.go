@@ -5,7 +5,6 @@ package member
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,10 +60,7 @@ func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unst
 	var fault *outcome.Fault
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		var page *unstructured.UnstructuredList
-		_, fault = c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (_ *unstructured.Unstructured, err error) {
-			page, err = api.List(ctx, opts)
-			return nil, err
-		})
+		page, fault = Request(ctx, c, at, func(ctx context.Context) (*unstructured.UnstructuredList, error) { return c.api(at).List(ctx, opts) })
 		if fault != nil {
 			return nil, fault.Err
 		}
@@ -148,14 +144,6 @@ func (c *Client) Delete(ctx context.Context, at Address, live *unstructured.Unst
 	return fault
 }
 
-// Call runs the caller's own request to the cluster, under the same rules as ours.
-func (c *Client) Call(ctx context.Context, send func(context.Context) error) *outcome.Fault {
-	_, fault := c.do(ctx, Address{}, func(ctx context.Context, _ dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return nil, send(ctx)
-	})
-	return fault
-}
-
 func dryRunAll(dryRun bool) []string {
 	if dryRun {
 		return []string{metav1.DryRunAll}
@@ -163,57 +151,10 @@ func dryRunAll(dryRun bool) []string {
 	return nil
 }
 
-// Cancelled returns the fault of a call whose context has ended.
-func Cancelled(ctx context.Context) *outcome.Fault {
-	return &outcome.Fault{Reason: outcome.Cancelled, Err: ctx.Err()}
+func (c *Client) api(at Address) dynamic.ResourceInterface {
+	return c.Dynamic.Resource(at.Resource).Namespace(at.Namespace)
 }
 
-// Unusable returns why no request is sent any more, or nil.
-func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
-	if ctx.Err() != nil {
-		return Cancelled(ctx)
-	}
-	return c.down.Load()
-}
-
-type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
-
-func (c *Client) do(ctx context.Context, at Address, send request) (*unstructured.Unstructured, *outcome.Fault) {
-	if fault := c.Unusable(ctx); fault != nil {
-		return nil, fault
-	}
-	bounded, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	obj, err := send(bounded, c.Dynamic.Resource(at.Resource).Namespace(at.Namespace))
-	if err == nil {
-		return obj, nil
-	}
-	fault := classify(err, at)
-	if Unanswered(err) {
-		c.probe(ctx, fault.Err)
-	}
-	if unusable := c.Unusable(ctx); unusable != nil && !isStatus(err) {
-		return nil, unusable
-	}
-	return nil, fault
-}
-
-// probe tells a dead cluster from one request that a webhook holds up. Any
-// answer at all, a refusal included, shows that the cluster lives.
-func (c *Client) probe(ctx context.Context, cause error) {
-	asked := time.Now()
-	c.probing.Lock()
-	defer c.probing.Unlock()
-	if c.Unusable(ctx) != nil || c.answered.After(asked) {
-		return
-	}
-	bounded, cancel := context.WithTimeout(ctx, c.Timeout/4)
-	defer cancel()
-	namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	_, err := c.Dynamic.Resource(namespaces).Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil && Unanswered(err) {
-		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: fmt.Errorf("the cluster does not answer: %w", cause)})
-		return
-	}
-	c.answered = time.Now()
+func (c *Client) do(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
+	return Request(ctx, c, at, func(ctx context.Context) (*unstructured.Unstructured, error) { return send(ctx, c.api(at)) })
 }

@@ -74,10 +74,11 @@ func (f *Fault) Is(reason string) bool { return f != nil && f.Reason == reason }
 
 // Outcome is what one step did, or would do.
 type Outcome struct {
-	Action  string
-	Reason  string
-	Message string
-	Fault   *Fault
+	Action   string
+	Reason   string
+	Message  string
+	Fault    *Fault
+	Warnings []string
 	// Object is the member's object afterwards. Before is set in a plan, and
 	// for a copy that was deleted to be recreated.
 	Object, Before *unstructured.Unstructured

@@ -7,11 +7,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
-	"github.com/fedsync/fedsync/propagate/internal/ssa"
 )
 
 // Desire gives the object to place, seeing the live one. If it gives none, its
@@ -43,7 +41,7 @@ func (r *Runner) Place(ctx context.Context, subject Subject, desire Desire, mode
 			}
 		}
 		decision := r.Policy.Place(desired, seen.live, subject.History)
-		if seen.fresh || !r.needsLiveRead(decision, seen.live) {
+		if seen.fresh || !needsLiveRead(decision) {
 			result := r.carryOut(ctx, placement{subject, desired, seen.live, decision, mode})
 			result.Repair = decision.Repair
 			// An object that the cache hid can also refuse our create by its port or its quota.
@@ -70,10 +68,11 @@ func (r *Runner) PlanAbsent(ctx context.Context, subject Subject, desire Desire)
 	return r.carryOut(ctx, placement{subject, desired, nil, r.Policy.Place(desired, nil, subject.History), Offline})
 }
 
-// needsLiveRead reports whether a cached object is too weak a ground. What looks
-// like drift may be the state before our own last write.
-func (r *Runner) needsLiveRead(decision decide.Decision, cached *unstructured.Unstructured) bool {
-	return decision.Op == decide.Refuse || decision.Drifted || decision.Op == decide.Update && r.Policy.ServerSide && !ssa.Tracked(cached)
+// needsLiveRead reports whether to confirm a cached object with a GET before acting
+// on it. What looks like drift may be the state before our own last write, and
+// without managed fields an update would erase what others wrote.
+func needsLiveRead(decision decide.Decision) bool {
+	return decision.Op == decide.Refuse || decision.Drifted || decision.Op == decide.Update && !decision.Owners.Tracked()
 }
 
 // placement is a decision with all that it was made from.
@@ -96,10 +95,8 @@ func (r *Runner) carryOut(ctx context.Context, p placement) outcome.Outcome {
 		}
 	}
 	switch p.decision.Op {
-	case decide.Create:
-		return r.create(ctx, p)
-	case decide.Update:
-		return r.update(ctx, p)
+	case decide.Create, decide.Update:
+		return r.write(ctx, p)
 	case decide.Keep:
 		result.Action = outcome.Unchanged
 		if p.decision.Reason == outcome.Shared {
@@ -137,18 +134,16 @@ func (r *Runner) recorded(ctx context.Context, p placement, result outcome.Outco
 	return result
 }
 
-// sendCreate returns the copy that creating obj gives.
-func (r *Runner) sendCreate(ctx context.Context, p placement, obj *unstructured.Unstructured) (*unstructured.Unstructured, *outcome.Fault) {
-	switch {
-	case p.mode == Offline || p.mode == Glance:
-		return obj, nil
-	case r.Policy.ServerSide:
-		// No object has this version, so the apply creates or else conflicts.
-		body := &unstructured.Unstructured{Object: tree.CopyMap(obj.Object)}
-		body.SetResourceVersion("1")
-		return r.Client.Apply(ctx, p.Address, body, p.mode == DryRun)
+// write creates or updates, and adds the server's warnings.
+func (r *Runner) write(ctx context.Context, p placement) (result outcome.Outcome) {
+	ctx, warnings := member.CollectWarnings(ctx, p.Address)
+	if p.decision.Op == decide.Create {
+		result = r.create(ctx, p)
+	} else {
+		result = r.update(ctx, p)
 	}
-	return r.Client.Create(ctx, p.Address, obj, p.mode == DryRun)
+	result.Warnings = append(result.Warnings, warnings.All()...)
+	return result
 }
 
 func (r *Runner) create(ctx context.Context, p placement) outcome.Outcome {
@@ -163,17 +158,6 @@ func (r *Runner) create(ctx context.Context, p placement) outcome.Outcome {
 		return r.failedWrite(p, fault)
 	}
 	return r.recorded(ctx, p, outcome.Outcome{Action: outcome.Created, Object: stored})
-}
-
-// sendUpdate returns the copy as the update leaves it.
-func (r *Runner) sendUpdate(ctx context.Context, p placement) (*unstructured.Unstructured, *outcome.Fault) {
-	switch {
-	case p.mode == Offline || p.mode == Glance:
-		return p.decision.Merged, nil
-	case r.Policy.ServerSide:
-		return r.apply(ctx, p)
-	}
-	return r.Client.Update(ctx, p.Address, p.decision.Merged, p.mode == DryRun)
 }
 
 // checkNotEmptied fails if an object without a spec would take something away from its copy.
@@ -217,9 +201,10 @@ func (r *Runner) update(ctx context.Context, p placement) outcome.Outcome {
 		return r.failedWrite(p, fault)
 	}
 	result := outcome.Outcome{Action: outcome.Updated, Reason: p.decision.Reason, Object: stored}
-	if version := stored.GetResourceVersion(); p.mode == Write && version != "" && version == p.live.GetResourceVersion() {
+	if p.mode == Write && decide.ChangesNothing(p.live, stored) {
 		result.Action = outcome.Unchanged
 	}
+	result.Warnings = r.Policy.Warnings(p.decision, p.desired, p.live, stored)
 	return r.recorded(ctx, p, result)
 }
 

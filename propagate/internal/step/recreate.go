@@ -157,7 +157,7 @@ func (r *Runner) deleteToRecreate(ctx context.Context, p placement) outcome.Outc
 func (r *Runner) createSuccessor(ctx context.Context, p placement) (*unstructured.Unstructured, *outcome.Fault) {
 	successor := r.Policy.Successor(p.desired, p.Predecessor)
 	first := successor
-	if r.Policy.ServerSide {
+	if p.desired.ServerSide {
 		// We would own all that we apply, and the next apply would drop what is the member's.
 		first = r.Policy.SuccessorToApply(p.desired, p.Predecessor)
 	}
@@ -166,7 +166,7 @@ func (r *Runner) createSuccessor(ctx context.Context, p placement) (*unstructure
 		// Something that it had, such as its IP, was taken meanwhile. A copy without it is better than none.
 		return r.sendCreate(ctx, p, r.Policy.Declared(p.desired, p.Predecessor))
 	}
-	if fault != nil || !r.Policy.ServerSide {
+	if fault != nil || !p.desired.ServerSide {
 		return stored, fault
 	}
 	if missing := decide.Missing(successor, first); missing != nil {

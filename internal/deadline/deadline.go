@@ -1,0 +1,38 @@
+// Package deadline bounds a call that may ignore its context. client-go runs a
+// kubeconfig's credential plugin that way.
+package deadline
+
+import (
+	"context"
+	"time"
+)
+
+// grace lets a call that does heed its context return by itself, with its own error.
+const grace = 100 * time.Millisecond
+
+// Run returns what call returns, or the context's error once the timeout has
+// passed or ctx has ended. The call may then still be running.
+func Run[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	type answer struct {
+		value T
+		err   error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		value, err := call(ctx)
+		answered <- answer{value, err}
+	}()
+	var got answer
+	select {
+	case got = <-answered:
+	case <-ctx.Done():
+		select {
+		case got = <-answered:
+		case <-time.After(grace):
+			got.err = ctx.Err()
+		}
+	}
+	return got.value, got.err
+}

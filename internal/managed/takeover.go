@@ -1,0 +1,167 @@
+package managed
+
+import (
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// installerNames are the managers of kubectl, Helm, Argo CD and Flux that write whole manifests.
+var installerNames = []string{
+	"kubectl", "kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl-replace",
+	"helm", "argocd-controller", "argocd-application-controller", "kustomize-controller", "helm-controller",
+}
+
+// installerAnnotations tell such a tool under another manager's name.
+var installerAnnotations = []string{marker.LastApplied, "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}
+
+func (e *entry) isInstaller() bool {
+	annotations := e.fields().At("metadata", "annotations")
+	return e.raw["subresource"] == nil && e.manager() != unknownManager && (slices.Contains(installerNames, e.manager()) ||
+		slices.ContainsFunc(installerAnnotations, func(key string) bool { return annotations.At(key).Any() }))
+}
+
+func (o *Owners) takeOver(from func(*entry) bool) *Owners {
+	next := &Owners{live: o.live, ours: o.ours, installers: slices.Clone(o.installers), status: o.status}
+	for _, e := range o.theirs {
+		if from(e) {
+			next.installers = append(next.installers, e)
+		} else {
+			next.theirs = append(next.theirs, e)
+		}
+	}
+	return next
+}
+
+// AfterKubeFed returns the owners with KubeFed's fields counted as ours.
+func (o *Owners) AfterKubeFed() *Owners {
+	return o.takeOver(func(e *entry) bool {
+		return e.raw["operation"] == Update && e.manager() != unknownManager && e.fields().At("metadata", "labels", marker.KubeFed).Any()
+	})
+}
+
+// AfterInstallers returns the owners with the fields of the tools that installed
+// the object counted as ours. If template is not nil, a tool counts only if it
+// wrote some of that, and so has done more than fill the object in.
+func (o *Owners) AfterInstallers(template map[string]any) *Owners {
+	return o.takeOver(func(e *entry) bool {
+		return e.isInstaller() && (template == nil || e.fields().Overlaps(tree.Without(template, "metadata")))
+	})
+}
+
+// WithUnknownWriter credits an unknown manager with the top-level fields that
+// template leaves empty, if the object has no managed fields. A server tracks
+// nothing on an object that was applied empty, whoever fills it in later.
+func (o *Owners) WithUnknownWriter(template map[string]any) *Owners {
+	if o.Tracked() {
+		return o
+	}
+	filled := fieldpath.NewSet()
+	for name, value := range tree.Without(tree.Without(o.live, "metadata"), "status") {
+		if !tree.IsEmpty(template[name]) {
+			continue
+		}
+		for key := range tree.Map(o.live, name) {
+			filled.Insert(fieldpath.MakePathOrDie(name, key))
+		}
+		if _, isList := value.([]any); isList {
+			filled.Insert(fieldpath.MakePathOrDie(name))
+		}
+	}
+	if filled.Empty() {
+		return o
+	}
+	unknown := &entry{raw: newEntry(unknownManager, Update, o.live), set: func() *fieldpath.Set { return filled }}
+	return &Owners{live: o.live, theirs: []*entry{unknown}, assumed: true}
+}
+
+// LeftByInstallers returns the labels or annotations that only an installer wrote.
+func (o *Owners) LeftByInstallers(field string) []string {
+	if o == nil || len(o.installers) == 0 {
+		return nil
+	}
+	tools := slices.DeleteFunc(slices.Clone(o.installers), func(e *entry) bool { return !e.isInstaller() })
+	return fieldsOf(union(tools).Difference(union(o.theirs))).At("metadata", field).Names()
+}
+
+// TakesOver reports whether the object's managed fields do not yet say what o does.
+func (o *Owners) TakesOver() bool { return len(o.installers) > 0 || o.assumed }
+
+// ReadyForApply reports whether an apply at the object's version would remove all
+// that we once wrote and no longer send.
+func (o *Owners) ReadyForApply() bool {
+	sharesWithUs := func(e *entry) bool { return e.manager() == unknownManager && !parse(e.raw).Equals(e.set()) }
+	isOutdated := func(e *entry) bool { return e.raw["operation"] != Apply || e.raw["apiVersion"] != o.live["apiVersion"] }
+	return !o.TakesOver() && !slices.ContainsFunc(o.ours, isOutdated) && !slices.ContainsFunc(o.theirs, sharesWithUs)
+}
+
+// Contested returns the fields of others that sent does not leave as they are. An
+// update takes over those that really change, but not one that is merely spelt
+// differently, or that the server sets to the same default again.
+func (o *Owners) Contested(sent map[string]any) Fields {
+	contested := fieldpath.NewSet()
+	for path := range union(o.theirs).All() {
+		if !isMetadata(path) && !tree.Equal(valueAt(sent, path), valueAt(o.live, path)) {
+			contested.Insert(path.Copy())
+		}
+	}
+	return fieldsOf(contested)
+}
+
+// Claimed returns managed fields in which we have one entry, of this operation,
+// for all that is ours, and for more. Of the metadata it has only what declared
+// has, markers included, since the rest is the member's.
+func (o *Owners) Claimed(operation string, declared map[string]any, more Fields) []any {
+	ours := fieldpath.NewSet()
+	for path := range union(slices.Concat(o.ours, o.installers)).All() {
+		if !isMetadata(path) || valueAt(declared, path) != nil {
+			ours.Insert(path.Copy())
+		}
+	}
+	if more.below != nil {
+		ours = ours.Union(more.below)
+	}
+	entries := []any{withFields(newEntry(marker.FieldManager, operation, o.live), ours)}
+	for _, e := range slices.Concat(o.theirs, o.status) {
+		if e.manager() == unknownManager {
+			entries = append(entries, withFields(e.raw, e.set()))
+		} else {
+			entries = append(entries, e.raw)
+		}
+	}
+	return entries
+}
+
+func newEntry(manager, operation string, live map[string]any) map[string]any {
+	return map[string]any{"manager": manager, "operation": operation, "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}
+}
+
+func isMetadata(path fieldpath.Path) bool {
+	return path[0].Equals(fieldpath.FieldNameElement("metadata"))
+}
+
+func valueAt(value any, path fieldpath.Path) any {
+	for _, element := range path {
+		items, _ := value.([]any)
+		if element.FieldName != nil {
+			value = tree.Child(value, *element.FieldName)
+		} else if i := slices.IndexFunc(items, func(item any) bool { return identifies(element, item) }); i >= 0 {
+			value = items[i]
+		} else {
+			return nil
+		}
+	}
+	return value
+}
+
+func withFields(raw map[string]any, set *fieldpath.Set) map[string]any {
+	// A set that was parsed from JSON always encodes.
+	encoded, _ := set.ToJSON()
+	next := maps.Clone(raw)
+	next["fieldsV1"], _ = tree.Decode(encoded)
+	return next
+}

@@ -1,0 +1,66 @@
+package decide
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/managed"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// ownersOf returns who wrote live, for telling whether it is current.
+func (p Policy) ownersOf(live *unstructured.Unstructured) *managed.Owners {
+	owners := managed.Of(live.Object)
+	if p.KubeFed && owners.Shared() {
+		return owners.AfterKubeFed()
+	}
+	return owners
+}
+
+// ownersForWrite also counts as ours what the tools wrote that we adopt live from.
+// The first release adopted copies without that, and their next write makes up for it.
+func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured) *managed.Owners {
+	owners := p.ownersOf(live)
+	switch whose, _ := p.ownershipOf(desired.Ref, live); {
+	case whose < inherited && !owners.Tracked() && !desired.ServerSide:
+		return owners.WithUnknownWriter(desired.Object.Object)
+	case whose < inherited:
+		return owners.AfterInstallers(nil)
+	case whose == ours && marker.Annotation(live.Object, marker.Adopted) != "" && marker.DeclaredOn(live.Object).Digest == "":
+		return owners.AfterInstallers(desired.Object.Object)
+	}
+	return owners
+}
+
+// Claim returns an update's object with the managed fields that make what we take
+// over ours. An update by itself takes only the fields that it changes.
+func (p Policy) Claim(obj *unstructured.Unstructured, desired *Desired, owners *managed.Owners) *unstructured.Unstructured {
+	var contested managed.Fields
+	if !desired.ServerSide && owners.Shared() {
+		contested = owners.Contested(obj.Object)
+	}
+	if !owners.TakesOver() && !contested.Any() {
+		return obj
+	}
+	return withManagedFields(obj, owners.Claimed(managed.Update, p.Declared(desired, obj).Object, contested))
+}
+
+// HandToApplier returns stored with all that we wrote owned by our applier, so
+// that later applies can remove it. It returns nil if that is so already.
+func (p Policy) HandToApplier(desired *Desired, stored *unstructured.Unstructured) *unstructured.Unstructured {
+	owners := managed.Of(stored.Object)
+	if owners.ReadyForApply() {
+		return nil
+	}
+	declared := p.NoteWrite(p.Declared(desired, stored), desired, stored)
+	return withManagedFields(stored, owners.Claimed(managed.Apply, declared.Object, managed.Fields{}))
+}
+
+func withManagedFields(obj *unstructured.Unstructured, entries []any) *unstructured.Unstructured {
+	content := maps.Clone(obj.Object)
+	metadata := maps.Clone(tree.Map(content, "metadata"))
+	content["metadata"], metadata["managedFields"] = metadata, entries
+	return &unstructured.Unstructured{Object: content}
+}

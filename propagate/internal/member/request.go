@@ -1,0 +1,116 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/deadline"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// errToldToWait stands for the 429s that client-go hides. It sleeps out their
+// Retry-After within the request's deadline, and then reports only that deadline.
+var errToldToWait = apierrors.NewTooManyRequests("the server kept asking us to wait, until the request's deadline", 0)
+
+// Cancelled returns the fault of a call whose context has ended.
+func Cancelled(ctx context.Context) *outcome.Fault {
+	return &outcome.Fault{Reason: outcome.Cancelled, Err: ctx.Err()}
+}
+
+// Unusable returns why no request is sent any more, or nil.
+func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
+	if ctx.Err() != nil {
+		return Cancelled(ctx)
+	}
+	return c.down.Load()
+}
+
+// Request makes one request about at, under the client's rules.
+func Request[T any](ctx context.Context, c *Client, at Address, send func(context.Context) (T, error)) (value T, _ *outcome.Fault) {
+	if fault := c.Unusable(ctx); fault != nil {
+		return value, fault
+	}
+	answer, err := attempt(ctx, c.Timeout, send)
+	if err == nil {
+		return answer, nil
+	}
+	fault := classify(err, at)
+	doubtful := isSilence(err) || errors.Is(err, errToldToWait)
+	if doubtful {
+		c.probe(ctx, fault.Err)
+	}
+	if unusable := c.Unusable(ctx); unusable != nil && (doubtful || !isStatus(err)) {
+		return value, unusable
+	}
+	return value, fault
+}
+
+func attempt[T any](ctx context.Context, timeout time.Duration, send func(context.Context) (T, error)) (T, error) {
+	// between is set once the client has finished with an answer, and until it has sent another request.
+	var responded, between atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotFirstResponseByte: func() { responded.Store(true) },
+		GetConn:              func(string) { between.Store(responded.Load()) },
+		PutIdleConn:          func(error) { between.Store(responded.Load()) },
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				between.Store(false)
+			}
+		},
+	})
+	value, err := deadline.Run(traced, timeout, func(ctx context.Context) (T, error) {
+		value, err := send(ctx)
+		if apierrors.IsUnauthorized(err) {
+			// client-go renews an expired token on a 401, but leaves the retry to us.
+			responded.Store(false)
+			between.Store(false)
+			return send(ctx)
+		}
+		return value, err
+	})
+	if between.Load() && errors.Is(err, context.DeadlineExceeded) {
+		err = errToldToWait
+	}
+	return value, err
+}
+
+// isSilence reports whether an error may mean that the API server was not reached.
+// A proxy in front of a dead one answers in its place.
+func isSilence(err error) bool {
+	status, _ := statusOf(err)
+	fromGateway := status.Code == http.StatusBadGateway || status.Code == http.StatusServiceUnavailable || status.Code == http.StatusGatewayTimeout
+	return Unanswered(err) || fromGateway && !admissionDenial.MatchString(status.Message)
+}
+
+// probe tells a dead or overloaded cluster from one request that a webhook holds
+// up. Any other answer, a refusal included, shows that the cluster lives.
+func (c *Client) probe(ctx context.Context, cause error) {
+	asked := time.Now()
+	c.probing.Lock()
+	defer c.probing.Unlock()
+	if c.Unusable(ctx) != nil || c.answered.After(asked) {
+		return
+	}
+	system := BuiltIn(kinds.Namespace, "", metav1.NamespaceSystem)
+	_, err := attempt(ctx, c.Timeout/4, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return c.Dynamic.Resource(system.Resource).Get(ctx, system.Name, metav1.GetOptions{})
+	})
+	switch {
+	case errors.Is(err, errToldToWait):
+		c.down.Store(&outcome.Fault{Reason: outcome.Throttled, Err: err})
+	case err != nil && isSilence(err):
+		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: fmt.Errorf("the cluster does not answer: %w", cause)})
+	default:
+		c.answered = time.Now()
+	}
+}
