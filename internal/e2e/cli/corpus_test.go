@@ -25,21 +25,28 @@ func corpus() (path string, objects int) {
 }
 
 func TestCorpus(t *testing.T) {
+	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
+		t.Run(name, func(t *testing.T) { testCorpus(t, "fedctl apply -o json"+everywhere+mode) })
+	}
+}
+
+func testCorpus(t *testing.T, apply string) {
 	sh := newShell(t)
 	path, objects := corpus()
 	resources, err := federate.Load(sh.parse(sh.run(0, "", "fedctl flatten -o json -f", path).stdout), federate.Options{})
 	require.NoError(t, err)
 	require.Len(t, resources, objects)
 
-	first := sh.run(0, "", "fedctl apply -o json"+everywhere+" -f", path)
+	first := sh.run(0, "", apply+" -f", path)
 	require.Equal(t, counts{"Created": 3 * objects}, first.tally())
-	assert.Equal(t, fmt.Sprintf("Total: %d Created\n", 3*objects), first.stderr)
+	assert.Regexp(t, fmt.Sprintf(`^(warning: .*\n)*Total: %d Created\n$`, 3*objects), first.stderr)
 
 	sh.awaitAPIServices(resources)
-	before := sh.resourceVersions(resources)
-	assert.Equal(t, counts{"Unchanged": 3 * objects}, sh.run(0, "", "fedctl apply -o json"+everywhere+" -f", path).tally())
+	before, traffic := sh.resourceVersions(resources), sh.watch()
+	assert.Equal(t, counts{"Unchanged": 3 * objects}, sh.run(0, "", apply+" -f", path).tally())
 	federated := sh.run(0, "", "fedctl federate -f", path).stdout
-	assert.Equal(t, counts{"Unchanged": 3 * objects}, sh.run(0, federated, "fedctl apply -o json -f -"+everywhere).tally())
+	assert.Equal(t, counts{"Unchanged": 3 * objects}, sh.run(0, federated, apply+" -f -").tally())
+	sh.assertNoWrites(traffic)
 	assert.Equal(t, before, sh.resourceVersions(resources))
 
 	// The APIService has no backend, so discovery is partial.

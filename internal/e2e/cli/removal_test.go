@@ -34,7 +34,6 @@ func TestNothingIsPrunedUntilTheInputIsInPlace(t *testing.T) {
 	valid := strings.Replace(refused, "Sometimes", "Always", 1)
 	for _, c := range []struct{ manifest, flags, why string }{
 		{before, "-mistyped", "is written (MissingDependency)"},
-		{strings.Replace(before, "kind: Deployment", "kind: deployment", 1), "", "is written (NotOwned)"},
 		{refused, "", "is written (Invalid)"},
 		{refused, " --server-side", "is written (Invalid)"},
 		{valid, " --wait 100ms", "is healthy"},
@@ -46,6 +45,7 @@ func TestNothingIsPrunedUntilTheInputIsInPlace(t *testing.T) {
 		require.Contains(t, sh.names(eu, configs), "settings-1")
 		require.Equal(t, []string{"web"}, sh.names(eu, deployments))
 	}
+	assert.Contains(t, sh.run(2, strings.Replace(before, "kind: Deployment", "kind: deployment", 1), prune).stderr, "write it as Deployment")
 	plan := sh.run(2, refused, "fedctl diff -f - -o json --cluster eu --set $NS --prune -n $NS")
 	assert.Equal(t, 1, plan.tally()["Skipped/RemovalWaiting"])
 

@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -31,14 +32,20 @@ func TestFedctlTakesOver(t *testing.T) {
 			if c.records != "" {
 				s.expireJob()
 			}
-			before := s.copies()
+			before, contents := s.copies(), s.contents()
 			want := s.run(released.fedctl, "", apply+shop)
 
 			s.writes()
 			assert.Equal(t, want, s.run(current.fedctl, "", apply+shop))
-			if c.records != "" {
-				assert.Empty(t, s.writes())
+			if c.records == "" {
+				// With no record the release wrote at every run. Now one write adds the
+				// note that stands in for a record, and changes nothing else.
+				assert.Equal(t, contents, s.contents())
+				before = s.copies()
+				s.writes()
+				s.run(current.fedctl, "", apply+shop)
 			}
+			assert.Empty(t, s.writes())
 			assert.Equal(t, before, s.copies())
 			s.run(current.fedctl, "", "diff"+fleet+c.mode+" -f "+shop)
 
@@ -98,4 +105,19 @@ func TestControllerTakesOver(t *testing.T) {
 	s.eventually(func(c *assert.CollectT) { assert.NotContains(c, s.copies(), "us Secret/login") })
 	s.kubectl("", "delete federated --all -n $NS --timeout 2m")
 	assert.Empty(t, s.copies())
+}
+
+func TestCopyThatTheReleaseRewroteIsNotCurrent(t *testing.T) {
+	content, err := os.ReadFile(shop)
+	require.NoError(t, err)
+	for _, mode := range []string{"", " --server-side"} {
+		s := newScene(t)
+		apply := "apply -n $NS --cluster eu -f -" + mode
+		s.run(current.fedctl, string(content), apply)
+		want := s.contents()
+		s.run(released.fedctl, strings.NewReplacer("web:1", "web:0", "port: 80", "port: 80, name: old").Replace(string(content)), apply)
+		require.NotEqual(t, want, s.contents())
+		s.run(current.fedctl, string(content), apply)
+		assert.Equal(t, want, s.contents())
+	}
 }

@@ -1,6 +1,7 @@
 package upgrade_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/fedsync/fedsync/federate"
@@ -89,17 +91,31 @@ func (s *scene) startController(program, args string) (stop func()) {
 
 // copies returns the resourceVersion of each copy in the members.
 func (s *scene) copies() map[string]string {
-	versions := map[string]string{}
+	return s.describeCopies((*unstructured.Unstructured).GetResourceVersion)
+}
+
+// contents returns each copy, without its annotations and versions.
+func (s *scene) contents() map[string]string {
+	return s.describeCopies(func(obj *unstructured.Unstructured) string {
+		identity := fmt.Sprint(obj.GetUID(), obj.GetLabels())
+		delete(obj.Object, "metadata")
+		return fmt.Sprint(identity, obj.Object)
+	})
+}
+
+func (s *scene) describeCopies(describe func(*unstructured.Unstructured) string) map[string]string {
+	described := map[string]string{}
 	for _, member := range members {
 		for _, typ := range slices.DeleteFunc(federate.DefaultTypes(), func(t federate.Type) bool { return !t.Namespaced }) {
 			list, err := member.Client.Resource(typ.GroupVersionResource()).Namespace(s.namespace).List(s.Context(), metav1.ListOptions{})
 			require.NoError(s, err)
 			for _, obj := range list.Items {
-				versions[member.Name+" "+typ.Kind+"/"+obj.GetName()] = obj.GetResourceVersion()
+				key := member.Name + " " + typ.Kind + "/" + obj.GetName()
+				described[key] = describe(&obj)
 			}
 		}
 	}
-	return versions
+	return described
 }
 
 func (s *scene) expireJob() {

@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -48,11 +50,17 @@ func (k *Kubeconfig) Client(context string) (*dynamic.DynamicClient, error) {
 	return client, nil
 }
 
+// Namespace returns the namespace that a context gives kubectl.
+func (k *Kubeconfig) Namespace(context string) string {
+	return cmp.Or(k.config.Contexts[context].Namespace, metav1.NamespaceDefault)
+}
+
 // Fleet is the clusters of one command.
 type Fleet struct {
 	Members []propagate.Cluster
 
 	discovery map[string]discovery.DiscoveryInterface
+	addresses map[string]string
 	timeout   time.Duration
 
 	mu   sync.Mutex
@@ -62,11 +70,14 @@ type Fleet struct {
 // Fleet returns clients for clusters that are named after contexts. The timeout
 // bounds their discovery.
 func (k *Kubeconfig) Fleet(clusters []federate.Cluster, timeout time.Duration) (*Fleet, error) {
-	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout, gaps: map[string]error{}}
+	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout, addresses: map[string]string{}, gaps: map[string]error{}}
 	for _, cluster := range clusters {
 		client, err := k.Client(cluster.Name)
 		if err != nil {
 			return nil, err
+		}
+		if server := k.config.Clusters[k.config.Contexts[cluster.Name].Cluster]; server != nil {
+			fleet.addresses[cluster.Name] = server.Server + " " + server.ProxyURL + " " + server.TLSServerName
 		}
 		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Client: client})
 		if fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Name, timeout); err != nil {
@@ -99,6 +110,6 @@ func (k *Kubeconfig) restConfig(context string) (*rest.Config, error) {
 	}
 	// The dispatcher bounds the requests in flight, and the limiter would use up their deadlines.
 	config.QPS = -1
-	config.WarningHandler = rest.NoWarnings{}
+	config.WarningHandlerWithContext = propagate.WarningHandler{}
 	return config, nil
 }

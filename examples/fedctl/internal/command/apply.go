@@ -1,6 +1,8 @@
 package command
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fedsync/fedsync/propagate"
@@ -26,8 +28,8 @@ Plain objects go to every cluster. Clusters proceed independently, unless --wave
 			if err != nil {
 				return err
 			}
-			_, err = op.run("Applying", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
-				return op.dispatcher.Sync(cmd.Context(), op.resources, opts)
+			_, err = op.run("Applying", false, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
+				return op.dispatcher.Sync(ctx, op.resources, opts)
 			})
 			return err
 		},

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fedsync/fedsync/propagate"
@@ -30,8 +32,8 @@ created them and they hold no other copy, and nothing that is marked to stay.`,
 			if err != nil {
 				return err
 			}
-			_, err = op.run("Deleting", false, func(opts propagate.SyncOptions) (propagate.Report, error) {
-				return op.dispatcher.Delete(cmd.Context(), op.resources, propagate.DeleteOptions{
+			_, err = op.run("Deleting", false, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
+				return op.dispatcher.Delete(ctx, op.resources, propagate.DeleteOptions{
 					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, FinalizerWait: opts.FinalizerWait, Observe: opts.Observe,
 				})
 			})

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,8 +25,8 @@ Secret's values. The exit status is 1 if there are differences.`,
 			if err != nil {
 				return err
 			}
-			report, err := op.run("Comparing", true, func(opts propagate.SyncOptions) (propagate.Report, error) {
-				return op.dispatcher.Plan(cmd.Context(), op.resources, propagate.PlanOptions{SyncOptions: opts, DryRun: true})
+			report, err := op.run("Comparing", true, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
+				return op.dispatcher.Plan(ctx, op.resources, propagate.PlanOptions{SyncOptions: opts, DryRun: true})
 			})
 			if err == nil && slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return r.Diff != nil }) {
 				return errDifferences

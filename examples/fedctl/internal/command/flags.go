@@ -57,6 +57,9 @@ func (f *manifestFlags) loadOptions() federate.Options {
 
 // load makes resources of manifests, and prints their notes.
 func load(cmd *cobra.Command, manifests input.Manifests, opts federate.Options) ([]*federate.Resource, error) {
+	opts.OnLeftOut = func(ref federate.Ref, why string) {
+		output.Notef(cmd.ErrOrStderr(), "%s is left out: %s", ref, why)
+	}
 	resources, err := manifests.Load(opts)
 	for _, resource := range resources {
 		for _, note := range resource.Notes() {

@@ -1,14 +1,17 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -22,6 +25,7 @@ const listReadsAbove = 40
 type operation struct {
 	cmd        *cobra.Command
 	flags      *fleetFlags
+	kubeconfig *clusters.Kubeconfig
 	fleet      *clusters.Fleet
 	dispatcher *propagate.Dispatcher
 	resources  []*federate.Resource
@@ -60,7 +64,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &operation{cmd: cmd, flags: flags, fleet: fleet, dispatcher: dispatcher}, nil
+	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, dispatcher: dispatcher}, nil
 }
 
 // prepare connects, and loads the input. It writes nothing.
@@ -83,15 +87,34 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if op.resources, err = load(cmd, manifests, opts); err != nil {
 		return nil, err
 	}
+	op.warnOfContextNamespaces(manifests)
 	return op, nil
+}
+
+// warnOfContextNamespaces warns where kubectl would have put an object in another namespace.
+func (o *operation) warnOfContextNamespaces(manifests input.Manifests) {
+	if o.flags.namespace != "" || !manifests.UseDefaultNamespace(o.resources) {
+		return
+	}
+	for _, member := range o.fleet.Members {
+		if namespace := o.kubeconfig.Namespace(member.Name); namespace != metav1.NamespaceDefault {
+			output.Warningf(o.cmd.ErrOrStderr(), `context %q has the namespace %q, but objects without one go to "default"; give -n to choose`, member.Name, namespace)
+		}
+	}
 }
 
 // run makes a call, with progress on a terminal, and prints its results. The
 // error says why the command did not do all that it was asked.
-func (o *operation) run(verb string, plan bool, call func(propagate.SyncOptions) (propagate.Report, error)) (propagate.Report, error) {
+func (o *operation) run(verb string, plan bool, call func(context.Context, propagate.SyncOptions) (propagate.Report, error)) (propagate.Report, error) {
 	stderr := o.cmd.ErrOrStderr()
+	ctx, refuse := context.WithCancelCause(o.cmd.Context())
+	defer refuse(nil)
+	o.fleet.RefuseTwins(ctx, refuse)
+	if ctx.Err() != nil {
+		return propagate.Report{}, context.Cause(ctx)
+	}
 	progress := output.StartProgress(stderr, verb, o.fleet.Members, len(o.resources))
-	report, callErr := call(o.syncOptions(progress.Observe))
+	report, callErr := call(ctx, o.syncOptions(progress.Observe))
 	progress.Stop()
 
 	for _, gap := range o.fleet.Gaps() {
@@ -100,8 +123,9 @@ func (o *operation) run(verb string, plan bool, call func(propagate.SyncOptions)
 	for _, warning := range report.Warnings {
 		output.Warningf(stderr, "%s", warning)
 	}
+	output.ResultWarnings(stderr, report.Results)
 	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan}
-	return report, errors.Join(printer.Print(report.Results), shortfall(report, callErr))
+	return report, errors.Join(printer.Print(report.Results), shortfall(report, callErr, o.flags.recreate), context.Cause(ctx))
 }
 
 func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOptions {
@@ -123,7 +147,7 @@ func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOp
 }
 
 // shortfall sums up what calls for exit status 2. The results have the details.
-func shortfall(report propagate.Report, callErr error) error {
+func shortfall(report propagate.Report, callErr error, recreate bool) error {
 	has := func(reason propagate.Reason) bool {
 		return slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return r.Reason == reason })
 	}
@@ -138,6 +162,9 @@ func shortfall(report propagate.Report, callErr error) error {
 		errs = append(errs, fmt.Errorf("%d of %d results failed", failed, len(report.Results)))
 	} else {
 		errs = append(errs, callErr)
+	}
+	if has(propagate.ReasonImmutable) && !recreate {
+		errs = append(errs, errors.New("some changes take a new object: --recreate deletes and creates those copies"))
 	}
 	if has(propagate.ReasonRemovalLimit) {
 		errs = append(errs, errors.New("removals are held by the limit: if they are intended, raise --max-removals"))

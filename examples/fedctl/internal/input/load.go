@@ -3,9 +3,12 @@ package input
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 )
@@ -19,7 +22,7 @@ func (m Manifests) Load(opts federate.Options) ([]*federate.Resource, error) {
 		return nil, m.locate(err)
 	}
 	if len(resources) == 0 {
-		return nil, errors.New("no objects to propagate: the input only configures types")
+		return nil, errors.New("no objects to propagate: the input only configures types, or has only what clusters make")
 	}
 	return resources, nil
 }
@@ -28,6 +31,20 @@ func (m Manifests) Load(opts federate.Options) ([]*federate.Resource, error) {
 func (m Manifests) Types(opts federate.Options) ([]federate.Type, error) {
 	types, err := federate.Types(m.Objects(), opts)
 	return types, m.locate(err)
+}
+
+// UseDefaultNamespace reports whether a resource is in "default" only because its manifest names no namespace.
+func (m Manifests) UseDefaultNamespace(resources []*federate.Resource) bool {
+	// A federated object has another kind than its resource, so names have to do.
+	unplaced := sets.New[string]()
+	for _, obj := range m.Objects() {
+		if obj.GetNamespace() == "" {
+			unplaced.Insert(obj.GetName())
+		}
+	}
+	return slices.ContainsFunc(resources, func(r *federate.Resource) bool {
+		return r.Ref().Namespace == metav1.NamespaceDefault && unplaced.Has(r.Ref().Name)
+	})
 }
 
 // TypeConfigs returns the input's FederatedTypeConfigs, without what a hub added to them.
@@ -55,6 +72,10 @@ func (m Manifests) locate(err error) error {
 		return errors.Join(located...)
 	}
 	if fault := new(federate.Error); errors.As(err, &fault) {
+		// An object that is there twice wraps the fault of its twin.
+		if twin := new(federate.Error); errors.As(fault.Err, &twin) {
+			err = fmt.Errorf("%s is in the input twice, and differs from the one at %s: %s", twin.Object, m[twin.Index].File, m[twin.Index].Position)
+		}
 		return m[fault.Index].wrap(err)
 	}
 	return err

@@ -23,6 +23,15 @@ const (
 	blankSize = 6
 )
 
+const kustomizeAdvice = "this is input for kustomize, and no manifest: pipe `kubectl kustomize FOLDER` into -f -"
+
+// sourceFiles mark a folder from which another tool makes manifests.
+var sourceFiles = map[string]string{
+	"kustomization.yaml": kustomizeAdvice,
+	"kustomization.yml":  kustomizeAdvice,
+	"Chart.yaml":         "this is a Helm chart, and no manifest: pipe `helm template NAME FOLDER` into -f -",
+}
+
 // Manifests are objects, with lists expanded, in the order of their files.
 type Manifests []Manifest
 
@@ -119,6 +128,14 @@ func (r *reader) readFolder(folder string, hidden bool) error {
 	if err != nil {
 		return err
 	}
+	// The other files of a chart or a kustomization would only add misleading errors.
+	for _, entry := range entries {
+		if sourceFiles[entry.Name()] != "" {
+			if _, err := readFile(filepath.Join(folder, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
 	if len(entries) == 0 && !hidden {
 		r.empty = append(r.empty, folder)
 	}
@@ -148,7 +165,11 @@ func readFile(path string) (Manifests, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return decode(path, file)
+	manifests, err := decode(path, file)
+	if advice := sourceFiles[filepath.Base(path)]; err != nil && advice != "" {
+		return nil, fmt.Errorf("%s: %s", path, advice)
+	}
+	return manifests, err
 }
 
 func decode(name string, r io.Reader) (Manifests, error) {

@@ -133,3 +133,21 @@ func (p Printer) summary(results []propagate.Result) string {
 	}
 	return "Total: " + strings.Join(parts, ", ")
 }
+
+// ResultWarnings prints the results' warnings, each once for all the clusters that gave it.
+func ResultWarnings(w io.Writer, results []propagate.Result) {
+	var lines []string
+	clusters := map[string][]string{}
+	for _, r := range results {
+		for _, warning := range r.Warnings() {
+			line := fmt.Sprintf("%s: %s", r.Ref, warning)
+			if clusters[line] == nil {
+				lines = append(lines, line)
+			}
+			clusters[line] = append(clusters[line], r.Cluster)
+		}
+	}
+	for _, line := range lines {
+		Warningf(w, "%s: %s", strings.Join(clusters[line], ", "), line)
+	}
+}

@@ -1,10 +1,13 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fedsync/fedsync/propagate"
 )
@@ -68,11 +71,24 @@ func detail(r propagate.Result) string {
 	if r.Reason != "" {
 		parts = append(parts, string(r.Reason))
 	}
-	if text := r.Detail(); text != "" {
+	if text := shortened(r); text != "" {
 		parts = append(parts, text)
 	}
 	if r.Unverified {
 		parts = append(parts, "unverified, as it depends on another change")
 	}
 	return strings.Join(parts, ": ")
+}
+
+// longMessage is the length from which a server's message is mostly a dump of the object.
+const longMessage = 400
+
+// shortened returns a result's detail, with the fields' names in place of a long message about them.
+func shortened(r propagate.Result) string {
+	var failure *propagate.Error
+	var answer apierrors.APIStatus
+	if !errors.As(r.Err, &failure) || len(failure.Fields) == 0 || !errors.As(r.Err, &answer) || len(answer.Status().Message) < longMessage {
+		return r.Detail()
+	}
+	return strings.Replace(r.Detail(), answer.Status().Message, "the server refuses "+strings.Join(failure.Fields, ", ")+" (-o json has its words)", 1)
 }

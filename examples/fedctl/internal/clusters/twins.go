@@ -1,0 +1,58 @@
+package clusters
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// identityPatience is the most that a silent cluster delays the check for twins.
+const identityPatience = time.Second
+
+// RefuseTwins looks for one cluster under two names, which would place an object
+// under the one and remove it under the other. It tells by the UIDs of kube-system or,
+// where those may not be read, by the addresses. It calls refuse if it finds such a pair, possibly after
+// it has returned, since it does not wait long for an answer.
+func (f *Fleet) RefuseTwins(ctx context.Context, refuse func(error)) {
+	var seen sync.Map
+	claim := func(identity, name string) {
+		if other, taken := seen.LoadOrStore(identity, name); taken {
+			pair := []string{fmt.Sprint(other), name}
+			slices.Sort(pair)
+			refuse(fmt.Errorf("contexts %q and %q are the same cluster: give only one of them", pair[0], pair[1]))
+		}
+	}
+	if len(f.Members) < 2 {
+		return
+	}
+	answered := make(chan struct{}, len(f.Members))
+	for _, member := range f.Members {
+		go func() {
+			defer func() { answered <- struct{}{} }()
+			bounded, cancel := context.WithTimeout(ctx, f.timeout)
+			defer cancel()
+			namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+			system, err := member.Client.Resource(namespaces).Get(bounded, metav1.NamespaceSystem, metav1.GetOptions{})
+			switch {
+			case err == nil:
+				claim(string(system.GetUID()), member.Name)
+			case apierrors.IsForbidden(err):
+				claim(f.addresses[member.Name], member.Name)
+			}
+		}()
+	}
+	patience := time.After(identityPatience)
+	for range f.Members {
+		select {
+		case <-answered:
+		case <-patience:
+			return
+		}
+	}
+}
