@@ -88,7 +88,7 @@ func run(ctx context.Context, cfg config.Config) error {
 	hubOptions := hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Discovery: hubDiscovery.RESTClient()}
 	if cfg.DryRun {
 		return preview.Run(ctx, client, preview.Options{
-			Hub: hubOptions, Owner: cfg.Owner, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
+			Hub: hubOptions, Owner: cfg.Owner, ServerSide: cfg.ServerSide, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
 		}, os.Stdout)
 	}
 
@@ -99,6 +99,7 @@ func run(ctx context.Context, cfg config.Config) error {
 	propagator, err := engine.New(client, engine.Options{
 		Hub:            hubOptions,
 		Owner:          cfg.Owner,
+		ServerSide:     cfg.ServerSide,
 		HubID:          hubID,
 		Guard:          guard.Options{Limit: cfg.MaxRemovals, Annotation: cfg.ForShard(annotation.ConfirmRemovals), Namespace: cfg.Namespace},
 		Members:        source,

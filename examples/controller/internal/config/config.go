@@ -27,6 +27,7 @@ type Config struct {
 
 	MaxRemovals, Workers          int
 	RequestTimeout, ProbeInterval time.Duration
+	ServerSide                    bool
 	DryRun                        bool
 
 	LeaderElect             bool
@@ -48,6 +49,7 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	flags.StringVar(&c.Owner, "owner", "fedsync", "marks copies as this controller's; others' objects are left alone")
 	shard := flags.String("shard", "", "a label `selector` for the federated objects to handle (default: all)")
 	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that a cluster or namespace change removes unconfirmed")
+	flags.BoolVar(&c.ServerSide, "server-side", false, "use server-side apply: own the template's fields, not the whole object")
 	flags.BoolVar(&c.DryRun, "dry-run", false, "print what would change, write nothing, and exit")
 	flags.IntVar(&c.Workers, "workers", 8, "concurrent requests to each member, and of each kind to the hub")
 	flags.DurationVar(&c.RequestTimeout, "request-timeout", 15*time.Second, "deadline of a request to a member")

@@ -34,7 +34,8 @@ const recordCacheLifetime = 30 * time.Minute
 type Options struct {
 	Hub hub.Options
 	// Owner marks the copies.
-	Owner string
+	Owner      string
+	ServerSide bool
 	// HubID tells the hub among the members.
 	HubID   types.UID
 	Guard   guard.Options

@@ -81,7 +81,7 @@ func (e *Engine) nextFleet(ctx context.Context, previous *fleet, usable []member
 	}
 	var err error
 	next.dispatcher, err = propagate.New(clusters, propagate.Options{
-		Owner: e.opts.Owner, LeaveSets: true, KubeFed: true, Tracker: promptJobRecords{e.records},
+		Owner: e.opts.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: e.opts.ServerSide, Tracker: promptJobRecords{e.records},
 		RequestTimeout: e.opts.RequestTimeout, Logger: logr.FromContextOrDiscard(ctx),
 	})
 	return next, err

@@ -82,6 +82,9 @@ func (e *Engine) place(ctx context.Context, j job) error {
 		copy: status.Placed(result, j.kind.CollectStatus), done: result.Done(), warnings: report.Warnings,
 		settled: j.last.settled || result.Done(), repairs: j.last.repairs, repairedAt: j.last.repairedAt,
 	}
+	if !next.copy.Written {
+		next.copy.Written, next.copy.Warnings = j.last.copy.Written, j.last.copy.Warnings
+	}
 	if result.Object != nil {
 		next.resourceVersion = result.Object.GetResourceVersion()
 	}

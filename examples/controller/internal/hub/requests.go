@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -153,5 +154,7 @@ func (k Kind) withhold(err error) error {
 	if k.Target.GroupKind() != (schema.GroupKind{Kind: "Secret"}) || !errors.As(err, &answer) {
 		return err
 	}
-	return fmt.Errorf("the hub answered %d %s (text withheld: it may quote the Secret)", answer.Status().Code, answer.Status().Reason)
+	// Even the reason may be a webhook's own text.
+	code := int(answer.Status().Code)
+	return fmt.Errorf("the hub answered %d %s (text withheld: it may quote the Secret)", code, http.StatusText(code))
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/fedsync/fedsync/propagate"
 )
 
 const (
@@ -27,8 +29,8 @@ func NewClient(config *rest.Config) (dynamic.Interface, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	config.UserAgent = "fedsync-controller"
-	// A warning may quote a Secret's values.
-	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, rest.NoWarnings{}
+	// client-go would log warnings, which may quote a Secret's values.
+	config.WarningHandlerWithContext = propagate.WarningHandler{}
 	return dynamic.NewForConfig(config)
 }
 

@@ -32,8 +32,9 @@ const (
 
 // Options configures [Run].
 type Options struct {
-	Hub   hub.Options
-	Owner string
+	Hub        hub.Options
+	Owner      string
+	ServerSide bool
 	// Members must be read-only.
 	Members              members.Source
 	MaxRemovals, Workers int
@@ -64,7 +65,7 @@ func Run(ctx context.Context, client dynamic.Interface, opts Options, out io.Wri
 		return err
 	}
 	dispatcher, err := propagate.New(clusters, propagate.Options{
-		Owner: opts.Owner, LeaveSets: true, KubeFed: true, Concurrency: opts.Workers, RequestTimeout: opts.RequestTimeout,
+		Owner: opts.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: opts.ServerSide, Concurrency: opts.Workers, RequestTimeout: opts.RequestTimeout,
 		Tracker: version.NewBuffer(records, version.BufferOptions{CacheFor: time.Hour}),
 	})
 	if err != nil {
@@ -77,8 +78,13 @@ func Run(ctx context.Context, client dynamic.Interface, opts Options, out io.Wri
 	if len(report.Results) == 0 && err != nil {
 		return err
 	}
+	isSplit := map[federate.Ref]bool{}
+	for _, resource := range resources {
+		isSplit[resource.Ref()] = resource.Among(fleet) != resource
+	}
 	for _, result := range report.Results {
 		p.result(result, verdicts[keys[result.Ref]].Held.Has(result.Cluster))
+		p.remarks(result, isSplit[result.Ref])
 	}
 	if p.failures > 0 {
 		return fmt.Errorf("the dry run found failures: %d", p.failures)
@@ -164,6 +170,17 @@ func (p *printer) result(result propagate.Result, held bool) {
 		p.line("%s\n    %s", result, strings.ReplaceAll(strings.TrimSpace(result.Diff.Unified), "\n", "\n    "))
 	default:
 		p.line("%s", result)
+	}
+}
+
+// remarks adds a result's warnings, and points out where a replica split moves what runs.
+func (p *printer) remarks(result propagate.Result, isSplit bool) {
+	for _, warning := range result.Warnings() {
+		p.line("    warning: %q", warning)
+	}
+	scales := func(change propagate.Change) bool { return change.Path == "/spec/replicas" || change.Path == "/spec" }
+	if isSplit && result.Diff != nil && slices.ContainsFunc(result.Diff.Changes, scales) {
+		p.line("    warning: its ReplicaSchedulingPreference gives this cluster other replicas than it has; KubeFed divided some differently (see docs/from-kubefed.md)")
 	}
 }
 

@@ -41,11 +41,16 @@ func (c Code) waits() bool {
 	return c == Pending || c == Suspended || c == WaveWaiting || c == WaitingForRemoval || c == RemovalHeld
 }
 
+// maxWarnings bounds the size of a status.
+const maxWarnings = 3
+
 // Copy is the state of an object in one cluster.
 type Copy struct {
 	Cluster
 	// Selected is set where the object is placed.
 	Selected bool
+	// Written is set if this process has written the copy, and so knows its Warnings.
+	Written bool
 	// Summary is of this copy alone.
 	Summary health.Summary
 }
@@ -57,6 +62,10 @@ func Placed(result propagate.Result, collectStatus bool) Copy {
 		failed, timedOut = CreationFailed, CreationTimedOut
 	}
 	placed := Copy{Cluster: describe(result, failed, timedOut), Selected: true}
+	placed.Written = result.Action == propagate.Created || result.Action == propagate.Updated || len(result.Warnings()) > 0
+	for _, warning := range result.Warnings()[:min(len(result.Warnings()), maxWarnings)] {
+		placed.Warnings = append(placed.Warnings, clip(warning))
+	}
 	switch {
 	case result.Reason == propagate.ReasonIgnored:
 		placed.Status, placed.Message = ManagedLabelFalse, result.Detail()

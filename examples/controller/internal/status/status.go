@@ -43,9 +43,11 @@ type Condition struct {
 
 // Cluster is an entry of status.clusters.
 type Cluster struct {
-	Name          string         `json:"name"`
-	Status        Code           `json:"status,omitempty"`
-	Message       string         `json:"message,omitempty"`
+	Name    string `json:"name"`
+	Status  Code   `json:"status,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Warnings are those of the latest write of this generation.
+	Warnings      []string       `json:"warnings,omitempty"`
 	Health        health.Status  `json:"health,omitempty"`
 	HealthMessage string         `json:"healthMessage,omitempty"`
 	RemoteStatus  map[string]any `json:"remoteStatus,omitempty"`
@@ -99,6 +101,10 @@ func (s Status) Next(seen Observation, now time.Time) (Status, bool) {
 	copies := slices.SortedFunc(slices.Values(seen.Copies), func(a, b Copy) int { return cmp.Compare(a.Name, b.Name) })
 	next := Status{ObservedGeneration: seen.Generation, Summary: summarize(copies), Notes: seen.Notes}
 	for _, c := range copies {
+		// After a restart nothing is written, and only the stored status has the warnings.
+		if i := slices.IndexFunc(s.Clusters, func(old Cluster) bool { return old.Name == c.Name }); i >= 0 && !c.Written && s.ObservedGeneration == seen.Generation {
+			c.Warnings = s.Clusters[i].Warnings
+		}
 		next.Clusters = append(next.Clusters, c.Cluster)
 	}
 	problem := cmp.Or(seen.Problem, problemIn(next.Clusters))
