@@ -22,15 +22,14 @@ func (sh *shell) editKubeconfig(edit func(*clientcmdapi.Config)) {
 }
 
 // usePlugin has eu's credentials come from a shell script, which runs in a folder of its own.
-func (sh *shell) usePlugin(script string) (dir string) {
-	dir = sh.TempDir()
+func (sh *shell) usePlugin(script string) {
+	dir := sh.TempDir()
 	sh.editKubeconfig(func(config *clientcmdapi.Config) {
 		config.AuthInfos["eu"] = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
 			APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 			Command: "/bin/sh", Args: []string{"-c", "cd " + dir + "; " + script},
 		}}
 	})
-	return dir
 }
 
 func TestHangingCredentialPluginMeetsTheDeadline(t *testing.T) {

@@ -60,7 +60,7 @@ func TestCustomResourceMovesToANewVersion(t *testing.T) {
 	inBothModes(t, func(s *scene) {
 		s.knowWidgets()
 		s.sync(stream(widgetCRD, widget))
-		first := widgetCRD[strings.Index(widgetCRD, "  - name: v1"):]
+		_, first, _ := strings.Cut(widgetCRD, "versions:\n")
 		second := strings.Replace(first, "name: v1", "name: v2", 1)
 		moved := strings.NewReplacer("/v1", "/v2", "size: 1", "colour: blue").Replace(widget)
 		s.sync(stream(strings.Replace(widgetCRD, "storage: true", "storage: false", 1)+second, moved))
