@@ -41,7 +41,7 @@ type Result struct {
 }
 
 // Warnings returns, for people, what to know about a write although it is no
-// failure: the fields that it took from another program, and what the server
+// failure: another program's fields that it removed, and what the server
 // said, if its client has a [WarningHandler].
 func (r Result) Warnings() []string {
 	if r.warnings == nil {

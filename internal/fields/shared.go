@@ -53,9 +53,19 @@ func RetainTheirs(gk schema.GroupKind, desired, live map[string]any, owners *man
 	if _, builtIn := kinds.Lookup(gk); !builtIn {
 		payload = []string{"spec"}
 	}
-	if !slices.ContainsFunc(payload, func(field string) bool { return !tree.IsEmpty(desired[field]) }) {
-		owners.KeepOthersIn(desired, payload)
+	if gk == kinds.Secret && isBlankTLS(desired) {
+		for _, key := range owners.Theirs().At("data").Names() {
+			tree.Delete(desired, "data", key)
+		}
+	} else if slices.ContainsFunc(payload, func(field string) bool { return !tree.IsEmpty(desired[field]) }) {
+		return
 	}
+	owners.KeepOthersIn(desired, payload)
+}
+
+// isBlankTLS reports whether a TLS Secret is as empty as a server lets it be.
+func isBlankTLS(secret map[string]any) bool {
+	return secret["type"] == "kubernetes.io/tls" && tree.Equal(secret["data"], map[string]any{"tls.crt": "", "tls.key": ""})
 }
 
 func retainWebhookFields(desired, live map[string]any, theirs managed.Fields) {

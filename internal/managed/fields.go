@@ -38,6 +38,19 @@ func parse(entry map[string]any) *fieldpath.Set {
 	return set
 }
 
+// parseFor is parse, but counts a Secret's stringData as its data. Whoever applies
+// the first owns it under that name, although only the second is stored.
+func parseFor(live, entry map[string]any) *fieldpath.Set {
+	set := parse(entry)
+	if live["kind"] != "Secret" || live["apiVersion"] != "v1" {
+		return set
+	}
+	for _, key := range fieldsOf(set).At("stringData").Names() {
+		set.Insert(fieldpath.MakePathOrDie("data", key))
+	}
+	return set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("stringData")))
+}
+
 // Any reports whether the place, or anything below it, is owned.
 func (f Fields) Any() bool { return f.self || f.below != nil }
 

@@ -44,7 +44,7 @@ func (e *entry) fields() Fields { return fieldsOf(e.set()) }
 func Of(live map[string]any) *Owners {
 	o := &Owners{live: live}
 	for _, raw := range tree.Maps(live, "metadata", "managedFields") {
-		e := &entry{raw: raw, set: sync.OnceValue(func() *fieldpath.Set { return parse(raw) })}
+		e := &entry{raw: raw, set: sync.OnceValue(func() *fieldpath.Set { return parseFor(live, raw) })}
 		switch {
 		case raw["subresource"] == "status":
 			o.status = append(o.status, e)

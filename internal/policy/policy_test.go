@@ -26,6 +26,8 @@ func TestCheck(t *testing.T) {
 		{"annotations", "fedsync.io/memberfields", "/spec", "did you mean"},
 		{"annotations", "fedsync.io/member-fields", "spec.replicas", "spec.replicas"},
 		{"annotations", "fedsync.io/member-fields", "/spec/a /spec/b", "put a comma"},
+		{"annotations", "fedsync.io/member-fields", "/spec/ports[name=a]/port", "write a list item as /[key=value]"},
+		{"annotations", "fedsync.io/member-fields", `/spec/ports/[name="a"]/port`, "without quotes"},
 		{"annotations", "fedsync.io/member-fields", "/metadata/labels", "cannot be the member's"},
 		{"annotations", "fedsync.io/member-fields", "/metadata/labels/fedsync.io~1owner", "cannot be the member's"},
 		{"annotations", "fedsync.io/keep", "yes", `must be "true" or "false"`},
@@ -67,4 +69,10 @@ func TestKeptBy(t *testing.T) {
 		assert.Equal(t, c.always, policy.KeptBy(obj) != "", c)
 		assert.Equal(t, c.fromPruning, policy.KeptFromPruningBy(obj) != "", c)
 	}
+}
+
+func TestMemberFieldsCannotNameAnItemByAWord(t *testing.T) {
+	obj := object("annotations", "fedsync.io/member-fields", "/spec/ports/*/hosts/web/name")
+	obj["spec"] = map[string]any{"ports": []any{map[string]any{"hosts": []any{}}}}
+	assert.ErrorContains(t, policy.Check(obj), `"web" falls on a list`)
 }

@@ -42,6 +42,9 @@ func MemberPaths(obj map[string]any) ([][]string, error) {
 		if strings.ContainsAny(pointers[i], "\n\t") || strings.Contains(pointers[i], " /") {
 			return nil, fmt.Errorf("annotation %s: put a comma between the paths in %q", MemberFields, pointers[i])
 		}
+		if err := tree.CheckSegments(obj, path); err != nil {
+			return nil, fmt.Errorf("annotation %s: path %q: %w", MemberFields, pointers[i], err)
+		}
 		isOneKey := len(path) == 3 && (path[1] == "labels" || path[1] == "annotations") && !strings.HasPrefix(path[2], "fedsync.io/")
 		if slices.Contains([]string{"apiVersion", "kind", "stringData"}, path[0]) || path[0] == "metadata" && !isOneKey {
 			return nil, fmt.Errorf("annotation %s: %q cannot be the member's; name a field of the body, such as /data/key, or one label or annotation (with ~1 for a slash)",

@@ -38,8 +38,8 @@ func ParseFields(pointers []string) ([][]string, error) {
 		if paths[i], err = ParsePointer(pointer); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(paths[i], func(segment string) bool { return strings.HasPrefix(segment, "[") && !isSelector(segment) }) {
-			return nil, fmt.Errorf("path %q: write a list item as [key=value], with ~1 for a slash", pointer)
+		if slices.ContainsFunc(paths[i], isMistypedSelector) {
+			return nil, fmt.Errorf("path %q: write a list item as /[key=value], without quotes, and with ~1 for a slash", pointer)
 		}
 	}
 	return paths, nil

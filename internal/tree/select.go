@@ -22,6 +22,33 @@ func isSelector(segment string) bool {
 	return matches || segment == everyItem
 }
 
+func isMistypedSelector(segment string) bool {
+	if _, value, matches := parseMatch(segment); matches {
+		return strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'")
+	}
+	return strings.HasPrefix(segment, "[") || strings.Contains(segment, "[") && strings.Contains(segment, "=")
+}
+
+// CheckSegments fails if a segment of path falls on a list in value, and cannot select an item.
+func CheckSegments(value any, path []string) error {
+	if len(path) == 0 {
+		return nil
+	}
+	list, isList := value.([]any)
+	if !isList {
+		return CheckSegments(Child(value, path[0]), path[1:])
+	}
+	if _, notIndex := strconv.Atoi(path[0]); notIndex != nil && !isSelector(path[0]) {
+		return fmt.Errorf("%q falls on a list: write an index, * or [key=value]", path[0])
+	}
+	for _, i := range selectItems(list, path[0]) {
+		if err := CheckSegments(list[i], path[1:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // SegmentFor returns the segment that best names a list's item.
 func SegmentFor(item any, index int) string {
 	if name, ok := Child(item, "name").(string); ok {

@@ -14,7 +14,8 @@ func TestAdoptedInstallationEndsLikeAFreshOne(t *testing.T) {
 		oldLabel    = "metadata: {name: web, labels: {chart: web-1}}"
 	)
 	settings := func(data string) string {
-		return "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {" + data + "}}\n"
+		return "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {" + data + "}}\n" +
+			"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {" + data + "}}\n"
 	}
 	for installer, install := range map[string]string{
 		"kubectl":             "kubectl apply",
@@ -37,7 +38,7 @@ func TestAdoptedInstallationEndsLikeAFreshOne(t *testing.T) {
 						sh.run(0, older, "fedctl apply --cluster eu"+flags)
 					}
 					sh.run(0, newer, "fedctl apply --cluster eu --cluster us"+flags)
-					for name, resource := range map[string]schema.GroupVersionResource{"web": deployments, "settings": configs} {
+					for name, resource := range map[string]schema.GroupVersionResource{"web": deployments, "settings": configs, "login": secrets} {
 						fresh, adopted := sh.get(us, resource, name), sh.get(eu, resource, name)
 						assert.Equal(t, fresh.Object["spec"], adopted.Object["spec"])
 						assert.Equal(t, fresh.Object["data"], adopted.Object["data"])

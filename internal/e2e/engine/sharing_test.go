@@ -50,7 +50,9 @@ const (
 
 func TestWhatOthersFillInStays(t *testing.T) {
 	for name, c := range map[string]struct{ manifest, patch, pointer string }{
-		"Secret":    {"{apiVersion: v1, kind: Secret, metadata: {name: it}}", "{data: {tls.key: eA==}}", "/data"},
+		"Secret": {"{apiVersion: v1, kind: Secret, metadata: {name: it}}", "{data: {tls.key: eA==}}", "/data"},
+		"TLS Secret": {"{apiVersion: v1, kind: Secret, metadata: {name: it}, type: kubernetes.io/tls, data: {tls.crt: '', tls.key: ''}}",
+			"{data: {tls.key: eA==, ca.crt: eA==}}", "/data"},
 		"ConfigMap": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: it}, data: {}}", "{data: {ca.crt: x}}", "/data"},
 		"Lease":     {"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: it}}", "{spec: {holderIdentity: x}}", "/spec"},
 		"webhook": {emptyWebhook, `[` + addTerm + `, {op: add, path: /webhooks/0/clientConfig/service/path, value: /check},

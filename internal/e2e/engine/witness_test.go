@@ -128,3 +128,18 @@ func TestSecretCarriesNoDigest(t *testing.T) {
 	s.sync(secret("two"))
 	assert.Equal(t, before, s.get(secret("two")).GetAnnotations())
 }
+
+// kubectl rollout undo gives a Deployment the annotations of the earlier revision, and no others.
+func TestRollbackToBeforeAdoptionIsRepaired(t *testing.T) {
+	withAndWithoutRecords(t, func(s *scene) {
+		const image = "/spec/template/spec/containers/0/image"
+		s.sync(deployment)
+		s.patch(deployment, "[{op: replace, path: /metadata/annotations, value: {}}, {op: replace, path: "+image+", value: old}]")
+		assert.Equal(s, []string{"Updated/Adopted"}, summary(s.sync(deployment)))
+		assert.Equal(s, "web:1", at(s.T, s.get(deployment).Object, image))
+		s.requireQuiet(deployment)
+
+		s.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: derived, labels: {fedsync.io/owner: test}}}")
+		s.syncFails("{apiVersion: v1, kind: ConfigMap, metadata: {name: derived}}", propagate.ReasonNotOwned)
+	})
+}

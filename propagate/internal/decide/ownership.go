@@ -8,6 +8,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -55,6 +56,15 @@ func (p Policy) releaseMark(ref federate.Ref) string { return p.Owner + " " + re
 // releasedByUs reports whether we released live without being asked to, and so may take it back.
 func (p Policy) releasedByUs(ref federate.Ref, live *unstructured.Unstructured) bool {
 	return marker.Annotation(live.Object, marker.Released) == p.releaseMark(ref)
+}
+
+// lostItsAnnotations reports whether live is a copy of ours without them, as kubectl
+// rollout undo can leave it. Unlike labels, managed fields are not passed on to other objects.
+func (p Policy) lostItsAnnotations(live *unstructured.Unstructured) bool {
+	return marker.Annotation(live.Object, marker.Object) == "" &&
+		marker.Label(live.Object, marker.Owner) == p.Owner && marker.Label(live.Object, marker.Set) == p.Set &&
+		(marker.Label(live.Object, marker.KubeFed) == "true") == p.KubeFed &&
+		managed.Of(live.Object).Ours().At("metadata", "labels", marker.Owner).Any()
 }
 
 // ignored returns the marker that stops all writes to live, or "".

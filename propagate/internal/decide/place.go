@@ -62,7 +62,7 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
 	}
 	whose, other := p.ownershipOf(desired.Ref, live)
-	adoptable := p.AdoptAny || p.AdoptUnowned && whose == unowned || p.releasedByUs(desired.Ref, live) && whose == unowned
+	adoptable := p.AdoptAny || whose == unowned && (p.AdoptUnowned || p.releasedByUs(desired.Ref, live)) || p.lostItsAnnotations(live)
 	shared := whose < inherited && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
 		whose == unowned && desired.createOnly && !adoptable
 	switch {

@@ -28,7 +28,7 @@ func WhyNotRecreate(update Decision, desired *Desired, live *unstructured.Unstru
 	case kept != "":
 		return kept
 	case update.Reason == outcome.Adopted:
-		return "it is not yet ours"
+		return "it is not yet ours (adopting it with its old manifest would make it so)"
 	case update.Repair:
 		return "its input has not changed"
 	case gk == kinds.StatefulSet:
