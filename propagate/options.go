@@ -37,7 +37,7 @@ type Options struct {
 	// "fedsync". Programs that share clusters each need their own.
 	Owner string
 	// Tracker remembers what was written. It defaults to a new version.Memory.
-	// Without its record, a copy costs at most one update that changes nothing.
+	// Without its record, a copy mostly shows by itself that it is current.
 	Tracker version.Tracker
 
 	// ServerSideApply owns only the template's fields, and leaves the rest to

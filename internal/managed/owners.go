@@ -75,7 +75,9 @@ func union(entries []*entry) *fieldpath.Set {
 }
 
 // Tracked reports whether the object has managed fields, which a cache may drop.
-func (o *Owners) Tracked() bool { return len(o.ours)+len(o.theirs)+len(o.installers)+len(o.status) > 0 }
+func (o *Owners) Tracked() bool {
+	return !o.assumed && len(o.ours)+len(o.theirs)+len(o.installers)+len(o.status) > 0
+}
 
 // Written reports whether we have written any of the object's fields.
 func (o *Owners) Written() bool { return len(o.ours) > 0 }

@@ -91,12 +91,18 @@ func (o *Owners) LeftByInstallers(field string) []string {
 // TakesOver reports whether the object's managed fields do not yet say what o does.
 func (o *Owners) TakesOver() bool { return len(o.installers) > 0 || o.assumed }
 
+// WrittenAtOtherVersion reports whether an entry of ours is of another API version.
+// A server tracks nothing of a write that it cannot convert to that one.
+func (o *Owners) WrittenAtOtherVersion() bool {
+	return slices.ContainsFunc(o.ours, func(e *entry) bool { return e.raw["apiVersion"] != o.live["apiVersion"] })
+}
+
 // ReadyForApply reports whether an apply at the object's version would remove all
 // that we once wrote and no longer send.
 func (o *Owners) ReadyForApply() bool {
 	sharesWithUs := func(e *entry) bool { return e.manager() == unknownManager && !parse(e.raw).Equals(e.set()) }
-	isOutdated := func(e *entry) bool { return e.raw["operation"] != Apply || e.raw["apiVersion"] != o.live["apiVersion"] }
-	return !o.TakesOver() && !slices.ContainsFunc(o.ours, isOutdated) && !slices.ContainsFunc(o.theirs, sharesWithUs)
+	isUpdate := func(e *entry) bool { return e.raw["operation"] != Apply }
+	return !o.TakesOver() && !o.WrittenAtOtherVersion() && !slices.ContainsFunc(o.ours, isUpdate) && !slices.ContainsFunc(o.theirs, sharesWithUs)
 }
 
 // Contested returns the fields of others that sent does not leave as they are. An

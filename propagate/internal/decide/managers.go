@@ -41,7 +41,8 @@ func (p Policy) Claim(obj *unstructured.Unstructured, desired *Desired, owners *
 	if !desired.ServerSide && owners.Shared() {
 		contested = owners.Contested(obj.Object)
 	}
-	if !owners.TakesOver() && !contested.Any() {
+	movesVersion := owners.Applied() && owners.WrittenAtOtherVersion()
+	if !owners.TakesOver() && !movesVersion && !contested.Any() {
 		return obj
 	}
 	return withManagedFields(obj, owners.Claimed(managed.Update, p.Declared(desired, obj).Object, contested))
