@@ -50,6 +50,7 @@ func TestInvalidObjectsHaveAnIdentity(t *testing.T) {
 
 func TestErrorsAboutSecretsAreWithheld(t *testing.T) {
 	answer := apierrors.NewBadRequest("bad value hunter2")
+	answer.ErrStatus.Reason = "hunter2"
 	require.EqualError(t, kindNamed(t, "secrets").withhold(answer), "the hub answered 400 BadRequest (text withheld: it may quote the Secret)")
 	assert.Equal(t, answer, kindNamed(t, "configmaps").withhold(answer))
 }

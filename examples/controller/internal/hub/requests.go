@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -156,5 +157,6 @@ func (k Kind) withhold(err error) error {
 	}
 	// Even the reason may be a webhook's own text.
 	code := int(answer.Status().Code)
-	return fmt.Errorf("the hub answered %d %s (text withheld: it may quote the Secret)", code, http.StatusText(code))
+	reason := strings.ReplaceAll(http.StatusText(code), " ", "")
+	return fmt.Errorf("the hub answered %d %s (text withheld: it may quote the Secret)", code, reason)
 }
