@@ -123,7 +123,7 @@ func TestOnlyUnknownKindsAreDiscovered(t *testing.T) {
 	traffic := sh.watch()
 	sh.run(0, "", "fedctl apply -f testdata/held.yaml"+everywhere)
 	requests, _ := traffic.Take()
-	assert.Zero(t, requests)
+	assert.Equal(t, 3, requests, "each cluster is asked only which one it is")
 
 	sh.run(0, customKind("Gadget"), "fedctl apply -f - --cluster eu")
 	sh.eventually(func(c *assert.CollectT) {
