@@ -26,6 +26,8 @@ linters:
           deny:
             - pkg: github.com/fedsync/fedsync/internal
               desc: examples use the public API alone
+            - pkg: github.com/fedsync/fedsync/test
+              desc: examples use the public API alone
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -1,9 +1,9 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
-MODULES := . examples/controller internal/e2e
+MODULES := . examples/controller test/e2e
 BENCH = -run '^$$' -bench . -benchtime 1x -timeout 1h
-WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(hack/tool.sh kubernetes) &&
+WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(test/scripts/tool.sh kubernetes) &&
 
 .PHONY: help
 help: ## List the targets.
@@ -19,22 +19,22 @@ test-unit: ## Run the tests that need only Go.
 
 .PHONY: test-e2e
 test-e2e: ## Run the tests on real API servers, which it installs.
-	$(WITH_SERVERS) go -C internal/e2e test -race -p 1 -timeout 30m ./...
+	$(WITH_SERVERS) go -C test/e2e test -race -p 1 -timeout 30m ./...
 
 .PHONY: lint
 lint: ## Check formatting, go.mod files, go vet and golangci-lint in every module.
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
-	linter=$$(hack/tool.sh golangci-lint)/golangci-lint; for module in $(MODULES); do \
+	linter=$$(test/scripts/tool.sh golangci-lint)/golangci-lint; for module in $(MODULES); do \
 		(cd $$module && go mod tidy -diff && go vet ./... && "$$linter" run ./...); \
 	done
 
 .PHONY: apidiff
-apidiff: ## Fail if the public API has changed incompatibly since api/.
-	hack/apidiff.sh check
+apidiff: ## Fail if the public API has changed incompatibly since test/api.
+	test/scripts/apidiff.sh check
 
 .PHONY: api-baseline
-api-baseline: apidiff ## Record the present public API in api/.
-	hack/apidiff.sh record
+api-baseline: apidiff ## Record the present public API in test/api.
+	test/scripts/apidiff.sh record
 
 .PHONY: soak
 soak: ## Run the simulation for 100,000 steps.
@@ -48,9 +48,9 @@ fuzz: ## Fuzz the reader and the overrides, for three minutes each.
 .PHONY: bench
 bench: ## Measure speed and scale, as docs/performance.md describes.
 	go test ./propagate $(BENCH)
-	$(WITH_SERVERS) go -C internal/e2e test ./bench $(BENCH)
-	$(WITH_SERVERS) go -C internal/e2e test ./controller $(BENCH) -count 3
+	$(WITH_SERVERS) go -C test/e2e test ./bench $(BENCH)
+	$(WITH_SERVERS) go -C test/e2e test ./controller $(BENCH) -count 3
 
 .PHONY: demo
 demo: ## Run a hub, three members and the controller on loopback.
-	$(WITH_SERVERS) go -C internal/e2e run ./demo
+	$(WITH_SERVERS) go -C test/e2e run ./demo

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestDependencies(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestLiveObjectsLoseWhatTheirClusterAssigned(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 const overridden = "{list: [a, b, {k: v}], big: 9007199254740993}"

@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestSplitProperties(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestIdenticalTwinsAreOne(t *testing.T) {

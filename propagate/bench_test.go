@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/informercache"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func latency(delay time.Duration, requests *atomic.Int64) memcluster.Hook {

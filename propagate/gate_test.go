@@ -16,8 +16,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 const canaryFirst = "rollout: {waves: [{clusterSelector: {matchLabels: {tier: canary}}}]}, "

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
 )
 

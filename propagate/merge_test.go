@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func objectOf(t *testing.T, kind, body string) *unstructured.Unstructured {

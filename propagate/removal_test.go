@@ -19,9 +19,9 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 const shopNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n"

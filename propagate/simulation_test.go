@@ -13,9 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
 )
 

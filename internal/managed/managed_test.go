@@ -6,9 +6,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func widget(t *testing.T, spec string, entries ...string) map[string]any {

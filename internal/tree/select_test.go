@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func spec(t *testing.T, yaml string) map[string]any {

@@ -16,9 +16,9 @@ import (
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate/informercache"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate/informercache"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 // These tests run on synctest's clock, so their times are exact and take no time.

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 // Run checks a cluster, in an empty namespace.

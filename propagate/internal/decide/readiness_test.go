@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestReadiness(t *testing.T) {

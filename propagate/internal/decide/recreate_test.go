@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestWhyNotRecreate(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/fixture"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
 func TestKeptCopiesAreReleased(t *testing.T) {

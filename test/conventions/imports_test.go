@@ -1,0 +1,44 @@
+// Package conventions_test checks what holds for the project as a whole.
+package conventions_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	module = "github.com/fedsync/fedsync/"
+	root   = "../.."
+)
+
+func TestImportsFlowOneWay(t *testing.T) {
+	for pkg, unwanted := range map[string][]string{
+		"listutil":                {module + "federate", module + "version", module + "propagate", "k8s.io/client-go"},
+		"federate":                {module + "listutil", module + "version", module + "propagate", "k8s.io/client-go"},
+		"version":                 {module + "listutil", module + "federate", module + "propagate"},
+		"propagate":               {module + "listutil"},
+		"propagate/health":        {module + "federate", "k8s.io/client-go"},
+		"propagate/informercache": {module + "listutil"},
+	} {
+		imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()
+		require.NoError(t, err)
+		for _, prefix := range append(unwanted, module+"test", "k8s.io/api/", "sigs.k8s.io/controller-runtime", "github.com/stretchr") {
+			assert.False(t, strings.Contains(string(imports), "\n"+prefix), "%s imports %s", pkg, prefix)
+		}
+	}
+}
+
+// What the root module requires becomes every user's minimum.
+func TestRootModuleAsksLittle(t *testing.T) {
+	content, err := os.ReadFile(root + "/go.mod")
+	require.NoError(t, err)
+	for _, want := range []string{"\ngo 1.25", "k8s.io/client-go v0.35.", "k8s.io/apimachinery v0.35."} {
+		assert.Contains(t, string(content), want)
+	}
+	assert.NotContains(t, string(content), "replace")
+}

@@ -1,0 +1,139 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/fedsync/fedsync/test/e2e/fleet"
+)
+
+const everywhere = " --cluster eu --cluster us --cluster lab"
+
+// shell runs programs as a user would. "$NS" in their arguments and input stands
+// for a namespace of the test's own.
+type shell struct {
+	*testing.T
+	namespace  string
+	kubeconfig string
+}
+
+// newShell returns a shell whose namespace exists in each of the servers.
+func newShell(t *testing.T, in ...*fleet.Server) *shell {
+	sh := &shell{T: t, namespace: "test-" + rand.String(8), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	sh.use(servers...)
+	for _, server := range in {
+		sh.create(server, namespaces, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
+	}
+	return sh
+}
+
+// use makes these servers the kubeconfig's contexts.
+func (sh *shell) use(contexts ...*fleet.Server) {
+	require.NoError(sh, fleet.Fleet(contexts).WriteKubeconfig(sh.kubeconfig))
+}
+
+// watch has the programs reach every server through a proxy that counts their requests.
+func (sh *shell) watch() *fleet.Traffic {
+	traffic := new(fleet.Traffic)
+	var proxies fleet.Fleet
+	for _, server := range servers {
+		proxies = append(proxies, traffic.Watch(server).Proxy(sh))
+	}
+	sh.use(proxies...)
+	return traffic
+}
+
+func (sh *shell) relay(server *fleet.Server) *fleet.Relay {
+	relay, err := fleet.NewRelay(server)
+	require.NoError(sh, err)
+	sh.Cleanup(relay.Close)
+	return relay
+}
+
+func (sh *shell) expand(text string) string { return strings.ReplaceAll(text, "$NS", sh.namespace) }
+
+type process struct {
+	*shell
+	cmd            *exec.Cmd
+	stdout, stderr strings.Builder
+}
+
+// start starts a command line, which is split at spaces, followed by verbatim arguments.
+func (sh *shell) start(stdin, line string, verbatim ...string) *process {
+	args := append(strings.Fields(sh.expand(line)), verbatim...)
+	program := filepath.Join(workDir, args[0])
+	if args[0] == "kubectl" {
+		program = fleet.Binary("kubectl")
+	}
+	p := &process{shell: sh, cmd: exec.CommandContext(sh.Context(), program, args[1:]...)}
+	p.cmd.Env = []string{"HOME=" + workDir, "KUBECONFIG=" + sh.kubeconfig}
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(sh.expand(stdin)), &p.stdout, &p.stderr
+	require.NoError(sh, p.cmd.Start())
+	return p
+}
+
+// exits waits for the process, and requires its exit status.
+func (p *process) exits(status int) printed {
+	p.Helper()
+	if err := p.cmd.Wait(); !errors.As(err, new(*exec.ExitError)) {
+		require.NoError(p, err)
+	}
+	require.Equal(p, status, p.cmd.ProcessState.ExitCode(), "%s\n%s%s", p.cmd, &p.stdout, &p.stderr)
+	return printed{t: p.T, stdout: p.stdout.String(), stderr: p.stderr.String()}
+}
+
+func (sh *shell) run(status int, stdin, line string, verbatim ...string) printed {
+	sh.Helper()
+	return sh.start(stdin, line, verbatim...).exits(status)
+}
+
+type printed struct {
+	t              *testing.T
+	stdout, stderr string
+}
+
+// counts counts the results that -o json printed, by "Action" or "Action/Reason".
+type counts map[string]int
+
+// tally counts the results in the named cluster, or in all.
+func (p printed) tally(cluster ...string) counts {
+	tally := counts{}
+	for line := range strings.Lines(p.stdout) {
+		var result struct{ Cluster, Action, Reason string }
+		require.NoError(p.t, json.Unmarshal([]byte(line), &result), line)
+		if len(cluster) == 0 || cluster[0] == result.Cluster {
+			tally[strings.TrimSuffix(result.Action+"/"+result.Reason, "/")]++
+		}
+	}
+	return tally
+}
+
+func (sh *shell) eventually(condition func(*assert.CollectT)) {
+	sh.Helper()
+	require.EventuallyWithT(sh, condition, time.Minute, 50*time.Millisecond)
+}
+
+func (sh *shell) assertNoWrites(traffic *fleet.Traffic) {
+	sh.Helper()
+	_, writes := traffic.Take()
+	assert.Empty(sh, writes)
+}
+
+// configMaps returns a manifest of ConfigMaps c0, c1... that hold a value.
+func configMaps(count int, value string) string {
+	var manifest strings.Builder
+	for i := range count {
+		fmt.Fprintf(&manifest, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d, namespace: $NS}, data: {key: %s}}\n", i, value)
+	}
+	return manifest.String()
+}

@@ -1,0 +1,58 @@
+package controller_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/fedsync/fedsync/test/e2e/controller"
+	"github.com/fedsync/fedsync/test/e2e/fleet"
+)
+
+var (
+	root, binary string
+
+	// All tests share these, each with namespaces and a shard of its own.
+	hub                          *fleet.Server
+	cluster1, cluster2, cluster3 *fleet.Server
+	members                      fleet.Fleet
+)
+
+// memberFlags has the labels of the recorded KubeFed run.
+var memberFlags = []string{
+	"--cluster=cluster1:region=eu,tier=prod", "--cluster=cluster2:region=us,tier=prod", "--cluster=cluster3:region=us,tier=canary",
+}
+
+func TestMain(m *testing.M) {
+	if err := run(context.Background(), m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, m *testing.M) (err error) {
+	dir, err := os.MkdirTemp("", "fedsync-controller")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if root, err = controller.Root(ctx); err != nil {
+		return err
+	}
+	if binary, err = controller.Build(ctx, root, dir); err != nil {
+		return err
+	}
+	servers, err := fleet.Start("hub", "cluster1", "cluster2", "cluster3")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, servers.Stop()) }()
+	hub, cluster1, cluster2, cluster3, members = servers[0], servers[1], servers[2], servers[3], servers[1:]
+	if err := controller.PrepareHub(ctx, hub); err != nil {
+		return err
+	}
+	m.Run()
+	return nil
+}

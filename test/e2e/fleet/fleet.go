@@ -1,0 +1,101 @@
+// Package fleet runs real API servers on loopback, for tests, benchmarks and the demo.
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// Server is one kube-apiserver with its etcd.
+type Server struct {
+	Name string
+	// Config is an administrator's, with client-side rate limits off.
+	Config *rest.Config
+	Client dynamic.Interface
+
+	env *envtest.Environment
+}
+
+// Fleet is a group of servers.
+type Fleet []*Server
+
+// Binary returns the path of a Kubernetes program, such as kubectl.
+func Binary(name string) string {
+	return filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), name)
+}
+
+// Start starts one server for each name.
+func Start(names ...string) (Fleet, error) {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return nil, errors.New("KUBEBUILDER_ASSETS is not set: use the Makefile's targets, or set it to the output of test/scripts/tool.sh kubernetes")
+	}
+	// Without a logger, controller-runtime prints a stack trace after a slow start.
+	log.SetLogger(logr.Discard())
+	fleet := make(Fleet, len(names))
+	var group errgroup.Group
+	for i, name := range names {
+		fleet[i] = &Server{Name: name}
+		group.Go(fleet[i].start)
+	}
+	if err := group.Wait(); err != nil {
+		return nil, errors.Join(err, fleet.Stop())
+	}
+	return fleet, nil
+}
+
+func (s *Server) start() error {
+	env := &envtest.Environment{UseExistingCluster: new(false)}
+	args := env.ControlPlane.GetAPIServer().Configure()
+	// envtest turns ServiceAccount admission off, which no real cluster does.
+	args.Disable("disable-admission-plugins")
+	args.Set("service-cluster-ip-range", "10.96.0.0/12")
+	config, err := env.Start()
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", s.Name, err)
+	}
+	s.env = env
+	s.Config = rest.CopyConfig(config)
+	s.Config.QPS = -1
+	s.Config.WarningHandler = rest.NoWarnings{}
+	s.Client, err = dynamic.NewForConfig(s.Config)
+	return err
+}
+
+// Stop stops every server.
+func (f Fleet) Stop() error {
+	var group errgroup.Group
+	for _, server := range f {
+		if server.env != nil {
+			group.Go(server.env.Stop)
+		}
+	}
+	return group.Wait()
+}
+
+// WriteKubeconfig writes a kubeconfig with a context named after each server.
+// The first is the current one.
+func (f Fleet) WriteKubeconfig(path string) error {
+	config := clientcmdapi.NewConfig()
+	for _, s := range f {
+		config.Clusters[s.Name] = &clientcmdapi.Cluster{Server: s.Config.Host, CertificateAuthorityData: s.Config.CAData}
+		config.AuthInfos[s.Name] = &clientcmdapi.AuthInfo{
+			ClientCertificateData: s.Config.CertData,
+			ClientKeyData:         s.Config.KeyData,
+			Token:                 s.Config.BearerToken,
+		}
+		config.Contexts[s.Name] = &clientcmdapi.Context{Cluster: s.Name, AuthInfo: s.Name}
+	}
+	config.CurrentContext = f[0].Name
+	return clientcmd.WriteToFile(*config, path)
+}
