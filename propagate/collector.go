@@ -2,115 +2,91 @@ package propagate
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 
+	"github.com/go-logr/logr"
+
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/drive"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
-	"github.com/fedsync/fedsync/propagate/internal/step"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
-// collector turns outcomes into results.
+// collector takes results as they come, and puts them in a report's order.
 type collector struct {
-	dispatcher *Dispatcher
-	request    request
-	// results has a slot for each resource and visited cluster.
-	results []Result
+	opts    *engine.Options
+	log     logr.Logger
+	observe func(Result)
 
-	mu      sync.Mutex
-	pruned  []Result
-	unknown []Result
+	// table has a row for each cluster, and in it a column for each resource.
+	table   []Result
+	rows    map[string][]Result
+	columns map[*federate.Resource]int
+
+	mu              sync.Mutex
+	pruned, unknown []Result
 }
 
-func (c *collector) add(slot int, cluster string, ref federate.Ref, o outcome.Outcome) {
-	result := Result{Cluster: cluster, Ref: ref, Action: Action(o.Action), Reason: Reason(o.Reason), Message: o.Message, Unverified: o.Unverified}
-	if o.Fault != nil {
-		result.Err = &Error{Cluster: cluster, Ref: ref, Reason: result.Reason, Fields: o.Fault.Fields, Missing: o.Fault.Missing, Err: o.Fault.Err}
+func newCollector(scope []*member.Member, resources []*federate.Resource, opts *engine.Options, log logr.Logger, observe func(Result)) *collector {
+	c := &collector{
+		opts: opts, log: log.V(1), observe: observe,
+		table:   make([]Result, len(scope)*len(resources)),
+		rows:    make(map[string][]Result, len(scope)),
+		columns: make(map[*federate.Resource]int, len(resources)),
 	}
-	if warnings := o.Warnings; len(warnings) > 0 {
-		result.warnings = &warnings
+	for i, m := range scope {
+		c.rows[m.Name] = c.table[i*len(resources):]
 	}
-	if !c.request.OmitObjects {
-		result.Object = o.Object
+	for i, resource := range resources {
+		c.columns[resource] = i
 	}
-	changes := result.Action != Unchanged && result.Action != Skipped
-	if changes && c.request.mode != step.Write && o.Fault == nil {
-		// A dry run shows only by its content that it would change nothing.
-		if diff := Diff(o.Before, o.Object); len(diff.Changes) > 0 {
-			result.Diff = &diff
-		} else {
-			result.Action = Unchanged
-		}
+	return c
+}
+
+// add is safe for concurrent use.
+func (c *collector) add(from engine.Result) {
+	result := newResult(&from, c.opts)
+	c.logWrite(&result)
+	if from.Resource != nil {
+		c.rows[from.Cluster][c.columns[from.Resource]] = result
+	} else {
+		c.addPruned(result)
 	}
-	if log := c.dispatcher.opts.Logger.V(1); changes && c.request.mode == step.Write && log.Enabled() {
-		log.Info(o.Action, "cluster", cluster, "object", ref.String(), "reason", o.Reason, "detail", result.Detail())
-	}
-	if slot != drive.NoSlot {
-		c.results[slot] = result
-		if c.request.Observe == nil {
-			return
-		}
-	}
+	c.notify(result)
+}
+
+func (c *collector) addPruned(result Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slot == drive.NoSlot {
-		c.pruned = append(c.pruned, result)
-	}
-	c.observe(result)
+	c.pruned = append(c.pruned, result)
 }
 
-func (c *collector) observe(result Result) {
-	if c.request.Observe != nil {
-		c.request.Observe(result)
-	}
-}
-
-// addUnknownClusters reports the clusters that the Dispatcher does not have, and
-// that the scope, the resources or, in a deletion, the records name.
-func (c *collector) addUnknownClusters(clusters []Cluster, resources []*federate.Resource, recorded map[federate.Ref][]string) {
-	leftovers := maps.Clone(recorded)
-	for _, resource := range resources {
-		names := c.request.Clusters
-		if names == nil && !c.request.deleting {
-			names = resource.ClusterNames()
-		}
-		c.addUnknown(clusters, resource.Ref(), names, recorded[resource.Ref()])
-		delete(leftovers, resource.Ref())
-	}
-	for _, ref := range slices.SortedFunc(maps.Keys(leftovers), compareRefs) {
-		c.addUnknown(clusters, ref, nil, recorded[ref])
+func (c *collector) addUnknown(results []Result) {
+	c.unknown = results
+	for _, result := range results {
+		c.notify(result)
 	}
 }
 
-func (c *collector) addUnknown(clusters []Cluster, ref federate.Ref, named, recorded []string) {
-	for _, name := range slices.Sorted(slices.Values(recorded)) {
-		inScope := c.request.Clusters == nil || slices.Contains(c.request.Clusters, name)
-		if inScope && !slices.Contains(named, name) {
-			named = append(slices.Clip(named), name)
-		}
+func (c *collector) logWrite(result *Result) {
+	if c.opts.Mode == engine.Write && result.Action != Unchanged && result.Action != Skipped && c.log.Enabled() {
+		c.log.Info(string(result.Action), "cluster", result.Cluster, "object", result.Ref.String(), "reason", string(result.Reason), "detail", result.Detail())
 	}
-	for _, name := range named {
-		if _, known := findCluster(clusters, name); known {
-			continue
-		}
-		result := Result{Cluster: name, Ref: ref, Action: Skipped, Reason: ReasonUnknownCluster, Message: "there is no cluster of this name"}
-		if slices.Contains(recorded, name) {
-			result.Message = "a copy is on record there, and stays until it is deleted with this cluster among the clusters"
-		}
-		// In a deletion, both the records and the scope name clusters that may hold a copy.
-		result.stranded = c.request.deleting && !c.dispatcher.isDismissed(name)
-		c.unknown = append(c.unknown, result)
+}
+
+func (c *collector) notify(result Result) {
+	if c.observe != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.observe(result)
 	}
 }
-
-func compareRefs(a, b federate.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 func (c *collector) all() []Result {
 	slices.SortFunc(c.pruned, func(a, b Result) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), compareRefs(a.Ref, b.Ref))
 	})
-	return append(append(c.results, c.pruned...), c.unknown...)
+	return append(append(c.table, c.pruned...), c.unknown...)
 }
+
+func compareRefs(a, b federate.Ref) int { return cmp.Compare(a.String(), b.String()) }

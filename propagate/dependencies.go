@@ -13,6 +13,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
@@ -34,12 +35,12 @@ func (d *Dispatcher) Dependencies(ctx context.Context, source dynamic.Interface,
 	if source == nil {
 		return nil, errors.New("the source client is nil")
 	}
-	if err := checkResources(resources); err != nil {
+	if err := engine.CheckResources(resources); err != nil {
 		return nil, err
 	}
-	fleet := describeAll(d.snapshot())
+	fleet := d.snapshot().Clusters()
 	search := &dependencySearch{
-		source: &member.Client{Dynamic: source, Timeout: d.opts.RequestTimeout},
+		source: (&member.Member{Dynamic: source}).NewClient(d.base.RequestTimeout, false),
 		kinds:  opts.Kinds,
 		found:  map[federate.Ref]*dependency{},
 	}

@@ -1,10 +1,6 @@
 package propagate
 
-import (
-	"time"
-
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
-)
+import "github.com/fedsync/fedsync/propagate/internal/outcome"
 
 // Action is what happened to a copy or, in a plan, what would. Each constant's
 // value is its name.
@@ -12,15 +8,15 @@ type Action string
 
 // The actions.
 const (
-	Created   Action = outcome.Created
-	Updated   Action = outcome.Updated
-	Unchanged Action = outcome.Unchanged
-	Deleted   Action = outcome.Deleted
+	Created   Action = Action(outcome.Created)
+	Updated   Action = Action(outcome.Updated)
+	Unchanged Action = Action(outcome.Unchanged)
+	Deleted   Action = Action(outcome.Deleted)
 	// Released means that the copy lost our markers, and stays.
-	Released Action = outcome.Released
+	Released Action = Action(outcome.Released)
 	// Skipped means that nothing was done, on purpose.
-	Skipped Action = outcome.Skipped
-	Failed  Action = outcome.Failed
+	Skipped Action = Action(outcome.Skipped)
+	Failed  Action = Action(outcome.Failed)
 )
 
 // Reason qualifies an Action, and is empty where there is nothing to add. Each
@@ -30,107 +26,87 @@ type Reason string
 // Reasons for a result that needs nothing further.
 const (
 	// ReasonAdopted: an existing object became our copy.
-	ReasonAdopted Reason = outcome.Adopted
+	ReasonAdopted Reason = Reason(outcome.Adopted)
 	// ReasonRecreated: the copy was deleted and created, to change an immutable field.
-	ReasonRecreated Reason = outcome.Recreated
+	ReasonRecreated Reason = Reason(outcome.Recreated)
 	// ReasonShared: a Namespace or default ServiceAccount that is not ours has
 	// what the template declares, and is used as it is.
-	ReasonShared Reason = outcome.Shared
+	ReasonShared Reason = Reason(outcome.Shared)
 	// ReasonDeselected: the copy was removed because it is no longer placed there.
-	ReasonDeselected Reason = outcome.Deselected
+	ReasonDeselected Reason = Reason(outcome.Deselected)
 	// ReasonPruned: the copy was removed because it has left its set.
-	ReasonPruned Reason = outcome.Pruned
+	ReasonPruned Reason = Reason(outcome.Pruned)
 	// ReasonNotSelected: the object is not placed there, and has no copy there.
-	ReasonNotSelected Reason = outcome.NotSelected
+	ReasonNotSelected Reason = Reason(outcome.NotSelected)
 	// ReasonAbsent: there was nothing to delete.
-	ReasonAbsent Reason = outcome.Absent
+	ReasonAbsent Reason = Reason(outcome.Absent)
 	// ReasonHeld: the placement or the Transform holds the object.
-	ReasonHeld Reason = outcome.Held
+	ReasonHeld Reason = Reason(outcome.Held)
 	// ReasonIgnored: the copy is marked fedsync.io/ignore=true or kubefed.io/managed=false.
-	ReasonIgnored Reason = outcome.Ignored
+	ReasonIgnored Reason = Reason(outcome.Ignored)
 	// ReasonExpired: a Job with a TTL has succeeded and gone.
-	ReasonExpired Reason = outcome.Expired
+	ReasonExpired Reason = Reason(outcome.Expired)
 	// ReasonJobFailed: a Job with a TTL has failed and gone. It opens no gate.
-	ReasonJobFailed Reason = outcome.JobFailed
+	ReasonJobFailed Reason = Reason(outcome.JobFailed)
 	// ReasonVanished: a Job with a TTL has gone, and nobody saw how it ended. It opens no gate.
-	ReasonVanished Reason = outcome.Vanished
+	ReasonVanished Reason = Reason(outcome.Vanished)
 	// ReasonUnknownCluster: the resource, the call or a record names a cluster that
 	// the Dispatcher does not have. See [Dispatcher.Delete] for when that leaves work to do.
-	ReasonUnknownCluster Reason = outcome.UnknownCluster
+	ReasonUnknownCluster Reason = Reason(outcome.UnknownCluster)
 )
 
 // Reasons for a result that is no failure, but leaves work to do.
 const (
 	// ReasonTerminating: a deletion was accepted, and the object has not yet gone.
-	ReasonTerminating Reason = outcome.Terminating
+	ReasonTerminating Reason = Reason(outcome.Terminating)
 	// ReasonSuspended: the resource is suspended in this cluster.
-	ReasonSuspended Reason = outcome.Suspended
+	ReasonSuspended Reason = Reason(outcome.Suspended)
 	// ReasonRemovalLimit: the call would remove more copies from the cluster than allowed.
-	ReasonRemovalLimit Reason = outcome.RemovalLimit
+	ReasonRemovalLimit Reason = Reason(outcome.RemovalLimit)
 	// ReasonRemovalWaiting: the copy stays until another in its cluster is
 	// written, healthy or gone. The message names it.
-	ReasonRemovalWaiting Reason = outcome.RemovalWaiting
+	ReasonRemovalWaiting Reason = Reason(outcome.RemovalWaiting)
 	// ReasonWaveWaiting: an earlier wave is not yet current and healthy.
-	ReasonWaveWaiting Reason = outcome.WaveWaiting
+	ReasonWaveWaiting Reason = Reason(outcome.WaveWaiting)
 )
 
 // Reasons for a failure.
 const (
 	// ReasonNotOwned: someone else's object has this name. Delete skips such an
 	// object with this reason, and does not fail.
-	ReasonNotOwned Reason = outcome.NotOwned
+	ReasonNotOwned Reason = Reason(outcome.NotOwned)
 	// ReasonRenderFailed: an override or the Transform failed for this cluster.
-	ReasonRenderFailed Reason = outcome.RenderFailed
+	ReasonRenderFailed Reason = Reason(outcome.RenderFailed)
 	// ReasonUnknownField: the server does not know the fields in Error.Fields.
-	ReasonUnknownField Reason = outcome.UnknownField
+	ReasonUnknownField Reason = Reason(outcome.UnknownField)
 	// ReasonInvalid: the server finds the object invalid.
-	ReasonInvalid Reason = outcome.Invalid
+	ReasonInvalid Reason = Reason(outcome.Invalid)
 	// ReasonImmutable: the object is valid, but the copy cannot be changed into it.
-	ReasonImmutable Reason = outcome.Immutable
+	ReasonImmutable Reason = Reason(outcome.Immutable)
 	// ReasonMissingDependency: the cluster lacks the object in Error.Missing.
-	ReasonMissingDependency Reason = outcome.MissingDependency
+	ReasonMissingDependency Reason = Reason(outcome.MissingDependency)
 	// ReasonKindNotServed: the cluster does not serve the kind at this version.
-	ReasonKindNotServed Reason = outcome.KindNotServed
+	ReasonKindNotServed Reason = Reason(outcome.KindNotServed)
 	// ReasonNotEstablished: a CRD was stored, but its kind is not served.
-	ReasonNotEstablished Reason = outcome.NotEstablished
+	ReasonNotEstablished Reason = Reason(outcome.NotEstablished)
 	// ReasonForbidden: credentials, permissions, a quota, a policy or a webhook refuse the request.
-	ReasonForbidden Reason = outcome.Forbidden
+	ReasonForbidden Reason = Reason(outcome.Forbidden)
 	// ReasonConflict: others kept changing the object.
-	ReasonConflict Reason = outcome.Conflict
+	ReasonConflict Reason = Reason(outcome.Conflict)
 	// ReasonThrottled: the server, or the client's own rate limiter, asks for fewer requests.
-	ReasonThrottled Reason = outcome.Throttled
+	ReasonThrottled Reason = Reason(outcome.Throttled)
 	// ReasonTimeout: one request timed out in a cluster that answers others. It may have landed.
-	ReasonTimeout Reason = outcome.Timeout
+	ReasonTimeout Reason = Reason(outcome.Timeout)
 	// ReasonUnreachable: the cluster does not answer, and may hold a copy.
-	ReasonUnreachable Reason = outcome.Unreachable
+	ReasonUnreachable Reason = Reason(outcome.Unreachable)
 	// ReasonUnhealthy: the copy is current, but did not become healthy within SyncOptions.Wait.
-	ReasonUnhealthy Reason = outcome.Unhealthy
+	ReasonUnhealthy Reason = Reason(outcome.Unhealthy)
 	// ReasonCancelled: the call's context ended first.
-	ReasonCancelled Reason = outcome.Cancelled
+	ReasonCancelled Reason = Reason(outcome.Cancelled)
 	// ReasonRequestFailed: any other error, such as a 500.
-	ReasonRequestFailed Reason = outcome.RequestFailed
+	ReasonRequestFailed Reason = Reason(outcome.RequestFailed)
 )
 
 // Retryable reports whether the same call could do better later, with no change
 // to its input or options.
-func (r Reason) Retryable() bool { return r.retryAfter() > 0 }
-
-const (
-	retrySoon   = time.Second
-	retryLater  = 5 * time.Second
-	retryRarely = 30 * time.Second
-)
-
-func (r Reason) retryAfter() time.Duration {
-	switch r {
-	case ReasonConflict, ReasonTerminating, ReasonMissingDependency, ReasonCancelled:
-		return retrySoon
-	case ReasonThrottled, ReasonTimeout, ReasonUnreachable, ReasonRequestFailed, ReasonWaveWaiting, ReasonRemovalWaiting, ReasonUnhealthy:
-		return retryLater
-	case ReasonKindNotServed, ReasonNotEstablished, ReasonForbidden:
-		// Someone has to install or grant something first.
-		return retryRarely
-	default:
-		return 0
-	}
-}
+func (r Reason) Retryable() bool { return outcome.Reason(r).RetryAfter() > 0 }

@@ -2,13 +2,13 @@ package propagate
 
 import (
 	"context"
-	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
 )
 
 // TransformFunc may edit desired, the object rendered for a cluster, but not its
@@ -20,7 +20,7 @@ import (
 type TransformFunc func(ctx context.Context, cluster federate.Cluster, desired, live *unstructured.Unstructured) error
 
 // ErrHold is what a TransformFunc returns to leave the copy as it is. Wrap it to say why.
-var ErrHold = errors.New("held by the transform")
+var ErrHold = engine.ErrHold
 
 // ClearServiceAccount is a TransformFunc that takes the ServiceAccount off a Pod,
 // which then runs as the member's default one.

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +13,41 @@ import (
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
+
+// Contains reports whether deleting a Namespace or CRD deletes an object that matters.
+func Contains(container *Removal, ref federate.Ref) bool {
+	if container.Ref.GroupKind() == kinds.CRD {
+		return ref.GroupKind() == DefinedKind(container.Live)
+	}
+	return ref.Namespace == container.Ref.Name && !Shareable(ref)
+}
+
+// ContentsInCall says what the call's other objects mean for a Namespace or CRD that
+// is to be deleted. If one of them stays in it, that is the dependent. If one is
+// still to be removed, the container waits or fails too, and result says so.
+func ContentsInCall(container *Removal, staying []federate.Ref, earlier []*Removal) (dependent federate.Ref, result outcome.Outcome) {
+	if i := slices.IndexFunc(staying, func(ref federate.Ref) bool { return Contains(container, ref) }); i >= 0 {
+		return staying[i], outcome.Outcome{}
+	}
+	for _, r := range earlier {
+		switch reason := r.Result.Reason; {
+		case !Contains(container, r.Ref):
+		case r.Result.Fault != nil:
+			fault := *r.Result.Fault
+			fault.Err = fmt.Errorf("waits for %s: %w", r.Ref, fault.Err)
+			return federate.Ref{}, outcome.Fail(&fault)
+		case isWaiting(reason):
+			return federate.Ref{}, Wait{reason, fmt.Sprintf("waits for %s", r.Ref)}.Outcome(container)
+		case r.Cause == Pruning && reason == outcome.NotOwned && !r.Recorded:
+			// It only inherited the set's labels, as Endpoints do.
+		case r.Result.Action == outcome.Released || reason == outcome.Ignored || reason == outcome.NotOwned || r.Decision.Reason == outcome.NotOwned:
+			dependent = r.Ref
+		}
+	}
+	return dependent, outcome.Outcome{}
+}
 
 // Protects reports whether obj, which the call does not remove, keeps its
 // Namespace or CRD from being deleted. It does if someone has said that it should
@@ -43,7 +78,16 @@ func DeletesClaims(live *unstructured.Unstructured) bool {
 		tree.String(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }
 
-// IsOwnedBy reports whether obj has an owner reference to owner.
-func IsOwnedBy(obj, owner *unstructured.Unstructured) bool {
+// KeptClaim names a claim that is marked to be kept, and would be deleted with a StatefulSet.
+func KeptClaim(statefulSet *Removal, claims []*unstructured.Unstructured) (kept federate.Ref) {
+	for _, claim := range claims {
+		if isOwnedBy(claim, statefulSet.Live) && WhyKept(claim, statefulSet.Cause) != "" {
+			kept = federate.RefOf(claim)
+		}
+	}
+	return kept
+}
+
+func isOwnedBy(obj, owner *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 }

@@ -1,11 +1,13 @@
-// Package decide is the engine's heart: from what is desired, what is live, what
-// is on record and a policy, to one operation. It is pure.
+// Package decide has the engine's rules: whose a copy is, what to write, what may
+// be removed and when, what opens a gate, and when a cache is good enough. It is
+// pure: it makes no request, reads no clock and changes no argument.
 package decide
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/managed"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
 // Policy is who we are and what we may do.
@@ -20,6 +22,8 @@ type Policy struct {
 	AdoptAny     bool
 	KubeFed      bool
 	ServerSide   bool
+	// Recreate allows deleting a copy to change an immutable field.
+	Recreate bool
 
 	// Release replaces every deletion.
 	Release bool
@@ -27,6 +31,8 @@ type Policy struct {
 	DeleteContainers bool
 	// PruneDespiteFailures prunes although the input is not in place.
 	PruneDespiteFailures bool
+	// MaxRemovals is the most copies that one call may take out of one cluster.
+	MaxRemovals int
 }
 
 // Op is an operation on one object in one cluster.
@@ -49,19 +55,23 @@ const (
 // Decision is an operation, and why.
 type Decision struct {
 	Op      Op
-	Reason  string
+	Reason  outcome.Reason
 	Message string
 	// Merged is the object as it should be, for Create and Update.
 	Merged *unstructured.Unstructured
 	// Owners says who wrote the live object, for Update.
 	Owners *managed.Owners
-	// Drifted is set where an Update is due to the copy, not to the input.
-	Drifted bool
 	// Repair is set where a Create or Update restores a revision that the cluster
-	// already had. No gate holds such a write back.
+	// already had. Such a write waits for no gate.
 	Repair bool
 	// Rerun is set where an Update takes a new Job.
 	Rerun bool
 	// OnRecord is set where a Keep needs no new entry.
 	OnRecord bool
 }
+
+// Writes reports whether the decision creates or updates a copy.
+func (d Decision) Writes() bool { return d.Op == Create || d.Op == Update }
+
+// Removes reports whether the decision deletes or releases a copy.
+func (d Decision) Removes() bool { return d.Op == Delete || d.Op == Release }

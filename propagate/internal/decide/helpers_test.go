@@ -7,9 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/merge"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -47,6 +49,14 @@ func deleting(obj *unstructured.Unstructured) *unstructured.Unstructured {
 func ended(job *unstructured.Unstructured, condition string) *unstructured.Unstructured {
 	return with(job, "status conditions", []any{map[string]any{"type": condition, "status": "True"}})
 }
+
+func removalOf(live *unstructured.Unstructured, cause decide.Cause) *decide.Removal {
+	return &decide.Removal{Ref: federate.RefOf(live), Live: live, Cause: cause}
+}
+
+func fault(reason outcome.Reason) *outcome.Fault { return outcome.Faultf(reason, "no") }
+
+func failed(reason outcome.Reason) outcome.Outcome { return outcome.Fail(fault(reason)) }
 
 const (
 	configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: it, namespace: shop}, data: {a: one}}"

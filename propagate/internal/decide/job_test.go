@@ -26,7 +26,7 @@ func TestJobThatHasGone(t *testing.T) {
 		live   *unstructured.Unstructured
 		past   decide.History
 		op     decide.Op
-		reason string
+		reason outcome.Reason
 	}{
 		"never sent":               {nil, decide.History{}, decide.Create, ""},
 		"unreadable record":        {nil, decide.History{Unread: true}, decide.Refuse, outcome.RequestFailed},

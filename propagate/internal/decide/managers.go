@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"maps"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/managed"
@@ -24,9 +22,9 @@ func (p Policy) ownersOf(live *unstructured.Unstructured) *managed.Owners {
 func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured) *managed.Owners {
 	owners := p.ownersOf(live)
 	switch whose, _ := p.ownershipOf(desired.Ref, live); {
-	case whose < inherited && !owners.Tracked() && !desired.ServerSide:
+	case !whose.isManaged() && !owners.Tracked() && !desired.ServerSide:
 		return owners.WithUnknownWriter(desired.Object.Object)
-	case whose < inherited:
+	case !whose.isManaged():
 		return owners.AfterInstallers(nil)
 	case whose == ours && marker.Annotation(live.Object, marker.Adopted) != "" && marker.DeclaredOn(live.Object).Digest == "":
 		return owners.AfterInstallers(desired.Object.Object)
@@ -60,8 +58,7 @@ func (p Policy) HandToApplier(desired *Desired, stored *unstructured.Unstructure
 }
 
 func withManagedFields(obj *unstructured.Unstructured, entries []any) *unstructured.Unstructured {
-	content := maps.Clone(obj.Object)
-	metadata := maps.Clone(tree.Map(content, "metadata"))
-	content["metadata"], metadata["managedFields"] = metadata, entries
+	content := withOwnMetadata(tree.Without(obj.Object, "metadata", "managedFields"))
+	tree.Set(content, entries, "metadata", "managedFields")
 	return &unstructured.Unstructured{Object: content}
 }

@@ -37,8 +37,7 @@ func (p Policy) NoteWrite(obj *unstructured.Unstructured, desired *Desired, live
 	if live != nil && p.keepsNodePorts(desired, live) {
 		declared.Ports = fields.PinnedPorts(desired.Object.Object)
 	}
-	noted := maps.Clone(obj.Object)
-	noted["metadata"] = tree.Copy(noted["metadata"])
+	noted := withOwnMetadata(obj.Object)
 	declared.WriteTo(noted)
 	return &unstructured.Unstructured{Object: noted}
 }
@@ -49,12 +48,18 @@ func ChangesNothing(live, stored *unstructured.Unstructured) bool {
 		return false
 	}
 	content := func(obj *unstructured.Unstructured) map[string]any {
-		rest := maps.Clone(obj.Object)
-		rest["metadata"] = tree.Copy(tree.Without(tree.Map(rest, "metadata"), "managedFields"))
+		rest := withOwnMetadata(tree.Without(obj.Object, "metadata", "managedFields"))
 		tree.Delete(rest, "metadata", "resourceVersion")
 		tree.Delete(rest, "metadata", "generation")
 		marker.ClearLastWrite(rest)
 		return rest
 	}
 	return stored.GetResourceVersion() == live.GetResourceVersion() || tree.Equal(content(live), content(stored))
+}
+
+// withOwnMetadata returns content with a copy of its metadata, which the caller may edit.
+func withOwnMetadata(content map[string]any) map[string]any {
+	copied := maps.Clone(content)
+	copied["metadata"] = tree.Copy(content["metadata"])
+	return copied
 }

@@ -23,6 +23,9 @@ const (
 	ours
 )
 
+// isManaged reports whether we may write and remove the object without adopting it.
+func (o ownership) isManaged() bool { return o == ours || o == inherited }
+
 // ownershipOf says whose live is, and describes any other owner.
 func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (ownership, string) {
 	owner, set := marker.Label(live.Object, marker.Owner), marker.Label(live.Object, marker.Set)
@@ -94,8 +97,9 @@ func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
 	set, adopted := p.Set, false
 	if live != nil {
 		whose, _ := p.ownershipOf(ref, live)
-		if adopted = whose != ours || marker.Annotation(live.Object, marker.Adopted) != ""; whose != ours {
-			// It would keep the previous values, a Secret's among them.
+		adopted = whose != ours || marker.Annotation(live.Object, marker.Adopted) != ""
+		if whose != ours {
+			// kubectl's annotation would keep the previous values, even a Secret's.
 			tree.Delete(obj.Object, "metadata", "annotations", marker.LastApplied)
 		} else if set == "" {
 			set = marker.Label(live.Object, marker.Set)
@@ -104,7 +108,8 @@ func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
 	tree.Delete(obj.Object, "metadata", "annotations", marker.Released)
 	tree.Set(obj.Object, p.Owner, "metadata", "labels", marker.Owner)
 	tree.Set(obj.Object, ref.String(), "metadata", "annotations", marker.Object)
-	if tree.Delete(obj.Object, "metadata", "labels", marker.Set); set != "" {
+	tree.Delete(obj.Object, "metadata", "labels", marker.Set)
+	if set != "" {
 		tree.Set(obj.Object, set, "metadata", "labels", marker.Set)
 	}
 	if adopted {

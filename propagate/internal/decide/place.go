@@ -63,10 +63,10 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	}
 	whose, other := p.ownershipOf(desired.Ref, live)
 	adoptable := p.AdoptAny || whose == unowned && (p.AdoptUnowned || p.releasedByUs(desired.Ref, live)) || p.lostItsAnnotations(live)
-	shared := whose < inherited && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
+	shared := !whose.isManaged() && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
 		whose == unowned && desired.createOnly && !adoptable
 	switch {
-	case whose < inherited && !shared && !adoptable:
+	case !whose.isManaged() && !shared && !adoptable:
 		return Decision{Op: Refuse, Reason: outcome.NotOwned, Message: other + "; it is left alone unless adopted"}
 	case terminating(live):
 		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted, and is created again once it has gone"}
@@ -80,8 +80,8 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	return p.converge(desired, live, past)
 }
 
-// converge decides on a copy of ours. A record is the cheapest evidence that it is
-// current, and the surest that it has drifted. Without one, the copy itself may tell.
+// converge decides on a copy of ours. It asks the record first, which is cheap and
+// shows drift best. Without a record, the copy's digest and managed fields may do.
 func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past History) Decision {
 	entry := past.Entry
 	if p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()) {
@@ -97,12 +97,12 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 	}
 	// A record counts a default that someone has overridden as drift, although that one is retained.
 	drifted := sameInput && !fields.HasSharedDefaults(desired.Ref.GroupKind())
-	if isEqual(merged, live) || !drifted && isWitnessed(desired, merged, live, owners) {
+	if isEqual(merged, live) || !drifted && showsItIsCurrent(desired, merged, live, owners) {
 		return Decision{Op: Keep}
 	}
 	update := p.update(desired, live)
 	update.Repair = p.hadRevision(desired, live, past)
-	update.Drifted, update.Rerun = update.Repair, !desired.createOnly && needsRerun(desired, live, entry)
+	update.Rerun = !desired.createOnly && needsRerun(desired, live, entry)
 	return update
 }
 
@@ -118,9 +118,9 @@ func isEqual(merged, live *unstructured.Unstructured) bool {
 	return tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields"))
 }
 
-// isWitnessed reports whether live shows by itself that desired is what we last
+// showsItIsCurrent reports whether live shows by itself that desired is what we last
 // wrote, and that nobody has since touched what is ours.
-func isWitnessed(desired *Desired, merged, live *unstructured.Unstructured, owners *managed.Owners) bool {
+func showsItIsCurrent(desired *Desired, merged, live *unstructured.Unstructured, owners *managed.Owners) bool {
 	_, builtIn := kinds.Lookup(desired.Ref.GroupKind())
 	return carriesDigestOf(desired, live) && marker.Label(merged.Object, marker.Set) == marker.Label(live.Object, marker.Set) &&
 		owners.Undisturbed(merged.Object, builtIn)

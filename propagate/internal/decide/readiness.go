@@ -16,17 +16,17 @@ func IsCurrent(result outcome.Outcome) bool {
 	case outcome.Expired, outcome.JobFailed, outcome.Vanished:
 		return true
 	}
-	return result.Action == outcome.Created || result.Action == outcome.Updated || result.Action == outcome.Unchanged
+	return result.Writes() || result.Action == outcome.Unchanged
 }
 
-// Context is what bears on a copy's health, and does not show on the copy.
+// Surroundings are the other objects that a copy's health depends on.
 // Each field is nil where there is no such object, or it may not be read.
-type Context struct {
+type Surroundings struct {
 	Desired, Namespace, StorageClass *unstructured.Unstructured
 }
 
 // Readiness judges a current copy for a wait or a gate.
-func Readiness(checks health.Checks, result outcome.Outcome, around Context) health.Result {
+func Readiness(checks health.Checks, result outcome.Outcome, around Surroundings) health.Result {
 	live := result.Object
 	switch {
 	case result.Reason == outcome.Expired:
@@ -46,8 +46,28 @@ func Readiness(checks health.Checks, result outcome.Outcome, around Context) hea
 	return state
 }
 
+// FaultOfVanished judges a copy that went away while its health was awaited. Only
+// a Job with a TTL may do that, and only after it was seen to succeed.
+func FaultOfVanished(checks health.Checks, lastSeen *unstructured.Unstructured) *outcome.Fault {
+	switch {
+	case !Expires(lastSeen):
+		return outcome.Faultf(outcome.Unhealthy, "was deleted or replaced while its health was awaited")
+	case checks.Of(lastSeen).Status != health.Healthy:
+		return outcome.Faultf(outcome.Unhealthy, "has gone, and nobody saw it succeed")
+	}
+	return nil
+}
+
+// DescribeHealth puts a copy's health into words.
+func DescribeHealth(state health.Result) string {
+	if state.Message == "" {
+		return string(state.Status)
+	}
+	return string(state.Status) + ": " + state.Message
+}
+
 // isIdleByDesign reports whether a copy has got as far as its template asks.
-func isIdleByDesign(live *unstructured.Unstructured, around Context) bool {
+func isIdleByDesign(live *unstructured.Unstructured, around Surroundings) bool {
 	switch live.GroupVersionKind().GroupKind() {
 	case kinds.Job:
 		return around.Desired != nil && tree.Bool(around.Desired.Object, "spec", "suspend") && tree.Bool(live.Object, "spec", "suspend")

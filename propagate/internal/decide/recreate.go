@@ -11,12 +11,30 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
 )
+
+// WantsRecreate reports whether the outcome of an update calls for a new object.
+// A Job that has ended would have gone by now, had we not extended its TTL.
+func (p Policy) WantsRecreate(live *unstructured.Unstructured, result outcome.Outcome) bool {
+	return result.Fault.Is(outcome.Immutable) && (p.Recreate || Overdue(live))
+}
+
+// WhyStorageForbidsRecreate names the first of some claims or StatefulSets that the
+// garbage collector would delete together with live, or nothing.
+func WhyStorageForbidsRecreate(live *unstructured.Unstructured, storage []*unstructured.Unstructured) string {
+	for _, obj := range storage {
+		if isOwnedBy(obj, live) {
+			return takesAlong(federate.RefOf(obj))
+		}
+	}
+	return ""
+}
 
 // WhyNotRecreate says what forbids deleting live to get a refused update made, or nothing.
 func WhyNotRecreate(update Decision, desired *Desired, live *unstructured.Unstructured) string {

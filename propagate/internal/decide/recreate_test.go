@@ -10,6 +10,7 @@ import (
 
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -32,6 +33,34 @@ func TestWhyNotRecreate(t *testing.T) {
 	} {
 		desired := desire(t, c.manifest)
 		assert.Equal(t, c.want, decide.WhyNotRecreate(policy.Place(desired, c.live, past), desired, c.live), name)
+	}
+}
+
+func TestWantsRecreate(t *testing.T) {
+	live, _ := written(desire(t, database))
+	job, _ := written(desire(t, ttlJob).UntilOutcomeIsKnown(true, nil, decide.History{}.Entry))
+	for name, c := range map[string]struct {
+		allowed bool
+		live    *unstructured.Unstructured
+		refusal outcome.Reason
+		want    bool
+	}{
+		"allowed":              {true, live, outcome.Immutable, true},
+		"not allowed":          {false, live, outcome.Immutable, false},
+		"a typo":               {true, live, outcome.Invalid, false},
+		"a change freeze":      {true, live, outcome.Forbidden, false},
+		"a Job that runs":      {false, job, outcome.Immutable, false},
+		"a Job that has ended": {false, ended(job, "Complete"), outcome.Immutable, true},
+	} {
+		assert.Equal(t, c.want, decide.Policy{Recreate: c.allowed}.WantsRecreate(c.live, failed(c.refusal)), name)
+	}
+}
+
+func TestStatefulSetLeavesItsPodsAndClaims(t *testing.T) {
+	for manifest, orphans := range map[string]bool{database: true, configMap: false} {
+		desired := desire(t, manifest)
+		assert.Equal(t, orphans, decide.RecreatePropagation(desired) == "Orphan")
+		assert.Equal(t, orphans, strings.Contains(decide.ManualRecreate(desired.Object), "--cascade=orphan"))
 	}
 }
 

@@ -1,18 +1,32 @@
 package decide
 
 import (
+	"cmp"
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/policy"
-	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
 // Cause is why a copy is to go.
 type Cause int
+
+// Reason returns the reason of a removal that succeeds. A deletion needs none.
+func (c Cause) Reason() outcome.Reason {
+	switch c {
+	case Deselection:
+		return outcome.Deselected
+	case Pruning:
+		return outcome.Pruned
+	default:
+		return ""
+	}
+}
 
 // The causes.
 const (
@@ -21,34 +35,109 @@ const (
 	Deletion
 )
 
-// Remove decides how to take ref out of a cluster. Live is nil if it has no such
-// object. Pruning takes only a copy that is itself marked with the policy's set.
-func (p Policy) Remove(ref federate.Ref, live *unstructured.Unstructured, cause Cause) Decision {
-	if live == nil {
+// Removal is one copy that may have to leave a cluster: what is known about it,
+// what was decided from that, and how it ended.
+type Removal struct {
+	Ref       federate.Ref
+	Cause     Cause
+	Stage     RemovalStage
+	Suspended bool
+	History
+	// Live is nil if the cluster has no such object, or if ReadFault is set.
+	Live      *unstructured.Unstructured
+	ReadFault *outcome.Fault
+	// Rendered is the object as the input has it, if the input still does.
+	Rendered *unstructured.Unstructured
+	// Dependent names an object that should stay, and that would be deleted with this one.
+	Dependent federate.Ref
+	// Finalized names, for a CRD, one of its objects that has finalizers.
+	Finalized federate.Ref
+
+	// Decision is what [Policy.Remove] made of the fields above.
+	Decision Decision
+	// Result is zero until the removal has been carried out, has failed or has to wait.
+	Result outcome.Outcome
+}
+
+// Pending reports whether the copy is still to be deleted or released by this call.
+func (r *Removal) Pending() bool { return r.Result.Action == "" && r.Decision.Removes() }
+
+// PendingDeletion reports whether the copy is still to be deleted by this call.
+func (r *Removal) PendingDeletion() bool { return r.Pending() && r.Decision.Op == Delete }
+
+// Remove decides how to take a copy out of a cluster. Pruning takes only a copy
+// that is itself marked with the policy's set.
+func (p Policy) Remove(r *Removal) Decision {
+	switch {
+	case r.ReadFault != nil:
+		return Decision{Op: Refuse, Reason: r.ReadFault.Reason}
+	case r.Live == nil:
 		return Decision{Op: Skip, Reason: outcome.Absent}
 	}
-	whose, other := p.ownershipOf(ref, live)
-	switch mark := ignored(live); {
-	case whose < inherited:
+	var finalizers string
+	if r.Finalized.Name != "" {
+		finalizers = fmt.Sprintf("it takes its objects with it, and waits for their finalizers, such as those of %s", r.Finalized)
+	}
+	whose, other := p.ownershipOf(r.Ref, r.Live)
+	switch mark := ignored(r.Live); {
+	case !whose.isManaged():
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: other}
-	case cause == Pruning && marker.Label(live.Object, marker.Set) != p.Set:
+	case r.Cause == Pruning && marker.Label(r.Live.Object, marker.Set) != p.Set:
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: "is not in the set"}
 	case mark != "":
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
 	case p.Release:
 		return Decision{Op: Release}
-	case terminating(live):
-		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted"}
-	case WhyKept(live, cause) != "":
-		return Decision{Op: Release, Message: WhyKept(live, cause)}
-	case !kinds.IsContainer(ref.GroupKind()):
-		return Decision{Op: Delete}
-	case !p.DeleteContainers:
-		return Decision{Op: Release, Message: "deleting it would take others' objects with it"}
-	case whose == inherited || marker.Annotation(live.Object, marker.Adopted) != "":
-		return Decision{Op: Release, Message: "it was adopted, not created"}
+	case terminating(r.Live):
+		return Decision{Op: Skip, Reason: outcome.Terminating, Message: cmp.Or(finalizers, "is being deleted")}
 	}
-	return Decision{Op: Delete}
+	if why := p.whyNotDelete(r, whose); why != "" {
+		return Decision{Op: Release, Message: why}
+	}
+	return Decision{Op: Delete, Message: finalizers}
+}
+
+// whyNotDelete says why a copy of ours is released instead of deleted, or nothing.
+func (p Policy) whyNotDelete(r *Removal, whose ownership) string {
+	isContainer := kinds.IsContainer(r.Ref.GroupKind())
+	switch {
+	case WhyKept(r.Live, r.Cause) != "":
+		return WhyKept(r.Live, r.Cause)
+	case isContainer && !p.DeleteContainers:
+		return "deleting it would take others' objects with it"
+	case isContainer && (whose == inherited || marker.Annotation(r.Live.Object, marker.Adopted) != ""):
+		return "it was adopted, not created"
+	case r.Rendered != nil && WhyKept(r.Rendered, r.Cause) != "":
+		// The marker is in the input, and has not reached the copy.
+		return WhyKept(r.Rendered, r.Cause)
+	case r.Dependent.Name != "":
+		return takesAlong(r.Dependent)
+	}
+	return ""
+}
+
+func takesAlong(dependent federate.Ref) string {
+	return fmt.Sprintf("deleting it would take %s with it", dependent)
+}
+
+// CountsAsAbsent reports whether to give up the search for a copy whose own API
+// version is not served. We do only for an object that was never placed there.
+func CountsAsAbsent(r *Removal, search *outcome.Fault) bool {
+	return r.Cause == Deselection && !r.Recorded && search.Is(outcome.KindNotServed, outcome.Forbidden)
+}
+
+// RemoveAgain decides on a copy that was read again after a conflict. The checks
+// that came before hold only for the same object, and for no stronger operation.
+func (p Policy) RemoveAgain(before, now *Removal) (Decision, *outcome.Fault) {
+	decision := p.Remove(now)
+	switch {
+	case !decision.Removes():
+	case now.Live.GetUID() != before.Live.GetUID():
+		return Decision{}, outcome.Faultf(outcome.Conflict, "was replaced after it was read, and is left alone")
+	case before.Decision.Op == Release:
+		return before.Decision, nil
+	}
+	return decision, nil
 }
 
 // WhyKept says which marker on a copy, or on its rendered object, turns its
@@ -62,39 +151,4 @@ func WhyKept(obj *unstructured.Unstructured, cause Cause) string {
 		return ""
 	}
 	return "it is marked " + mark
-}
-
-// ReleasePatch returns the merge patch that unmarks live, and no later or other
-// object of its name. An apply would erase the fields that it leaves out.
-func (p Policy) ReleasePatch(live *unstructured.Unstructured) *unstructured.Unstructured {
-	labels, annotations := map[string]any{}, map[string]any{}
-	for _, key := range marker.Labels() {
-		labels[key] = nil
-	}
-	if p.KubeFed {
-		labels[marker.KubeFed] = nil
-	}
-	for _, key := range marker.Annotations() {
-		annotations[key] = nil
-	}
-	if !p.Release {
-		annotations[marker.Released] = p.releaseMark(federate.RefOf(live))
-	}
-	patch := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"labels": labels, "annotations": annotations}}}
-	patch.SetUID(live.GetUID())
-	patch.SetResourceVersion(live.GetResourceVersion())
-	return patch
-}
-
-// Released returns live as ReleasePatch would leave it.
-func (p Policy) Released(live *unstructured.Unstructured) *unstructured.Unstructured {
-	released := live.DeepCopy()
-	marker.Clear(released.Object)
-	if p.KubeFed {
-		tree.Delete(released.Object, "metadata", "labels", marker.KubeFed)
-	}
-	if !p.Release {
-		tree.Set(released.Object, p.releaseMark(federate.RefOf(live)), "metadata", "annotations", marker.Released)
-	}
-	return released
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
@@ -13,8 +15,7 @@ import (
 )
 
 func TestKeptCopiesAreReleased(t *testing.T) {
-	desired := desire(t, configMap)
-	live, _ := written(desired)
+	live, _ := written(desire(t, configMap))
 	const release, remove = decide.Release, decide.Delete
 	for _, c := range []struct {
 		key, value string
@@ -28,67 +29,107 @@ func TestKeptCopiesAreReleased(t *testing.T) {
 		{"kustomize.toolkit.fluxcd.io/prune", "disabled", []decide.Op{release, release, remove}},
 	} {
 		for i, cause := range []decide.Cause{decide.Deselection, decide.Pruning, decide.Deletion} {
-			assert.Equal(t, c.want[i], policy.Remove(desired.Ref, with(live, "metadata annotations "+c.key, c.value), cause).Op, c)
+			assert.Equal(t, c.want[i], policy.Remove(removalOf(with(live, "metadata annotations "+c.key, c.value), cause)).Op, c)
 		}
 	}
 }
 
-func TestProtects(t *testing.T) {
-	const set = "metadata labels fedsync.io/set"
-	container, _ := written(desire(t, namespace))
-	container = with(container, set, "mine")
+func TestRemove(t *testing.T) {
+	const set, owner = "metadata labels fedsync.io/set", "metadata labels fedsync.io/owner"
 	ours, _ := written(desire(t, configMap))
-	unmarked := fixture.Object(t, configMap)
-	kept := with(unmarked, "metadata annotations fedsync.io/keep", "true")
+	container, _ := written(desire(t, namespace))
+	kept := with(ours, "metadata annotations fedsync.io/keep", "true")
+	other := federate.Ref{Kind: "Secret", Namespace: "shop", Name: "other"}
+	inSet, cautious, releasing := policy, policy, policy
+	inSet.Set, cautious.DeleteContainers, releasing.Release = "mine", false, true
+
 	for name, c := range map[string]struct {
-		obj  *unstructured.Unstructured
-		want bool
+		policy  decide.Policy
+		removal decide.Removal
+		op      decide.Op
+		reason  outcome.Reason
+		message string
 	}{
-		"in the container's set": {with(ours, set, "mine"), false},
-		"in another set":         {with(ours, set, "other"), true},
-		"in no set":              {ours, true},
-		"another owner's":        {with(with(ours, set, "mine"), "metadata labels fedsync.io/owner", "rival"), true},
-		"ignored":                {with(with(ours, set, "mine"), "metadata labels fedsync.io/ignore", "true"), true},
-		"KubeFed's":              {with(unmarked, "metadata labels kubefed.io/managed", "true"), true},
-		"kept":                   {kept, true},
-		"released":               {with(unmarked, "metadata managedFields", []any{map[string]any{"manager": "fedsync"}}), true},
-		"unmarked":               {unmarked, false},
-		"with inherited labels":  {with(unmarked, "metadata labels fedsync.io/owner", "rival"), false},
-		"made by a controller":   {with(kept, "metadata ownerReferences", []any{map[string]any{"name": "parent"}}), false},
-		"already going":          {deleting(ours), false},
+		"ours":                {policy, decide.Removal{Live: ours}, decide.Delete, "", ""},
+		"absent":              {policy, decide.Removal{}, decide.Skip, outcome.Absent, ""},
+		"unread":              {policy, decide.Removal{ReadFault: fault(outcome.Timeout)}, decide.Refuse, outcome.Timeout, ""},
+		"unmarked":            {policy, decide.Removal{Live: fixture.Object(t, configMap)}, decide.Skip, outcome.NotOwned, "no owner"},
+		"another owner's":     {policy, decide.Removal{Live: with(ours, owner, "rival")}, decide.Skip, outcome.NotOwned, `"rival"`},
+		"ignored":             {releasing, decide.Removal{Live: with(ours, "metadata labels fedsync.io/ignore", "true")}, decide.Skip, outcome.Ignored, "marked"},
+		"going":               {policy, decide.Removal{Live: deleting(ours)}, decide.Skip, outcome.Terminating, "is being deleted"},
+		"released as asked":   {releasing, decide.Removal{Live: deleting(ours)}, decide.Release, "", ""},
+		"pruned from its set": {inSet, decide.Removal{Live: with(ours, set, "mine"), Cause: decide.Pruning}, decide.Delete, "", ""},
+		"pruned from no set":  {inSet, decide.Removal{Live: ours, Cause: decide.Pruning}, decide.Skip, outcome.NotOwned, "not in the set"},
+		"kept by the input":   {policy, decide.Removal{Live: ours, Rendered: kept}, decide.Release, "", "fedsync.io/keep"},
+		"container":           {policy, decide.Removal{Live: container}, decide.Delete, "", ""},
+		"container, unasked":  {cautious, decide.Removal{Live: container}, decide.Release, "", "others' objects"},
+		"container, adopted":  {policy, decide.Removal{Live: with(container, "metadata annotations fedsync.io/adopted", "true")}, decide.Release, "", "adopted"},
+		"with a dependent":    {policy, decide.Removal{Live: container, Dependent: other}, decide.Release, "", "would take " + other.String()},
+		"with finalized ones": {policy, decide.Removal{Live: container, Finalized: other}, decide.Delete, "", "finalizers, such as those of " + other.String()},
 	} {
-		assert.Equal(t, c.want, policy.Protects(c.obj, container, decide.Deletion), name)
+		if c.removal.Live != nil {
+			c.removal.Ref = federate.RefOf(c.removal.Live)
+		}
+		decision := c.policy.Remove(&c.removal)
+		assert.Equal(t, c.op, decision.Op, name)
+		assert.Equal(t, c.reason, decision.Reason, name)
+		assert.Contains(t, decision.Message, c.message, name)
 	}
 }
 
-func TestWhatRemovalsWaitFor(t *testing.T) {
-	failed := func(reason string) outcome.Outcome { return outcome.Fail(&outcome.Fault{Reason: reason}) }
-	terminating := outcome.Outcome{Action: outcome.Deleted, Reason: outcome.Terminating}
-	const waiting, suspended, wave = outcome.RemovalWaiting, outcome.Suspended, outcome.WaveWaiting
-	for _, c := range []struct {
-		result outcome.Outcome
-		// The reasons with which pruning waits for a write, and later stages for a removal.
-		pruning, despiteFailures, afterCustomResource, afterWorkload string
+func TestRemoveAgain(t *testing.T) {
+	ours, _ := written(desire(t, configMap))
+	kept := with(ours, "metadata annotations fedsync.io/keep", "true")
+	for name, c := range map[string]struct {
+		before, now *unstructured.Unstructured
+		op          decide.Op
+		conflict    bool
 	}{
-		{outcome.Outcome{Action: outcome.Updated}, "", "", "", ""},
-		{outcome.Skip(outcome.Held, ""), "", "", "", ""},
-		{outcome.Skip(outcome.Ignored, ""), "", "", "", ""},
-		{failed(outcome.Invalid), waiting, "", waiting, waiting},
-		{failed(outcome.Unhealthy), waiting, "", waiting, waiting},
-		{terminating, waiting, "", waiting, ""},
-		{outcome.Skip(suspended, ""), suspended, "", suspended, ""},
-		{outcome.Skip(wave, ""), wave, wave, wave, ""},
+		"changed":        {ours, with(ours, "data a", "x"), decide.Delete, false},
+		"now kept":       {ours, kept, decide.Release, false},
+		"no longer kept": {kept, ours, decide.Release, false},
+		"given away":     {ours, with(ours, "metadata labels fedsync.io/owner", "rival"), decide.Skip, false},
+		"replaced":       {ours, with(ours, "metadata uid", "second"), decide.Skip, true},
 	} {
-		var ref federate.Ref
-		assert.Equal(t, c.pruning, policy.PruningWaitsFor(ref, c.result).Reason, c)
-		assert.Equal(t, c.despiteFailures, decide.Policy{PruneDespiteFailures: true}.PruningWaitsFor(ref, c.result).Reason, c)
-		assert.Equal(t, c.afterCustomResource, decide.DeletionWaitsFor(ref, decide.CustomResources, c.result).Reason, c)
-		assert.Equal(t, c.afterWorkload, decide.DeletionWaitsFor(ref, decide.Workloads, c.result).Reason, c)
-		assert.Empty(t, decide.DeletionWaitsFor(ref, decide.Referents, c.result).Reason, c)
+		before := removalOf(c.before, decide.Deletion)
+		before.Decision = policy.Remove(before)
+		decision, fault := policy.RemoveAgain(before, removalOf(c.now, decide.Deletion))
+		assert.Equal(t, c.op, decision.Op, name)
+		assert.Equal(t, c.conflict, fault.Is(outcome.Conflict), name)
 	}
-	asked, broken := decide.Wait{Reason: suspended, Message: "a"}, decide.Wait{Reason: waiting, Message: "b"}
-	assert.Equal(t, broken, asked.Or(broken))
-	assert.Equal(t, broken, broken.Or(asked).Or(decide.Wait{}))
+}
+
+func TestCountsAsAbsent(t *testing.T) {
+	for name, c := range map[string]struct {
+		removal decide.Removal
+		search  outcome.Reason
+		want    bool
+	}{
+		"never placed":         {decide.Removal{}, outcome.KindNotServed, true},
+		"may not search":       {decide.Removal{}, outcome.Forbidden, true},
+		"the search timed out": {decide.Removal{}, outcome.Timeout, false},
+		"on record":            {decide.Removal{History: decide.History{Recorded: true}}, outcome.KindNotServed, false},
+		"to be deleted":        {decide.Removal{Cause: decide.Deletion}, outcome.KindNotServed, false},
+	} {
+		assert.Equal(t, c.want, decide.CountsAsAbsent(&c.removal, fault(c.search)), name)
+	}
+}
+
+func TestReleasePatchGivesTheReleasedObject(t *testing.T) {
+	for _, p := range []decide.Policy{{Owner: "me"}, {Owner: "me", Release: true}, {Owner: "me", Set: "s", KubeFed: true}} {
+		live := with(with(p.Declared(desire(t, configMap), nil), "metadata labels a", "b"), "metadata annotations a", "b")
+		content, err := live.MarshalJSON()
+		require.NoError(t, err)
+		patch, err := p.ReleasePatch(live).MarshalJSON()
+		require.NoError(t, err)
+		patched, err := jsonpatch.MergePatch(content, patch)
+		require.NoError(t, err)
+
+		released := p.Released(live)
+		assert.Equal(t, fixture.Object(t, string(patched)), released)
+		assert.Equal(t, map[string]string{"a": "b"}, released.GetLabels())
+		assert.Equal(t, !p.Release, released.GetAnnotations()["fedsync.io/released"] != "", "only what we release by ourselves is taken back")
+	}
 }
 
 func TestStageOfRemoval(t *testing.T) {

@@ -21,19 +21,78 @@ func (w Waves) Of(cluster federate.Cluster) int {
 	return len(w)
 }
 
-// CheckEmpty looks for waves that have no cluster, given the wave of each. An
-// empty first wave is more likely a typo or a missing canary than a wish to skip
-// it. It therefore blocks the rollout, unless allowed. Each one gives a warning.
-func (w Waves) CheckEmpty(occupied []int, allowed bool) (blocker string, warnings []string) {
-	for wave, selector := range w {
-		if slices.Contains(occupied, wave) {
+// Layout is how a fleet, and the part of it that a call writes to, fall into waves.
+type Layout struct {
+	Waves Waves
+	// LastInScope is the latest wave with a cluster that the call writes to.
+	LastInScope int
+	// last is the latest wave with any cluster.
+	last int
+	// firstOutOfScope is the earliest wave with a cluster that the call does not write to.
+	firstOutOfScope int
+	occupied        []bool
+}
+
+// LayOut sorts a fleet into waves.
+func (w Waves) LayOut(fleet []federate.Cluster, inScope func(name string) bool) Layout {
+	l := Layout{Waves: w, firstOutOfScope: len(w), occupied: make([]bool, len(w)+1)}
+	for _, cluster := range fleet {
+		wave := w.Of(cluster)
+		l.occupied[wave] = true
+		l.last = max(l.last, wave)
+		if inScope(cluster.Name) {
+			l.LastInScope = max(l.LastInScope, wave)
+		} else {
+			l.firstOutOfScope = min(l.firstOutOfScope, wave)
+		}
+	}
+	return l
+}
+
+// AwaitedInCall reports whether a cluster in the call's scope waits for this wave.
+func (l Layout) AwaitedInCall(wave int) bool { return wave < l.LastInScope }
+
+// Awaited reports whether any cluster waits for this wave, in this call or in another.
+func (l Layout) Awaited(wave int) bool { return wave < l.last }
+
+// NeedsInspection reports whether a wave waits for a cluster outside the call's scope.
+func (l Layout) NeedsInspection(wave int) bool { return wave > l.firstOutOfScope }
+
+// CheckEmpty warns of each wave that has no cluster. An empty first wave is more
+// likely a typo or a missing canary than a wish to skip it. It therefore blocks
+// the rollout, unless allowed.
+func (l Layout) CheckEmpty(allowed bool) (blocker Blocker, warnings []string) {
+	for wave, selector := range l.Waves {
+		if l.occupied[wave] {
 			continue
 		}
 		empty := fmt.Sprintf("wave %d (%s) has no cluster", wave+1, selector)
 		warnings = append(warnings, empty)
 		if wave == 0 && !allowed {
-			blocker = empty + ": add the cluster, correct the selector, or allow empty waves"
+			blocker.Message = empty + ": add the cluster, correct the selector, or allow empty waves"
 		}
 	}
 	return blocker, warnings
+}
+
+// PlacesAfter reports whether a resource goes to a cluster of a later wave.
+func (w Waves) PlacesAfter(wave int, resource *federate.Resource, fleet []federate.Cluster) bool {
+	return slices.ContainsFunc(fleet, func(cluster federate.Cluster) bool {
+		return w.Of(cluster) > wave && resource.Target(cluster).Decision == federate.Place
+	})
+}
+
+// SkipsFirst reports whether the first wave has clusters, and a resource goes only to others.
+func (w Waves) SkipsFirst(resource *federate.Resource, fleet []federate.Cluster) bool {
+	hasFirstWave := false
+	for _, cluster := range fleet {
+		if w.Of(cluster) != 0 {
+			continue
+		}
+		if resource.Target(cluster).Decision == federate.Place {
+			return false
+		}
+		hasFirstWave = true
+	}
+	return hasFirstWave && w.PlacesAfter(0, resource, fleet)
 }

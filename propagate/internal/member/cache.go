@@ -3,11 +3,12 @@ package member
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fedsync/fedsync/internal/parallel"
 )
 
 // Cache is propagate.Cache.
@@ -54,7 +55,7 @@ type Listings struct {
 
 type listing struct {
 	at   Address
-	once sync.Once
+	once parallel.Once
 	objs map[types.NamespacedName]*unstructured.Unstructured
 	err  error
 }

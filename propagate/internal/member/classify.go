@@ -176,3 +176,14 @@ func missingDependency(status metav1.Status, at Address) federate.Ref {
 	}
 	return federate.Ref{}
 }
+
+// FailedValidation reports whether the server's own rules refused a write. A
+// policy or a webhook may answer with the same code.
+func FailedValidation(fault *outcome.Fault) bool {
+	return fault.Is(outcome.Invalid) && apierrors.IsInvalid(fault.Err)
+}
+
+// IsTransient reports whether a request failed without a verdict on its content.
+func IsTransient(fault *outcome.Fault) bool {
+	return fault.Is(outcome.Timeout, outcome.Unreachable, outcome.Throttled, outcome.RequestFailed, outcome.Cancelled)
+}

@@ -1,11 +1,8 @@
-// Package member talks to one cluster for the length of one call: a deadline on
-// each request, classified errors, and no further requests once it is found dead.
 package member
 
 import (
 	"cmp"
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,20 +25,31 @@ type Address struct {
 	Resource schema.GroupVersionResource
 }
 
-// Client is safe for concurrent use.
+// Client sends one call's requests to a member. It is safe for concurrent use.
+// Each call tries the cluster anew, whatever an earlier one found.
 type Client struct {
-	Dynamic dynamic.Interface
-	Timeout time.Duration
-	// Validation is the fieldValidation directive of writes.
-	Validation string
+	member  *Member
+	timeout time.Duration
+	// validation is the fieldValidation directive of writes.
+	validation string
 
 	identity    Memo[string, types.UID]
 	definitions Memo[schema.GroupResource, Definition]
 
-	probing sync.Mutex
-	// answered is when the latest successful probe ended, under probing.
+	// probing has room for one probe at a time. It guards answered, which is when
+	// the latest successful probe ended.
+	probing  chan struct{}
 	answered time.Time
 	down     atomic.Pointer[outcome.Fault]
+}
+
+// NewClient returns a client whose requests each take at most timeout.
+func (m *Member) NewClient(timeout time.Duration, allowUnknownFields bool) *Client {
+	c := &Client{member: m, timeout: timeout, validation: metav1.FieldValidationStrict, probing: make(chan struct{}, 1)}
+	if allowUnknownFields {
+		c.validation = metav1.FieldValidationIgnore
+	}
+	return c
 }
 
 // Get returns the object, or nil where the server says that this very object is absent.
@@ -87,14 +95,14 @@ func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unst
 // Create creates obj.
 func (c *Client) Create(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
 	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.Validation})
+		return api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.validation})
 	})
 }
 
 // Update replaces the object whose UID and resourceVersion obj carries.
 func (c *Client) Update(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
 	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Update(ctx, obj, metav1.UpdateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.Validation})
+		return api.Update(ctx, obj, metav1.UpdateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.validation})
 	})
 }
 
@@ -102,7 +110,7 @@ func (c *Client) Update(ctx context.Context, at Address, obj *unstructured.Unstr
 func (c *Client) Apply(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
 	force := true
 	// The dynamic client's Apply cannot ask for field validation.
-	return c.patch(ctx, at, types.ApplyPatchType, obj, metav1.PatchOptions{DryRun: dryRunAll(dryRun), Force: &force, FieldValidation: c.Validation})
+	return c.patch(ctx, at, types.ApplyPatchType, obj, metav1.PatchOptions{DryRun: dryRunAll(dryRun), Force: &force, FieldValidation: c.validation})
 }
 
 // MergePatch sends a JSON merge patch.
@@ -152,7 +160,7 @@ func dryRunAll(dryRun bool) []string {
 }
 
 func (c *Client) api(at Address) dynamic.ResourceInterface {
-	return c.Dynamic.Resource(at.Resource).Namespace(at.Namespace)
+	return c.member.Dynamic.Resource(at.Resource).Namespace(at.Namespace)
 }
 
 func (c *Client) do(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {

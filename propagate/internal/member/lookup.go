@@ -3,7 +3,6 @@ package member
 import (
 	"context"
 	"slices"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,26 +23,6 @@ func BuiltIn(gk schema.GroupKind, namespace, name string) Address {
 		Ref:      federate.Ref{Group: gk.Group, Kind: gk.Kind, Namespace: namespace, Name: name},
 		Resource: kind.GroupVersion().WithResource(kind.Plural),
 	}
-}
-
-// Memo asks each question once, and is safe for concurrent use.
-type Memo[K comparable, V any] struct {
-	mu      sync.Mutex
-	answers map[K]func() (V, *outcome.Fault)
-}
-
-// Get returns the first answer that ask gave for key.
-func (m *Memo[K, V]) Get(key K, ask func() (V, *outcome.Fault)) (V, *outcome.Fault) {
-	m.mu.Lock()
-	if m.answers == nil {
-		m.answers = map[K]func() (V, *outcome.Fault){}
-	}
-	if m.answers[key] == nil {
-		m.answers[key] = sync.OnceValues(ask)
-	}
-	answer := m.answers[key]
-	m.mu.Unlock()
-	return answer()
 }
 
 // GetIfAllowed is Get for an object that our credentials need not cover. A refusal gives nil.
@@ -102,7 +81,8 @@ func (c *Client) Definition(ctx context.Context, at Address) (Definition, *outco
 // aggregatedVersions returns resource at every version of its group.
 func (c *Client) aggregatedVersions(ctx context.Context, resource schema.GroupResource) ([]schema.GroupVersionResource, *outcome.Fault) {
 	// Every real server has this one. A fake lacks it, and would panic on the list.
-	if core, fault := c.Get(ctx, BuiltIn(kinds.APIService, "", "v1.")); core == nil {
+	core, fault := c.Get(ctx, BuiltIn(kinds.APIService, "", "v1."))
+	if core == nil {
 		return nil, fault
 	}
 	services, fault := c.List(ctx, BuiltIn(kinds.APIService, "", ""), "")

@@ -3,7 +3,6 @@ package member
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
@@ -35,36 +34,40 @@ func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
 	return c.down.Load()
 }
 
-// Request makes one request about at, under the client's rules.
+// Request calls send under the client's deadline, and classifies its error. If
+// the cluster may be dead, it probes it first.
 func Request[T any](ctx context.Context, c *Client, at Address, send func(context.Context) (T, error)) (value T, _ *outcome.Fault) {
 	if fault := c.Unusable(ctx); fault != nil {
 		return value, fault
 	}
-	answer, err := attempt(ctx, c.Timeout, send)
+	answer, err := attempt(ctx, c.timeout, send)
 	if err == nil {
+		c.member.outage.Store(nil)
 		return answer, nil
 	}
 	fault := classify(err, at)
-	doubtful := isSilence(err) || errors.Is(err, errToldToWait)
-	if doubtful {
+	suspect := isSilence(err) || errors.Is(err, errToldToWait)
+	if suspect {
 		c.probe(ctx, fault.Err)
+	} else if isStatus(err) {
+		c.member.outage.Store(nil)
 	}
-	if unusable := c.Unusable(ctx); unusable != nil && (doubtful || !isStatus(err)) {
+	if unusable := c.Unusable(ctx); unusable != nil && (suspect || !isStatus(err)) {
 		return value, unusable
 	}
 	return value, fault
 }
 
 func attempt[T any](ctx context.Context, timeout time.Duration, send func(context.Context) (T, error)) (T, error) {
-	// between is set once the client has finished with an answer, and until it has sent another request.
-	var responded, between atomic.Bool
+	// sleeping is set while client-go waits to retry: it has an answer, and has sent no new request.
+	var responded, sleeping atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotFirstResponseByte: func() { responded.Store(true) },
-		GetConn:              func(string) { between.Store(responded.Load()) },
-		PutIdleConn:          func(error) { between.Store(responded.Load()) },
+		GetConn:              func(string) { sleeping.Store(responded.Load()) },
+		PutIdleConn:          func(error) { sleeping.Store(responded.Load()) },
 		WroteRequest: func(info httptrace.WroteRequestInfo) {
 			if info.Err == nil {
-				between.Store(false)
+				sleeping.Store(false)
 			}
 		},
 	})
@@ -73,12 +76,12 @@ func attempt[T any](ctx context.Context, timeout time.Duration, send func(contex
 		if apierrors.IsUnauthorized(err) {
 			// client-go renews an expired token on a 401, but leaves the retry to us.
 			responded.Store(false)
-			between.Store(false)
+			sleeping.Store(false)
 			return send(ctx)
 		}
 		return value, err
 	})
-	if between.Load() && errors.Is(err, context.DeadlineExceeded) {
+	if sleeping.Load() && errors.Is(err, context.DeadlineExceeded) {
 		err = errToldToWait
 	}
 	return value, err
@@ -96,21 +99,30 @@ func isSilence(err error) bool {
 // up. Any other answer, a refusal included, shows that the cluster lives.
 func (c *Client) probe(ctx context.Context, cause error) {
 	asked := time.Now()
-	c.probing.Lock()
-	defer c.probing.Unlock()
+	c.probing <- struct{}{}
+	defer func() { <-c.probing }()
 	if c.Unusable(ctx) != nil || c.answered.After(asked) {
 		return
 	}
 	system := BuiltIn(kinds.Namespace, "", metav1.NamespaceSystem)
-	_, err := attempt(ctx, c.Timeout/4, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return c.Dynamic.Resource(system.Resource).Get(ctx, system.Name, metav1.GetOptions{})
+	_, err := attempt(ctx, c.timeout/4, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return c.api(system).Get(ctx, system.Name, metav1.GetOptions{})
 	})
 	switch {
 	case errors.Is(err, errToldToWait):
-		c.down.Store(&outcome.Fault{Reason: outcome.Throttled, Err: err})
+		c.markDown(ctx, &outcome.Fault{Reason: outcome.Throttled, Err: err})
 	case err != nil && isSilence(err):
-		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: fmt.Errorf("the cluster does not answer: %w", cause)})
+		c.markDown(ctx, outcome.Faultf(outcome.Unreachable, "the cluster does not answer: %w", cause))
 	default:
 		c.answered = time.Now()
+		c.member.outage.Store(nil)
+	}
+}
+
+func (c *Client) markDown(ctx context.Context, fault *outcome.Fault) {
+	c.down.Store(fault)
+	// A probe that the caller cut short says nothing about the cluster.
+	if ctx.Err() == nil {
+		c.member.outage.Store(fault)
 	}
 }

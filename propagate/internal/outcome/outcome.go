@@ -1,91 +1,49 @@
-// Package outcome is the vocabulary that the engine's layers share. Package
-// propagate documents each action and reason.
+// Package outcome is the engine's vocabulary: actions, reasons and faults.
+// Package propagate documents each action and reason.
 package outcome
 
 import (
+	"fmt"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/version"
 )
 
-// Actions.
-const (
-	Created   = "Created"
-	Updated   = "Updated"
-	Unchanged = "Unchanged"
-	Deleted   = "Deleted"
-	Released  = "Released"
-	Skipped   = "Skipped"
-	Failed    = "Failed"
-)
-
-// Reasons.
-const (
-	Adopted    = "Adopted"
-	Recreated  = "Recreated"
-	Shared     = "Shared"
-	Deselected = "Deselected"
-	Pruned     = "Pruned"
-
-	NotSelected    = "NotSelected"
-	Absent         = "Absent"
-	Held           = "Held"
-	Ignored        = "Ignored"
-	Expired        = "Expired"
-	JobFailed      = "JobFailed"
-	Vanished       = "Vanished"
-	UnknownCluster = "UnknownCluster"
-
-	Terminating    = "Terminating"
-	Suspended      = "Suspended"
-	RemovalLimit   = "RemovalLimit"
-	RemovalWaiting = "RemovalWaiting"
-	WaveWaiting    = "WaveWaiting"
-
-	NotOwned          = "NotOwned"
-	RenderFailed      = "RenderFailed"
-	UnknownField      = "UnknownField"
-	Invalid           = "Invalid"
-	Immutable         = "Immutable"
-	MissingDependency = "MissingDependency"
-	KindNotServed     = "KindNotServed"
-	NotEstablished    = "NotEstablished"
-	Forbidden         = "Forbidden"
-	Conflict          = "Conflict"
-	Throttled         = "Throttled"
-	Timeout           = "Timeout"
-	Unreachable       = "Unreachable"
-	Unhealthy         = "Unhealthy"
-	Cancelled         = "Cancelled"
-	RequestFailed     = "RequestFailed"
-)
-
 // Fault is a classified failure.
 type Fault struct {
-	Reason  string
-	Fields  []string
+	Reason Reason
+	// Fields are the paths that the server objected to.
+	Fields []string
+	// Missing is the absent object, for MissingDependency.
 	Missing federate.Ref
 	Err     error
 }
 
-// Is reports whether f is a fault for the given reason. A nil f is none.
-func (f *Fault) Is(reason string) bool { return f != nil && f.Reason == reason }
+// Faultf returns a fault whose error is formatted as by fmt.Errorf.
+func Faultf(reason Reason, format string, args ...any) *Fault {
+	return &Fault{Reason: reason, Err: fmt.Errorf(format, args...)}
+}
 
-// Outcome is what one step did, or would do.
+// Is reports whether f has one of the given reasons. A nil f has none.
+func (f *Fault) Is(reasons ...Reason) bool { return f != nil && slices.Contains(reasons, f.Reason) }
+
+// Outcome is what happened to one object in one cluster or, in a plan, what would.
 type Outcome struct {
-	Action   string
-	Reason   string
+	Action   Action
+	Reason   Reason
 	Message  string
 	Fault    *Fault
 	Warnings []string
-	// Object is the member's object afterwards. Before is set in a plan, and
-	// for a copy that was deleted to be recreated.
+	// Object is the member's object afterwards. Before is set in a plan.
 	Object, Before *unstructured.Unstructured
-	Unverified     bool
-	// Repair is set if the step was to restore a revision that the cluster already had.
+	// Unverified is set for a planned change that could not be dry-run.
+	Unverified bool
+	// Repair is set if the write was to restore a revision that the cluster already had.
 	Repair bool
-	// Entry, if not nil, replaces the record's entry. Forget removes it.
+	// Entry, if not nil, replaces the cluster's entry in the record. Forget removes it.
 	Entry  *version.Entry
 	Forget bool
 }
@@ -94,6 +52,16 @@ type Outcome struct {
 func Fail(fault *Fault) Outcome { return Outcome{Action: Failed, Reason: fault.Reason, Fault: fault} }
 
 // Skip returns the outcome of doing nothing on purpose.
-func Skip(reason, message string) Outcome {
+func Skip(reason Reason, message string) Outcome {
 	return Outcome{Action: Skipped, Reason: reason, Message: message}
 }
+
+// WithFault returns o as a failure. It keeps the object and the entry, since a
+// write that was made stays made.
+func (o Outcome) WithFault(fault *Fault) Outcome {
+	o.Action, o.Reason, o.Message, o.Fault = Failed, fault.Reason, "", fault
+	return o
+}
+
+// Writes reports whether the copy was created or updated or, in a plan, would be.
+func (o Outcome) Writes() bool { return o.Action == Created || o.Action == Updated }

@@ -1,0 +1,44 @@
+package decide
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+// ReleasePatch returns the merge patch that unmarks live, and no later or other
+// object of its name. An apply would erase the fields that it leaves out.
+func (p Policy) ReleasePatch(live *unstructured.Unstructured) *unstructured.Unstructured {
+	labels, annotations := map[string]any{}, map[string]any{}
+	for _, key := range marker.Labels() {
+		labels[key] = nil
+	}
+	if p.KubeFed {
+		labels[marker.KubeFed] = nil
+	}
+	for _, key := range marker.Annotations() {
+		annotations[key] = nil
+	}
+	if !p.Release {
+		annotations[marker.Released] = p.releaseMark(federate.RefOf(live))
+	}
+	patch := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"labels": labels, "annotations": annotations}}}
+	patch.SetUID(live.GetUID())
+	patch.SetResourceVersion(live.GetResourceVersion())
+	return patch
+}
+
+// Released returns live as ReleasePatch would leave it.
+func (p Policy) Released(live *unstructured.Unstructured) *unstructured.Unstructured {
+	released := live.DeepCopy()
+	marker.Clear(released.Object)
+	if p.KubeFed {
+		tree.Delete(released.Object, "metadata", "labels", marker.KubeFed)
+	}
+	if !p.Release {
+		tree.Set(released.Object, p.releaseMark(federate.RefOf(live)), "metadata", "annotations", marker.Released)
+	}
+	return released
+}

@@ -1,0 +1,125 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// Wait says why a removal does not happen yet. The zero value lets it go ahead.
+type Wait struct {
+	Reason  outcome.Reason
+	Message string
+}
+
+// Outcome returns the result of a removal that waits. It is zero if w is.
+func (w Wait) Outcome(r *Removal) outcome.Outcome {
+	if w.Reason == "" {
+		return outcome.Outcome{}
+	}
+	return outcome.Outcome{Action: outcome.Skipped, Reason: w.Reason, Message: w.Message, Object: r.Live}
+}
+
+// Or returns the more urgent of two waits, in whichever order they come. A wait
+// that ends by itself, or that was asked for, must not hide one that needs attention.
+func (w Wait) Or(other Wait) Wait {
+	more := urgency(other.Reason) - urgency(w.Reason)
+	if more > 0 || more == 0 && other.Message < w.Message {
+		return other
+	}
+	return w
+}
+
+func urgency(reason outcome.Reason) int {
+	switch reason {
+	case outcome.Suspended:
+		return 1
+	case outcome.WaveWaiting:
+		return 2
+	case outcome.RemovalWaiting:
+		return 3
+	default:
+		return 0
+	}
+}
+
+func isWaiting(reason outcome.Reason) bool { return urgency(reason) > 0 }
+
+// WaitForResume keeps a suspended object's copy. One that could not be read may be there too.
+func WaitForResume(r *Removal) Wait {
+	if r.Suspended && (r.Decision.Removes() || r.ReadFault != nil) {
+		return Wait{outcome.Suspended, "its removal waits until it is resumed"}
+	}
+	return Wait{}
+}
+
+// PruningWaitsFor says whether pruning in a cluster waits because of the outcome of
+// an object in the input. The version that still runs there may need what has left the input.
+func (p Policy) PruningWaitsFor(ref federate.Ref, result outcome.Outcome) Wait {
+	const advice = ", or pruning despite failures is asked for"
+	switch {
+	case result.Reason == outcome.WaveWaiting:
+		return Wait{outcome.WaveWaiting, result.Message}
+	case p.PruneDespiteFailures:
+	case result.Reason == outcome.Suspended:
+		return Wait{outcome.Suspended, fmt.Sprintf("it stays until %s is resumed%s", ref, advice)}
+	case result.Reason == outcome.Unhealthy || result.Reason == outcome.JobFailed:
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is healthy%s", ref, advice)}
+	case result.Action == outcome.Failed || result.Reason == outcome.Terminating:
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is written (%s)%s", ref, result.Reason, advice)}
+	}
+	return Wait{}
+}
+
+// PruningWaitsForDeselected says whether pruning waits for a deselected copy that
+// is suspended. That copy still runs, and may need what has left the input.
+func (p Policy) PruningWaitsForDeselected(all []*Removal) (wait Wait) {
+	for _, r := range all {
+		if r.Cause == Deselection && r.Result.Reason == outcome.Suspended {
+			wait = wait.Or(p.PruningWaitsFor(r.Ref, r.Result))
+		}
+	}
+	return wait
+}
+
+// WaitForLimit stops all of a cluster's removals if there are too many.
+func (p Policy) WaitForLimit(all []*Removal) Wait {
+	count := 0
+	for _, r := range all {
+		// A copy that could not be read may well be there, and would go on a retry.
+		// So would one that waits for a failed write.
+		unread := r.Result.Action == "" && r.ReadFault != nil
+		if r.Pending() || unread || r.Result.Reason == outcome.RemovalWaiting {
+			count++
+		}
+	}
+	if count <= p.MaxRemovals {
+		return Wait{}
+	}
+	return Wait{outcome.RemovalLimit, fmt.Sprintf("up to %d copies would leave this cluster, and the limit is %d: none does until it is raised", count, p.MaxRemovals)}
+}
+
+// WaitForEarlier keeps a stage's deletions from taking away what the copies of the
+// earlier stages still need. Only a copy that is known to have been there counts.
+func WaitForEarlier(earlier []*Removal) (wait Wait) {
+	for _, r := range earlier {
+		if r.Live != nil || r.Recorded {
+			wait = wait.Or(deletionWaitsFor(r))
+		}
+	}
+	return wait
+}
+
+func deletionWaitsFor(r *Removal) Wait {
+	switch reason := r.Result.Reason; {
+	case r.Result.Action == outcome.Failed && r.Stage <= Workloads:
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s, which may need it, is removed (%s)", r.Ref, reason)}
+	case !r.Stage.NeedsOperator():
+	case reason == outcome.Terminating:
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s has gone; if no operator takes off the finalizers that it waits for, do so by hand", r.Ref)}
+	case isWaiting(reason):
+		return Wait{reason, fmt.Sprintf("it stays until %s, which may need it, is removed", r.Ref)}
+	}
+	return Wait{}
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/records"
+)
+
+// Batch is some resources on their way to some clusters. It has what those
+// clusters share: rendered objects, records and the state of the waves.
+type Batch struct {
+	opts *Options
+	// fleet also has the clusters outside the scope, which count for replica splits and waves.
+	fleet member.Fleet
+	// scope has a pass for each cluster to be reconciled, by name.
+	scope   map[string]*pass
+	records *records.Records
+
+	objects []*object
+	byRef   map[federate.Ref]*object
+
+	// rollout follows Options.Waves, and may be nil. rollouts also has those of single resources.
+	rollout  *rollout
+	rollouts []*rollout
+	// waveEnds has, for each wave, the passes that a later wave waits for.
+	waveEnds []sync.WaitGroup
+
+	mu sync.Mutex
+	// outsiders has a read-only pass for each cluster outside the scope that a gate has asked about.
+	outsiders map[string]*pass
+	warnings  []string
+}
+
+// Result is the final outcome for one object in one cluster.
+type Result struct {
+	Cluster string
+	Ref     federate.Ref
+	// Resource is the one that was given to Prepare. It is nil for what pruning found.
+	Resource *federate.Resource
+	outcome.Outcome
+}
+
+// Summary is what a Batch has to say besides its results.
+type Summary struct {
+	// RecordErrs are the Tracker's failures. ListErr is set if one of them left pruning incomplete.
+	RecordErrs []error
+	ListErr    error
+	Warnings   []string
+	// Recorded has, for a deletion, the clusters where each object has a copy on record.
+	Recorded map[federate.Ref][]string
+}
+
+// CheckResources refuses resources that Prepare cannot take.
+func CheckResources(resources []*federate.Resource) error {
+	seen := make(sets.Set[federate.Ref], len(resources))
+	for i, resource := range resources {
+		if resource == nil || resource.Ref().Name == "" {
+			return fmt.Errorf("resource %d does not come from federate.Load or federate.New", i)
+		}
+		if seen.Has(resource.Ref()) {
+			return fmt.Errorf("%s is in the input twice", resource.Ref())
+		}
+		seen.Insert(resource.Ref())
+	}
+	return nil
+}
+
+// Prepare makes a batch for the members in scope, and reads its records. The
+// caller has checked opts and resources, and changes neither until Finish.
+func Prepare(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options) *Batch {
+	b := &Batch{
+		opts:    opts,
+		fleet:   fleet,
+		scope:   make(map[string]*pass, len(scope)),
+		records: records.New(opts.Tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout),
+		byRef:   make(map[federate.Ref]*object, len(resources)),
+	}
+	for _, resource := range resources {
+		b.addObject(resource)
+	}
+	for _, m := range scope {
+		b.scope[m.Name] = b.newPass(m)
+	}
+	b.prepareWaves()
+	b.records.Load(ctx, opts.Prune)
+	return b
+}
+
+// Finish writes the records. It comes after the last Reconcile has returned.
+func (b *Batch) Finish(ctx context.Context) Summary {
+	b.records.Wait()
+	if b.opts.Mode == Write {
+		b.records.Flush(ctx)
+	}
+	slices.Sort(b.warnings)
+	summary := Summary{Warnings: b.warnings}
+	summary.RecordErrs, summary.ListErr = b.records.Errors()
+	if b.opts.Deleting {
+		summary.Recorded = b.records.Clusters()
+	}
+	return summary
+}
+
+func (b *Batch) inScope(cluster string) bool { return b.scope[cluster] != nil }
+
+// passOf returns the pass of any member, for a gate to read through.
+func (b *Batch) passOf(m *member.Member) *pass {
+	if b.inScope(m.Name) {
+		return b.scope[m.Name]
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.outsiders == nil {
+		b.outsiders = map[string]*pass{}
+	}
+	if b.outsiders[m.Name] == nil {
+		b.outsiders[m.Name] = b.newPass(m)
+	}
+	return b.outsiders[m.Name]
+}
+
+func (b *Batch) warnf(format string, args ...any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
+}

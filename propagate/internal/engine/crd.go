@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+const (
+	// schemaLag bounds the retries of a custom resource after its CRD was written.
+	schemaLag = 5 * time.Second
+	// establishWithin is generous, since a busy server establishes large CRDs one
+	// by one. A dead server still ends the wait with its first unanswered request.
+	establishWithin = time.Minute
+)
+
+// awaitEstablished waits until a CRD's kind is served.
+func (p *pass) awaitEstablished(ctx context.Context, t *task, result outcome.Outcome) outcome.Outcome {
+	if isFromStockFake(result.Object) {
+		return result
+	}
+	seen, first := reading{live: result.Object}, true
+	ended := poll(ctx, time.Now().Add(establishWithin), func() bool {
+		if !first {
+			seen = p.readLive(ctx, t.Address)
+		}
+		first = false
+		if seen.live != nil {
+			seen.fault = decide.FaultOfNames(seen.live)
+		}
+		return seen.fault != nil || seen.live != nil && decide.IsEstablished(seen.live)
+	})
+	switch {
+	case !ended && ctx.Err() != nil:
+		return result.WithFault(member.Cancelled(ctx))
+	case !ended:
+		return result.WithFault(outcome.Faultf(outcome.NotEstablished, "was not established within %s", establishWithin))
+	case seen.fault != nil:
+		return result.WithFault(seen.fault)
+	}
+	result.Object = seen.live
+	p.changes.note(t.Ref, result)
+	return result
+}
+
+func lacksSchema(result outcome.Outcome) bool {
+	return result.Fault.Is(outcome.UnknownField, outcome.KindNotServed)
+}
+
+// retryForNewSchema gives a server a moment to serve the schema of a CRD that this pass has written.
+func (p *pass) retryForNewSchema(ctx context.Context, s step, result outcome.Outcome) outcome.Outcome {
+	deadline := p.changes.schemaWritten(s.GroupKind()).Add(schemaLag)
+	if time.Now().Before(deadline) {
+		poll(ctx, deadline, func() bool {
+			result = p.convergeIfAllowed(ctx, s)
+			return !lacksSchema(result)
+		})
+	}
+	return result
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// awaitedCopy is a copy that is current, and whose health is awaited.
+type awaitedCopy struct {
+	*task
+	result   outcome.Outcome
+	state    health.Result
+	finished bool
+}
+
+// lookups has the Namespaces and storage classes that many copies share.
+type lookups = member.Memo[member.Address, *unstructured.Unstructured]
+
+// awaitsHealth reports whether to wait for a copy. Nobody waits in a wave that has not started.
+func (p *pass) awaitsHealth(t *task, result outcome.Outcome) bool {
+	return p.opts.Wait > 0 && decide.IsCurrent(result) && t.rollout.knownBlocker(t.wave) == ""
+}
+
+// finishWithoutWaiting finishes a placement, and judges it as it is now if a later wave needs that.
+func (p *pass) finishWithoutWaiting(ctx context.Context, t *task, result outcome.Outcome) {
+	if p.opts.Wait > 0 && decide.IsCurrent(result) {
+		// Its wave has not started, so its health is not known.
+		p.noteForPruning(t, outcome.Skip(outcome.WaveWaiting, t.rollout.knownBlocker(t.wave)))
+	}
+	p.blockUnlessHealthy(ctx, t, result)
+	p.finishPlacement(t, result)
+}
+
+// awaitHealth finishes each copy once it is healthy, has failed, or time is up.
+func (p *pass) awaitHealth(ctx context.Context, awaited []*awaitedCopy) {
+	if len(awaited) == 0 {
+		return
+	}
+	// What came from a cache shows nothing about the present.
+	readAgain := p.member.Cache != nil
+	poll(ctx, time.Now().Add(p.opts.Wait), func() bool {
+		var surroundings lookups
+		parallel.Each(p.opts.Concurrency, awaited, func(a *awaitedCopy) {
+			if !readAgain || a.result.Action == outcome.Skipped || p.refresh(ctx, a) {
+				p.checkHealth(ctx, a, &surroundings)
+			}
+		})
+		awaited = slices.DeleteFunc(awaited, func(a *awaitedCopy) bool { return a.finished })
+		readAgain = true
+		return len(awaited) == 0
+	})
+	for _, a := range awaited {
+		p.finishAwaited(a, p.timedOut(ctx, outcome.Faultf(outcome.Unhealthy, "is current, but after %s still %s", p.opts.Wait, decide.DescribeHealth(a.state))))
+	}
+}
+
+// refresh reads an awaited copy from the server, and reports whether it can be judged.
+func (p *pass) refresh(ctx context.Context, a *awaitedCopy) bool {
+	live, fault := p.client.Get(ctx, a.Address)
+	switch {
+	case fault.Is(outcome.Unreachable):
+		p.finishAwaited(a, fault)
+		return false
+	case fault != nil:
+		a.state = health.Result{Status: health.Progressing, Message: "it cannot be read: " + fault.Err.Error()}
+		return false
+	case live != nil && live.GetUID() == a.result.Object.GetUID():
+		a.result.Object = live
+		a.result = p.recordJobOutcome(ctx, a.task, a.result)
+		return true
+	}
+	if fault := decide.FaultOfVanished(p.opts.Health, a.result.Object); fault != nil {
+		p.finishAwaited(a, fault)
+		return false
+	}
+	return true
+}
+
+func (p *pass) checkHealth(ctx context.Context, a *awaitedCopy, surroundings *lookups) {
+	a.state = p.healthOf(ctx, a.task, a.result, surroundings)
+	switch unusable := p.client.Unusable(ctx); {
+	case a.state.Status == health.Healthy:
+		p.finishAwaited(a, nil)
+	case a.state.Status == health.Failed:
+		p.finishAwaited(a, outcome.Faultf(outcome.Unhealthy, "is current, but %s", decide.DescribeHealth(a.state)))
+	case unusable != nil:
+		p.finishAwaited(a, unusable)
+	}
+}
+
+// finishAwaited ends the wait for a copy. Without a fault, the copy is healthy.
+func (p *pass) finishAwaited(a *awaitedCopy, fault *outcome.Fault) {
+	a.finished = true
+	if fault != nil {
+		a.result = a.result.WithFault(fault)
+	}
+	if a.result.Fault != nil {
+		p.block(a.task, decide.WhyPlacementBlocks(a.result, a.state))
+	}
+	p.finishPlacement(a.task, a.result)
+}
+
+// healthOf judges a current copy, and reads what else that takes.
+func (p *pass) healthOf(ctx context.Context, t *task, result outcome.Outcome, surroundings *lookups) health.Result {
+	var around decide.Surroundings
+	var fault *outcome.Fault
+	lookUp := func(at member.Address) (*unstructured.Unstructured, *outcome.Fault) {
+		return surroundings.Get(at, func() (*unstructured.Unstructured, *outcome.Fault) { return p.client.GetIfAllowed(ctx, at) })
+	}
+	switch live := result.Object; {
+	case live == nil:
+	case t.GroupKind() == kinds.Job:
+		if desired, err := p.desired(ctx, t, live); err == nil {
+			around.Desired = desired.Object
+		}
+	case t.GroupKind() == kinds.Claim && tree.String(live.Object, "spec", "storageClassName") != "":
+		around.StorageClass, fault = lookUp(member.BuiltIn(kinds.StorageClass, "", tree.String(live.Object, "spec", "storageClassName")))
+	}
+	state := decide.Readiness(p.opts.Health, result, around)
+	if fault == nil && state.Status == health.Healthy && t.Namespace != "" {
+		around.Namespace, fault = lookUp(member.BuiltIn(kinds.Namespace, "", t.Namespace))
+		state = decide.Readiness(p.opts.Health, result, around)
+	}
+	if fault != nil {
+		return health.Result{Status: health.Progressing, Message: fmt.Sprintf("its surroundings cannot be read (%s)", fault.Reason)}
+	}
+	return state
+}

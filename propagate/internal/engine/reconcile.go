@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// Reconcile brings one cluster in line with the batch. It calls report, perhaps
+// concurrently, once for each resource and each pruned copy.
+//
+// Call it once for every member in the batch's scope, side by side: a cluster
+// waits here for those of the earlier waves.
+func (b *Batch) Reconcile(ctx context.Context, m *member.Member, report func(Result)) {
+	p := b.scope[m.Name]
+	p.report = report
+	tasks := p.groupTasks()
+	for _, t := range tasks.hold {
+		p.blockIfUntried(t)
+		p.finishPlacement(t, outcome.Skip(outcome.Held, t.target.Why))
+	}
+	for wave := range b.waveEnds {
+		awaited := p.placeWave(ctx, tasks, wave)
+		// Pruning needs to know that the input is healthy. Otherwise removals come
+		// first, since they may free what the new copies are waiting for.
+		if b.opts.Prune && !b.opts.PruneDespiteFailures {
+			p.awaitHealth(ctx, awaited)
+			awaited = nil
+		}
+		if wave == tasks.removalWave {
+			p.removeAll(ctx, tasks)
+		}
+		p.awaitHealth(ctx, awaited)
+		p.endWave(wave)
+	}
+}
+
+// placeWave places the objects of one wave, stage by stage. It returns, not yet
+// finished, the copies whose health the caller waits for.
+func (p *pass) placeWave(ctx context.Context, tasks *tasks, wave int) []*awaitedCopy {
+	var mu sync.Mutex
+	var awaited []*awaitedCopy
+	deadline := time.Now().Add(p.opts.Wait)
+	for _, stage := range tasks.place {
+		parallel.Each(p.opts.Concurrency, runningIn(wave, stage), func(t *task) {
+			result := p.place(ctx, t)
+			if p.opts.Wait > 0 && result.Reason == outcome.Terminating {
+				result = p.placeOnceGone(ctx, t, deadline)
+			}
+			p.noteContainer(t, result)
+			if !p.awaitsHealth(t, result) {
+				p.finishWithoutWaiting(ctx, t, result)
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			awaited = append(awaited, &awaitedCopy{task: t, result: result})
+		})
+	}
+	return awaited
+}
+
+func runningIn(wave int, tasks []*task) []*task {
+	other := func(t *task) bool { return t.runsIn != wave }
+	if !slices.ContainsFunc(tasks, other) {
+		return tasks
+	}
+	return slices.DeleteFunc(slices.Clone(tasks), other)
+}
+
+// place brings one object into the cluster, and sees to what its kind needs afterwards.
+func (p *pass) place(ctx context.Context, t *task) outcome.Outcome {
+	if t.target.Suspended {
+		return p.suspended(ctx, t)
+	}
+	s := p.newStep(ctx, t)
+	if p.isUntouched(ctx, &s) {
+		return outcome.Outcome{Action: outcome.Unchanged}
+	}
+	if p.opts.Mode != Write {
+		return p.plan(ctx, s)
+	}
+	result := p.convergeIfAllowed(ctx, s)
+	if lacksSchema(result) {
+		result = p.retryForNewSchema(ctx, s, result)
+	}
+	if t.GroupKind() == kinds.CRD && decide.IsCurrent(result) {
+		return p.awaitEstablished(ctx, t, result)
+	}
+	return p.recordJob(ctx, t, result)
+}
+
+// convergeIfAllowed repairs a copy at once, and asks the gates before any other
+// change. So a call with nothing new to write never depends on another cluster.
+func (p *pass) convergeIfAllowed(ctx context.Context, s step) outcome.Outcome {
+	if len(s.containers) == 0 && s.rollout.isOpen(s.wave) {
+		return p.converge(ctx, s)
+	}
+	repair := s
+	repair.repairOnly = true
+	tried := p.converge(ctx, repair)
+	if !decide.NeedsOpenGate(tried) {
+		return tried
+	}
+	blocker := p.writeBlocker(ctx, s.task)
+	if blocker == "" {
+		return p.converge(ctx, s)
+	}
+	waiting := outcome.Skip(outcome.WaveWaiting, blocker)
+	if tried.Fault == nil {
+		waiting.Object = tried.Object
+	}
+	return waiting
+}
+
+// placeOnceGone waits for a copy that someone is deleting, and creates it again.
+func (p *pass) placeOnceGone(ctx context.Context, t *task, deadline time.Time) (result outcome.Outcome) {
+	gone := poll(ctx, deadline, func() bool {
+		result = p.place(ctx, t)
+		return result.Reason != outcome.Terminating
+	})
+	if gone {
+		return result
+	}
+	return result.WithFault(p.timedOut(ctx, outcome.Faultf(outcome.Unhealthy,
+		"is still being deleted after %s, and is created again once it has gone; look at its finalizers", p.opts.Wait)))
+}
+
+// suspended writes nothing, and returns the copy as it is.
+func (p *pass) suspended(ctx context.Context, t *task) outcome.Outcome {
+	planned := p.inspect(ctx, t)
+	result := outcome.Skip(outcome.Suspended, "writes wait until it is resumed")
+	result.Object = planned.Before
+	if planned.Action == outcome.Unchanged {
+		result.Object = planned.Object
+	}
+	return result
+}

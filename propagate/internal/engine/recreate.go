@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// recreateIfSafe replaces a copy whose update was refused for an immutable field.
+func (p *pass) recreateIfSafe(ctx context.Context, c *change, immutable *outcome.Fault) outcome.Outcome {
+	obstacle, fault := p.whyNotRecreate(ctx, c)
+	switch {
+	case fault != nil:
+		return p.failedWrite(c, outcome.Faultf(fault.Reason, "needs a new object, and is not recreated: %w", fault.Err))
+	case obstacle != "":
+		explained := *immutable
+		explained.Err = fmt.Errorf("not recreated, since %s; %s: %w", obstacle, decide.ManualRecreate(c.live), immutable.Err)
+		return p.failedWrite(c, &explained)
+	}
+	return p.recreate(ctx, c)
+}
+
+// rerun replaces a Job that has ended, once the server has validated its successor.
+func (p *pass) rerun(ctx context.Context, c *change) outcome.Outcome {
+	if fault := p.checkNotEmptied(ctx, c); fault != nil {
+		return p.failedWrite(c, fault)
+	}
+	if c.mode != Offline {
+		if fault := p.tryCreate(ctx, c); fault != nil && !apierrors.IsAlreadyExists(fault.Err) {
+			return p.failedWrite(c, fault)
+		}
+	}
+	return p.recreate(ctx, c)
+}
+
+// whyNotRecreate adds to the pure rules what only the server can tell.
+func (p *pass) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.Fault) {
+	if obstacle := decide.WhyNotRecreate(c.decision, c.desired, c.live); obstacle != "" {
+		return obstacle, nil
+	}
+	if fault := p.checkUpdatesAreAdmitted(ctx, c); fault != nil {
+		return "", fault
+	}
+	if c.Entry.DesiredHash == "" {
+		if needed, fault := p.declaresImmutableChange(ctx, c); !needed {
+			return "it has all that its template declares, and without a record the rest may be the member's own", fault
+		}
+	}
+	if _, builtIn := kinds.Lookup(c.GroupKind()); builtIn || c.live.GetUID() == "" {
+		return "", nil
+	}
+	for _, kind := range []schema.GroupKind{kinds.Claim, kinds.StatefulSet} {
+		storage, fault := p.client.List(ctx, member.BuiltIn(kind, c.Namespace, ""), "")
+		if obstacle := decide.WhyStorageForbidsRecreate(c.live, storage); obstacle != "" || fault != nil {
+			return obstacle, fault
+		}
+	}
+	return "", nil
+}
+
+// recreate deletes a copy, waits until it has gone, and creates its successor.
+func (p *pass) recreate(ctx context.Context, c *change) outcome.Outcome {
+	successor := p.opts.Successor(c.desired, c.live)
+	if c.mode != Write {
+		return outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Before: c.live, Object: successor}
+	}
+	entry := *p.opts.UncertainEntry(c.Resource, c.Entry)
+	entry.Set = cmp.Or(p.opts.Set, marker.Label(c.live.Object, marker.Set))
+	entry, scaled := decide.NoteReplicas(entry, c.desired, successor)
+	if scaled {
+		// If the Tracker fails we go on, since this call still has the old copy.
+		p.records.Save(ctx, c.record, p.member.Name, entry)
+	}
+	propagation := decide.RecreatePropagation(c.desired)
+	if fault := p.client.Delete(ctx, c.Address, c.live, metav1.DeleteOptions{PropagationPolicy: &propagation}); fault != nil {
+		return p.failedWrite(c, fault)
+	}
+
+	next := c.step
+	next.Entry, next.Recorded, next.Unread, next.predecessor = entry, true, false, c.live
+	result := p.createOnceGone(ctx, next)
+	if result.Entry == nil && !result.Forget {
+		result.Entry = &entry
+	}
+	return result
+}
+
+func (p *pass) createOnceGone(ctx context.Context, s step) (result outcome.Outcome) {
+	conflicts := 0
+	poll(ctx, time.Now().Add(p.opts.RequestTimeout), func() bool {
+		result = p.createIfGone(ctx, s)
+		if result.Fault.Is(outcome.Conflict) {
+			conflicts++
+			return conflicts >= maxAttempts
+		}
+		return result.Reason != outcome.Terminating
+	})
+	if result.Reason == outcome.Terminating {
+		return result.WithFault(p.timedOut(ctx, outcome.Faultf(outcome.Timeout, "was deleted to be recreated, and has not gone yet; a later call creates it")))
+	}
+	return result
+}
+
+// createIfGone asks the server, since a cache may still show the deleted copy.
+func (p *pass) createIfGone(ctx context.Context, s step) outcome.Outcome {
+	c, undecided := p.decideOn(ctx, s, p.readLive(ctx, s.Address))
+	switch {
+	case c == nil:
+		return undecided
+	case !c.decision.Writes():
+		return p.notWritten(ctx, c)
+	case c.decision.Op == decide.Update:
+		// Someone has created it again before us.
+		return p.update(ctx, c)
+	}
+	stored, fault := p.sendSuccessor(ctx, c)
+	if fault != nil {
+		return p.failedWrite(c, fault)
+	}
+	return p.withEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
+}
+
+// sendSuccessor creates a copy with what an update of its predecessor would have retained.
+func (p *pass) sendSuccessor(ctx context.Context, c *change) (*unstructured.Unstructured, *outcome.Fault) {
+	successor := p.opts.Successor(c.desired, c.predecessor)
+	first := successor
+	if c.desired.ServerSide {
+		// We would own all that we apply, and the next apply would drop what is the member's.
+		first = p.opts.SuccessorToApply(c.desired, c.predecessor)
+	}
+	stored, fault := p.sendCreate(ctx, c, first)
+	if member.FailedValidation(fault) {
+		// Something that it had, such as its IP, was taken meanwhile. A copy without it is better than none.
+		return p.sendCreate(ctx, c, p.opts.Declared(c.desired, c.predecessor))
+	}
+	if fault != nil || !c.desired.ServerSide {
+		return stored, fault
+	}
+	if missing := decide.Missing(successor, first); missing != nil {
+		return p.client.Restore(ctx, c.Address, missing, stored.GetUID())
+	}
+	return stored, nil
+}

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// removal is a task that may take a copy out of the cluster. The engine gathers
+// facts into the Removal, and package decide makes every decision from them.
+type removal struct {
+	*task
+	decide.Removal
+	// at is where the copy was found, which may be at another API version than the task's.
+	at member.Address
+}
+
+func factsOf(removals []*removal) []*decide.Removal {
+	facts := make([]*decide.Removal, len(removals))
+	for i, r := range removals {
+		facts[i] = &r.Removal
+	}
+	return facts
+}
+
+// postpone makes the removals that match wait, unless wait is zero.
+func postpone(removals []*removal, matches func(*removal) bool, wait decide.Wait) {
+	for _, r := range removals {
+		if matches(r) {
+			r.Result = wait.Outcome(&r.Removal)
+		}
+	}
+}
+
+func (r *removal) pendingPrune() bool { return r.Pending() && r.Cause == decide.Pruning }
+
+// removeAll decides on every removal, counts them, and only then carries them out, stage by stage.
+func (p *pass) removeAll(ctx context.Context, tasks *tasks) {
+	all := newRemovals(append(tasks.remove, p.findLeftovers(ctx)...))
+	if len(all) == 0 {
+		return
+	}
+	parallel.Each(p.opts.Concurrency, all, func(r *removal) { p.prepareRemoval(ctx, r) })
+
+	facts := factsOf(all)
+	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.opts.PruningWaitsForDeselected(facts)))
+	if p.leftAlone != "" && slices.ContainsFunc(all, (*removal).pendingPrune) {
+		p.warnf("%s is pruned although %s is held or ignored there", p.member.Name, p.leftAlone)
+	}
+	postpone(all, (*removal).Pending, p.opts.WaitForLimit(facts))
+
+	var earlier []*decide.Removal
+	for stage := range decide.RemovalStages {
+		inStage := slices.DeleteFunc(slices.Clone(all), func(r *removal) bool { return r.Stage != stage })
+		if len(inStage) == 0 {
+			continue
+		}
+		p.protectContents(ctx, inStage, tasks, earlier)
+		postpone(inStage, (*removal).PendingDeletion, decide.WaitForEarlier(earlier))
+		parallel.Each(p.opts.Concurrency, inStage, func(r *removal) {
+			if r.Result.Action == "" {
+				r.Result = p.remove(ctx, *r)
+			}
+		})
+		p.awaitFinalizers(ctx, inStage, stage.NeedsOperator() && slices.ContainsFunc(all, (*removal).PendingDeletion))
+		for _, r := range inStage {
+			p.finishRemoval(r)
+		}
+		earlier = append(earlier, factsOf(inStage)...)
+	}
+}
+
+func newRemovals(tasks []*task) []*removal {
+	refs := make([]federate.Ref, len(tasks))
+	for i, t := range tasks {
+		refs[i] = t.Ref
+	}
+	all := make([]*removal, len(tasks))
+	for i, t := range tasks {
+		all[i] = &removal{task: t, Removal: decide.Removal{Stage: decide.StageOfRemoval(t.Ref, refs)}}
+	}
+	return all
+}
+
+// prepareRemoval reads a copy, decides, and finds out whether it has to wait for its own reasons.
+func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
+	p.readRemoval(ctx, r)
+	if r.GroupKind() == kinds.CRD && (r.Decision.Op == decide.Delete || r.Decision.Reason == outcome.Terminating) {
+		p.findFinalizedObject(ctx, r)
+	}
+	r.Result = decide.WaitForResume(&r.Removal).Outcome(&r.Removal)
+	if r.Pending() {
+		if blocker := p.removalBlocker(ctx, r.task); blocker != "" {
+			r.Result = decide.Wait{Reason: outcome.WaveWaiting, Message: blocker}.Outcome(&r.Removal)
+		}
+	}
+	if r.PendingDeletion() && decide.DeletesClaims(r.Live) {
+		p.findKeptClaim(ctx, r)
+	}
+}
+
+// awaitFinalizers gives terminating copies the time to go that the caller allows. It
+// waits for those that a later wave needs gone or, if later stages do, for all.
+func (p *pass) awaitFinalizers(ctx context.Context, removals []*removal, laterStagesWait bool) {
+	if p.opts.Mode != Write || p.opts.FinalizerWait == 0 {
+		return
+	}
+	needsNoWait := func(r *removal) bool {
+		return r.Result.Reason != outcome.Terminating || !laterStagesWait && !r.rollout.awaitedInCall(r.wave)
+	}
+	terminating := slices.DeleteFunc(slices.Clone(removals), needsNoWait)
+	poll(ctx, time.Now().Add(p.opts.FinalizerWait), func() bool {
+		parallel.Each(p.opts.Concurrency, terminating, func(r *removal) {
+			if _, gone := p.hasGone(ctx, r); gone {
+				r.Result = outcome.Outcome{Action: outcome.Deleted, Reason: r.Cause.Reason(), Forget: true}
+			}
+		})
+		terminating = slices.DeleteFunc(terminating, needsNoWait)
+		return len(terminating) == 0 || p.client.Unusable(ctx) != nil
+	})
+}
+
+func (p *pass) finishRemoval(r *removal) {
+	// A slow Tracker may have answered by now, and the later stages ask.
+	r.History = p.history(r.task)
+	result := r.Result
+	p.noteRemoval(r.task, result)
+	// Nobody asked about a leftover that turns out to be gone or someone else's.
+	if r.Cause == decide.Pruning && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
+		r.record.Note(p.member.Name, result)
+		return
+	}
+	if r.Decision.Removes() && result.Fault == nil && result.Reason != outcome.NotSelected {
+		result.Message = strings.Trim(p.whyRemoved(r)+"; "+result.Message, "; ")
+	}
+	p.finish(r.task, result)
+}
+
+// whyRemoved is empty for a deletion, which the caller asked for.
+func (p *pass) whyRemoved(r *removal) string {
+	switch {
+	case p.opts.Deleting:
+		return ""
+	case r.Cause == decide.Pruning:
+		return fmt.Sprintf("it has left the input of set %q", p.opts.Set)
+	}
+	return r.resource.WhyDeselected(p.member.Cluster)
+}

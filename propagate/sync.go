@@ -1,0 +1,81 @@
+package propagate
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+// Sync converges the clusters on resources: it creates and repairs copies where
+// they are placed, and removes ours where they are not.
+//
+// The error joins those of the failed results, and the report is complete all
+// the same. Invalid arguments give an error before any request, and an empty report.
+func (d *Dispatcher) Sync(ctx context.Context, resources []*federate.Resource, opts SyncOptions) (Report, error) {
+	return d.run(ctx, resources, opts.Clusters, d.syncOptions(opts), opts.Observe)
+}
+
+// Plan reports what Sync would do, with a Diff for each change. It writes
+// nothing, to the clusters or to the Tracker.
+func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, opts PlanOptions) (Report, error) {
+	o := d.syncOptions(opts.SyncOptions)
+	o.Mode, o.Wait = engine.Offline, 0
+	if opts.DryRun {
+		o.Mode = engine.DryRun
+	}
+	return d.run(ctx, resources, opts.Clusters, o, opts.Observe)
+}
+
+// Delete removes our copies of resources, wherever they are placed and however
+// many they are. Call it until the report is done. Namespaces and CRDs are
+// deleted only if we created them and nothing in them should stay, and are
+// otherwise released. The report and the error are as for Sync.
+//
+// The report is not done while the records or the options name a cluster that
+// the Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
+func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource, opts DeleteOptions) (Report, error) {
+	o := d.base
+	o.Deleting, o.DeleteContainers, o.MaxRemovals = true, true, math.MaxInt
+	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
+	o.Prune, o.PruneTypes = opts.Prune, opts.PruneTypes
+	o.Deletion = metav1.DeleteOptions{PropagationPolicy: opts.PropagationPolicy, GracePeriodSeconds: opts.GracePeriodSeconds}
+	return d.run(ctx, resources, opts.Clusters, &o, opts.Observe)
+}
+
+// run reconciles the named clusters side by side. Nil names all.
+func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, names []string, opts *engine.Options, observe func(Result)) (Report, error) {
+	if err := errors.Join(opts.Check(), engine.CheckResources(resources)); err != nil {
+		return Report{incomplete: true}, err
+	}
+	fleet := d.snapshot()
+	scope := fleet.Select(names)
+	results := newCollector(scope, resources, opts, d.log, observe)
+
+	batch := engine.Prepare(ctx, fleet, scope, resources, opts)
+	parallel.Each(len(scope), scope, func(m *member.Member) { batch.Reconcile(ctx, m, results.add) })
+	summary := batch.Finish(ctx)
+
+	results.addUnknown(d.unknownClusters(fleet, names, resources, opts.Deleting, summary.Recorded))
+	return newReport(results.all(), summary, opts.Deleting && len(fleet.Members()) == 0)
+}
+
+// syncOptions returns the dispatcher's options with those of one call added.
+func (d *Dispatcher) syncOptions(opts SyncOptions) *engine.Options {
+	o := d.base
+	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
+	o.Prune, o.PruneTypes, o.PruneDespiteFailures = opts.Prune, opts.PruneTypes, opts.PruneDespiteFailures
+	o.DeleteContainers, o.MaxRemovals = opts.DeleteNamespacesAndCRDs, defaultMaxRemovals
+	if opts.MaxRemovals != nil {
+		o.MaxRemovals = *opts.MaxRemovals
+	}
+	o.Waves, o.AllowEmptyWaves, o.Wait = opts.Waves, opts.AllowEmptyWaves, opts.Wait
+	o.ListReads, o.OmitObjects = opts.ListReads, opts.OmitObjects
+	return &o
+}

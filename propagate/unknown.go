@@ -1,0 +1,53 @@
+package propagate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+// unknownClusters returns a result for each cluster that the fleet lacks, and that
+// the scope, the resources or, in a deletion, the records name.
+func (d *Dispatcher) unknownClusters(fleet member.Fleet, scope []string, resources []*federate.Resource, deleting bool, recorded map[federate.Ref][]string) []Result {
+	var results []Result
+	add := func(ref federate.Ref, named []string) {
+		for _, name := range withRecorded(named, recorded[ref], scope) {
+			if fleet.Has(name) {
+				continue
+			}
+			result := Result{Cluster: name, Ref: ref, Action: Skipped, Reason: ReasonUnknownCluster, Message: "there is no cluster of this name"}
+			if slices.Contains(recorded[ref], name) {
+				result.Message = "a copy is on record there, and stays until it is deleted with this cluster among the clusters"
+			}
+			// In a deletion, both the records and the scope name clusters that may have a copy.
+			result.stranded = deleting && !d.isDismissed(name)
+			results = append(results, result)
+		}
+	}
+	leftovers := maps.Clone(recorded)
+	for _, resource := range resources {
+		named := scope
+		if scope == nil && !deleting {
+			named = resource.ClusterNames()
+		}
+		add(resource.Ref(), named)
+		delete(leftovers, resource.Ref())
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(leftovers), compareRefs) {
+		add(ref, nil)
+	}
+	return results
+}
+
+// withRecorded returns named, and after them the recorded names that are in scope.
+func withRecorded(named, recorded, scope []string) []string {
+	for _, name := range slices.Sorted(slices.Values(recorded)) {
+		inScope := scope == nil || slices.Contains(scope, name)
+		if inScope && !slices.Contains(named, name) {
+			named = append(slices.Clip(named), name)
+		}
+	}
+	return named
+}
