@@ -11,11 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -161,28 +163,32 @@ func (w *watcher) watchOnce(ctx context.Context, resourceVersion string, opened 
 	}
 }
 
-// list packs each page as it comes, which bounds the memory that it takes.
+// list returns every copy, and the resourceVersion to watch from.
 func (w *watcher) list(ctx context.Context) (_ map[types.NamespacedName]*packed, resourceVersion string, _ error) {
 	copies := map[types.NamespacedName]*packed{}
-	for opts := (metav1.ListOptions{LabelSelector: w.selector, Limit: pageSize}); ; {
-		bounded, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := w.api.List(bounded, opts)
-		cancel()
+	// Each page is packed and emptied before the next is asked for, to keep memory low.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		page, err := w.api.List(ctx, opts)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
 		for i := range page.Items {
 			held, err := pack(&page.Items[i])
 			if err != nil {
-				return nil, "", err
+				return nil, err
 			}
 			copies[held.key()] = held
 		}
-		opts.Continue = page.GetContinue()
-		if opts.Continue == "" {
-			return copies, page.GetResourceVersion(), nil
-		}
+		page.Items, resourceVersion = nil, page.GetResourceVersion()
+		return page, nil
+	}}
+	_, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: w.selector})
+	if err != nil {
+		return nil, "", err
 	}
+	return copies, resourceVersion, nil
 }
 
 // markSilence lets a Dispatcher tell that asking the server itself would only make it wait.

@@ -13,9 +13,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
@@ -104,23 +106,33 @@ func (s *Store) HasContents(ctx context.Context, namespace string) (bool, error)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for _, kind := range s.snapshot() {
-		for more, next := kind.Target.Namespaced, ""; more; more = next != "" {
-			page, err := s.client.Resource(kind.Federated).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: pageSize, Continue: next})
-			if apierrors.IsNotFound(err) {
-				break
-			}
-			if err != nil {
-				return false, kind.withhold(err)
-			}
-			for i := range page.Items {
-				if holding, _ := annotation.HoldingOf(&page.Items[i]); len(holding.Clusters) > 0 {
-					return true, nil
-				}
-			}
-			next = page.GetContinue()
+		if !kind.Target.Namespaced {
+			continue
+		}
+		found, err := anyHasCopies(ctx, s.client.Resource(kind.Federated).Namespace(namespace))
+		if found || err != nil && !apierrors.IsNotFound(err) {
+			return found, kind.withhold(err)
 		}
 	}
 	return false, nil
+}
+
+// anyHasCopies lists objects until it finds one that may have copies.
+func anyHasCopies(ctx context.Context, api dynamic.ResourceInterface) (bool, error) {
+	errFound := errors.New("found")
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return api.List(ctx, opts)
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if holding, _ := annotation.HoldingOf(objectOf(item)); len(holding.Clusters) > 0 {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
 }
 
 func finalizersWithout(obj *unstructured.Unstructured, finalizer string) *[]string {

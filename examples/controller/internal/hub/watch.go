@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 )
 
 // Watch is a cache of one resource. Its objects are shared, and read-only.
@@ -101,11 +102,10 @@ func trim(obj *unstructured.Unstructured) {
 	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 }
 
-// listTrimmed trims each page as it arrives. The list that an informer asks for
-// may be stale, and comes whole.
-func listTrimmed(ctx context.Context, api dynamic.ResourceInterface, opts metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	all := &unstructured.UnstructuredList{}
-	for opts.Limit = pageSize; ; {
+// listTrimmed lists in pages, and trims each as it arrives. The informer's own
+// list options would allow a stale answer, in one large page.
+func listTrimmed(ctx context.Context, api dynamic.ResourceInterface, scope metav1.ListOptions) (runtime.Object, error) {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		page, err := api.List(ctx, opts)
 		if err != nil {
 			return nil, err
@@ -113,9 +113,9 @@ func listTrimmed(ctx context.Context, api dynamic.ResourceInterface, opts metav1
 		for i := range page.Items {
 			trim(&page.Items[i])
 		}
-		all.Object, all.Items = page.Object, append(all.Items, page.Items...)
-		if opts.Continue = page.GetContinue(); opts.Continue == "" {
-			return all, nil
-		}
-	}
+		return page, nil
+	}}
+	// With List, one cached object would keep its whole page in memory.
+	all, _, err := pages.ListWithAlloc(ctx, scope)
+	return all, err
 }
