@@ -38,18 +38,18 @@ func (s *CRStore) Update(ctx context.Context, change Change) error {
 		change.Source = &source
 	}
 	backoff := wait.Backoff{Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: maxAttempts, Cap: 200 * time.Millisecond}
-	for attempt := 1; ; attempt++ {
-		err := s.tryUpdate(ctx, at, change)
+	attempts := 0
+	// wait.ExponentialBackoff would give up on reaching Cap, long before maxAttempts.
+	interrupted := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
+		attempts++
+		err = s.tryUpdate(ctx, at, change)
 		lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || at.isAbsent(err)
-		if !lostRace || attempt == maxAttempts {
-			return withKey(change.Key, err)
-		}
-		select {
-		case <-time.After(backoff.Step()):
-		case <-ctx.Done():
-			return withKey(change.Key, fmt.Errorf("%w after: %w", ctx.Err(), err))
-		}
+		return !lostRace || attempts == maxAttempts, nil
+	})
+	if interrupted != nil {
+		err = fmt.Errorf("%w after: %w", interrupted, err)
 	}
+	return withKey(change.Key, err)
 }
 
 func (s *CRStore) tryUpdate(ctx context.Context, at address, change Change) error {

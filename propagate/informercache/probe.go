@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fedsync/fedsync/propagate/internal/member"
 )
@@ -30,30 +31,41 @@ var (
 	errRecovering = errors.New("the cache is listing again after an outage")
 )
 
-// keepProbing stops reads while the cluster is down, and has all resources
-// listed again once it is back, or when it turns out to have diverged.
+// keepProbing probes the cluster until ctx ends, and more often while it is down.
 func (c *Cache) keepProbing(ctx context.Context) {
-	for interval := probeInterval; pause(ctx, interval); {
-		watchers := c.allWatchers()
-		if len(watchers) == 0 {
-			continue
+	interval := wait.DelayFunc(func() time.Duration {
+		if c.outage.Load() != nil {
+			return probeRetry
 		}
-		err := pickWitness(watchers).probe(ctx)
-		if err != nil && !errors.Is(err, errDiverged) {
-			if c.outage.Swap(&err) == nil && ctx.Err() == nil {
-				c.opts.Logger.Error(err, "The cache cannot show that it is current")
-			}
-			interval = probeRetry
-			continue
-		}
-		if err != nil || c.outage.Load() != nil {
-			for _, w := range watchers {
-				w.restart(cmp.Or(err, errRecovering))
-			}
-		}
-		c.outage.Store(nil)
-		interval = probeInterval
+		return probeInterval
+	})
+	// The only error is that ctx has ended.
+	_ = interval.Until(ctx, false, true, func(ctx context.Context) (done bool, _ error) {
+		c.probeCluster(ctx)
+		return false, nil
+	})
+}
+
+// probeCluster makes reads fail while the cluster is down. It has all resources
+// listed again once the cluster is back, or if it was restored or replaced.
+func (c *Cache) probeCluster(ctx context.Context) {
+	watchers := c.allWatchers()
+	if len(watchers) == 0 {
+		return
 	}
+	err := pickWitness(watchers).probe(ctx)
+	if err != nil && !errors.Is(err, errDiverged) {
+		if c.outage.Swap(&err) == nil && ctx.Err() == nil {
+			c.opts.Logger.Error(err, "The cache cannot show that it is current")
+		}
+		return
+	}
+	if err != nil || c.outage.Load() != nil {
+		for _, w := range watchers {
+			w.restart(cmp.Or(err, errRecovering))
+		}
+	}
+	c.outage.Store(nil)
 }
 
 func (c *Cache) allWatchers() []*watcher {
