@@ -13,7 +13,6 @@ import (
 // useful to a single caller of Next.
 type Decoder struct {
 	mu       sync.Mutex
-	input    io.Reader
 	limits   DecoderOptions
 	splitter *splitter
 	aliases  aliasBudget
@@ -26,10 +25,11 @@ type Decoder struct {
 // may then read past the document that it returns.
 func NewDecoder(r io.Reader, opts DecoderOptions) *Decoder {
 	limits := opts.withDefaults()
+	text := openText(&cappedReader{r: r, limit: limits.MaxStreamBytes})
 	return &Decoder{
-		input:   &cappedReader{r: r, limit: limits.MaxStreamBytes},
-		limits:  limits,
-		aliases: aliasBudget{limits: limits},
+		splitter: &splitter{window: window{r: text, limit: limits.MaxDocumentBytes}},
+		limits:   limits,
+		aliases:  aliasBudget{limits: limits},
 	}
 }
 
@@ -64,13 +64,6 @@ func (d *Decoder) Position() Position {
 }
 
 func (d *Decoder) readDocument() ([]located, error) {
-	if d.splitter == nil {
-		text, err := openText(d.input)
-		if err != nil {
-			return nil, &Error{Err: err}
-		}
-		d.splitter = &splitter{window: window{r: text, limit: d.limits.MaxDocumentBytes}}
-	}
 	doc, err := d.splitter.next()
 	if err != nil {
 		return nil, err

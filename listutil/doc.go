@@ -25,7 +25,7 @@
 // # Errors
 //
 // What other readers drop or alter is an [Error] here: a repeated key, content
-// after the end of a document, invalid text, an integer that would be rounded.
+// after the end of a document, invalid UTF-8, an integer that would be rounded.
 // An error gives a position and may name a key, but never quotes a value, which
 // could be a Secret's. [DecoderOptions] states the limits on input.
 package listutil

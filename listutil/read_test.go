@@ -67,6 +67,14 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 	return string(out)
 }
 
+func inUTF32(order binary.AppendByteOrder, text string) string {
+	var out []byte
+	for _, r := range text {
+		out = order.AppendUint32(out, uint32(r))
+	}
+	return string(out)
+}
+
 func TestReadFiles(t *testing.T) {
 	const a, b = "v1 ConfigMap shop/a", "v1 ConfigMap shop/b"
 	const role = "rbac.authorization.k8s.io/v1 Role "
@@ -113,6 +121,7 @@ func TestReadStreamShapes(t *testing.T) {
 		"lone CR":                 strings.ReplaceAll(both, "\n", "\r"),
 		"CRLF":                    strings.ReplaceAll(both, "\n", "\r\n"),
 		"UTF-16 BE":               inUTF16(binary.BigEndian, bom+"# 😀\n"+both),
+		"UTF-16 LE with CRLF":     inUTF16(binary.LittleEndian, bom+strings.ReplaceAll(both, "\n", "\r\n")),
 		"UTF-16 files joined":     inUTF16(binary.LittleEndian, bom+jsonA+bom+jsonB),
 		"BOM before a separator":  bom + yamlA + bom + "---\n" + yamlB,
 		"BOM after a separator":   bom + yamlA + "---\n" + bom + yamlB,
@@ -140,6 +149,19 @@ func TestReadStreamShapes(t *testing.T) {
 			trickled, err := decodeAll(iotest.OneByteReader(strings.NewReader(input)), listutil.DecoderOptions{})
 			require.NoError(t, err)
 			assert.Equal(t, want, trickled)
+		})
+	}
+}
+
+func TestBrokenUTF16ReadsAsTheReplacementCharacter(t *testing.T) {
+	start := inUTF16(binary.BigEndian, bom+header+"a: x")
+	for name, c := range map[string]struct{ rest, want string }{
+		"first half of a pair":  {"\xd8\x00\x00y", "x\uFFFDy"},
+		"second half of a pair": {"\xdc\x00", "x\uFFFD"},
+		"odd last byte":         {"\x00", "x\uFFFD"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, c.want, mustRead(t, start+c.rest)[0].Object["a"])
 		})
 	}
 }
@@ -206,9 +228,11 @@ func faults(t testing.TB) []struct{ input, where, cause string } {
 		{"# caf\xe9\n" + yamlA, "document 1, line 1", "invalid UTF-8"},
 		{jsonHeader + "\n\"a\": \"hunter2\xe9\"}", "document 1, line 2", "invalid UTF-8"},
 		{jsonHeader + `"a": "hunter2\ud800"}`, "document 1, line 1", "surrogate"},
-		{inUTF16(binary.BigEndian, bom+header+"a: ") + "\xd8\x00\x00a", "document 1, line 3", "invalid UTF-16"},
-		{inUTF16(binary.BigEndian, bom+header+"a: ") + "\xdc\x00", "document 1, line 3", "invalid UTF-16"},
-		{inUTF16(binary.LittleEndian, bom+header) + "a", "document 1, line 3", "invalid UTF-16"},
+		{bom + header + "a: hunter2\xe9", "document 1, line 3", "invalid UTF-8"},
+		{header + "a: hunter2\x00", "document 1, line 3", "NUL character"},
+		{inUTF32(binary.LittleEndian, bom+yamlA), "document 1, line 1", "UTF-32"},
+		{inUTF32(binary.BigEndian, bom+yamlA), "document 1, line 1", "UTF-32"},
+		{inUTF16(binary.LittleEndian, bom+header) + "a", "document 1, line 3", "invalid YAML"},
 		{inUTF16(binary.LittleEndian, yamlA), "document 1, line 1", "without a byte order mark"},
 		{header + "a: hunter2\x1b", "document 1, line 3", "control character"},
 		{header + "a: 9223372036854775809", "document 1, line 3", "would be rounded"},

@@ -60,8 +60,6 @@ func (s *splitter) next() (*document, error) {
 		s.delimit(doc)
 	}
 	switch {
-	case errors.Is(s.err, errNotUTF16):
-		return nil, doc.fault(1+countLines(s.text), s.err)
 	case s.err != nil:
 		return nil, doc.fault(1, s.err)
 	case err != nil:

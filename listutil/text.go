@@ -1,7 +1,6 @@
 package listutil
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -15,9 +14,8 @@ import (
 const byteOrderMark = "\uFEFF"
 
 var (
-	errNotUTF8  = errors.New("invalid UTF-8: save the file as UTF-8, or as UTF-16 with a byte order mark")
-	errNotUTF16 = errors.New("invalid UTF-16")
-	errNUL      = errors.New("NUL character: the input is binary, UTF-32, or UTF-16 without a byte order mark")
+	errNotUTF8 = errors.New("invalid UTF-8: save the file as UTF-8, or as UTF-16 with a byte order mark")
+	errNUL     = errors.New("NUL character: the input is binary, UTF-32, or UTF-16 without a byte order mark")
 )
 
 // cappedReader fails, rather than ends, once its input exceeds the limit.
@@ -40,49 +38,10 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 }
 
 // openText returns r as UTF-8 with "\n" for every line end.
-func openText(r io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(r)
-	start, err := buffered.Peek(2)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	r = buffered
-	switch string(start) {
-	case "\xff\xfe":
-		r = transform.NewReader(r, transform.Chain(utf16Validator{highByte: 1}, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()))
-	case "\xfe\xff":
-		r = transform.NewReader(r, transform.Chain(utf16Validator{highByte: 0}, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()))
-	}
-	return transform.NewReader(r, &lineEnds{}), nil
-}
-
-// utf16Validator refuses what x/text's decoder would replace with U+FFFD.
-type utf16Validator struct {
-	transform.NopResetter
-	highByte int
-}
-
-func (v utf16Validator) Transform(dst, src []byte, atEOF bool) (int, int, error) {
-	const surrogateMask, leading, trailing = 0xfc, 0xd8, 0xdc
-	n := 0
-	for n < len(src) {
-		size := 2
-		if n+size <= len(src) && src[n+v.highByte]&surrogateMask == leading {
-			size = 4
-		}
-		switch {
-		case n+size > len(src) && atEOF:
-			return n, n, errNotUTF16
-		case n+size > len(src):
-			return n, n, transform.ErrShortSrc
-		case n+size > len(dst):
-			return n, n, transform.ErrShortDst
-		case (size == 4) != (src[n+size-2+v.highByte]&surrogateMask == trailing):
-			return n, n, errNotUTF16
-		}
-		n += copy(dst[n:], src[n:n+size])
-	}
-	return n, n, nil
+func openText(r io.Reader) io.Reader {
+	// Nop leaves invalid UTF-8 for checkText to report. A UTF-8 decoder would replace it.
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(decoded, &lineEnds{})
 }
 
 // lineEnds turns CRLF and CR into LF. No value changes: YAML does the same, and
