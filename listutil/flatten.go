@@ -13,6 +13,7 @@ import (
 )
 
 var (
+	errNilObject  = errors.New("the object is nil")
 	errItemsType  = errors.New("items is not a list")
 	errNoItems    = errors.New("a List has no items, but has a field besides apiVersion, kind and metadata: is items misspelt?")
 	errAPIVersion = errors.New("apiVersion is neither VERSION nor GROUP/VERSION")
@@ -40,6 +41,23 @@ func Flatten(objs ...*unstructured.Unstructured) ([]*unstructured.Unstructured, 
 		}
 	}
 	return flat, nil
+}
+
+// copyContent returns a deep copy of an object, made of JSON's types alone.
+// Content built in Go may hold an int or a []string, on which DeepCopy panics.
+func copyContent(obj *unstructured.Unstructured) (any, error) {
+	if obj == nil {
+		return nil, errNilObject
+	}
+	content, err := tree.NormalizeStrictly(obj.Object, func(text []byte) (any, error) {
+		value, err := parseJSON(&document{text: text}, nil)
+		// A position in this text would mean nothing to the caller.
+		return value, errors.Unwrap(err)
+	})
+	if errors.Is(err, tree.ErrTooDeep) {
+		return nil, errNesting
+	}
+	return content, err
 }
 
 type located struct {

@@ -50,6 +50,20 @@ func TestFlattenConvertsGoValues(t *testing.T) {
 	assert.Equal(t, []*unstructured.Unstructured{withValue([]any{int64(1)})}, flat)
 }
 
+func TestFlattenKeepsAWholeFloat(t *testing.T) {
+	flat, err := listutil.Flatten(withValue(2.0))
+	require.NoError(t, err)
+	assert.Equal(t, []*unstructured.Unstructured{withValue(2.0)}, flat)
+}
+
+func TestFlattenRefusesAValueInsideItself(t *testing.T) {
+	cycle := withValue(nil)
+	cycle.Object["value"] = cycle.Object
+	_, err := listutil.Flatten(cycle)
+	require.ErrorIs(t, err, listutil.ErrLimit)
+	assert.EqualError(t, err, "document 1: limit exceeded: values are nested more than 1000 deep")
+}
+
 func TestFlattenFaults(t *testing.T) {
 	for want, obj := range map[string]*unstructured.Unstructured{
 		"document 2: the object is nil":                          nil,

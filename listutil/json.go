@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/fedsync/fedsync/internal/tree"
 )
 
 var (
@@ -83,7 +85,7 @@ func hasLoneSurrogate(raw []byte) bool {
 
 // value reads the rest of the value that starts with first.
 func (p *jsonParser) value(first json.Token, lines *outline, depth int) (any, error) {
-	if depth > maxNesting {
+	if depth > tree.MaxNesting {
 		return nil, p.doc.fault(p.line, errNesting)
 	}
 	switch token := first.(type) {

@@ -1,20 +1,21 @@
 package listutil
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
 
 const (
 	defaultMaxStreamBytes   = 256 << 20
 	defaultMaxDocumentBytes = 64 << 20
 	defaultMaxListDepth     = 32
 
-	// maxNesting also stops a value that contains itself.
-	maxNesting = 1000
-
 	freeAliasedValues       = 1_000_000
 	aliasedValuesPerWritten = 4
 )
 
-var errNesting = fmt.Errorf("%w: values are nested more than %d deep", ErrLimit, maxNesting)
+var errNesting = fmt.Errorf("%w: %w", ErrLimit, tree.ErrTooDeep)
 
 // DecoderOptions sets the limits of a [Decoder]. A field that is zero or
 // negative takes its default.

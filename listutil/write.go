@@ -15,14 +15,15 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/tree"
 )
 
 var (
 	// sexagesimal matches the likes of 22:22, a number to YAML 1.1 parsers other than kubectl's.
 	sexagesimal = regexp.MustCompile(`^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$`)
 
-	errStringNotUTF8 = errors.New("a string is not valid UTF-8")
-	errUnwritable    = errors.New("the object cannot be written as YAML")
+	errUnwritable = errors.New("the object cannot be written as YAML")
 )
 
 // Write writes objs to w as YAML that kubectl and [Read] read back to the same
@@ -79,7 +80,7 @@ func toNode(value any) (*yaml.Node, error) {
 		return collectionNode(yaml.SequenceNode, v)
 	case string:
 		if !utf8.ValidString(v) {
-			return nil, errStringNotUTF8
+			return nil, tree.ErrNotUTF8
 		}
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: v, Style: stringStyle(v)}, nil
 	case float64:

@@ -7,6 +7,8 @@ import (
 	"maps"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fedsync/fedsync/internal/tree"
 )
 
 var (
@@ -48,7 +50,7 @@ func (c *yamlConverter) value(node *yaml.Node, lines *outline, depth int) (any, 
 }
 
 func (c *yamlConverter) rawValue(node *yaml.Node, lines *outline, depth int) (any, error) {
-	if depth > maxNesting {
+	if depth > tree.MaxNesting {
 		return nil, c.doc.fault(node.Line, errNesting)
 	}
 	if c.alias == nil {
