@@ -53,11 +53,13 @@ func compileOverride(in Override) (override, error) {
 		return out, errors.New("needs either clusterName or clusterSelector")
 	}
 	var err error
-	if out.matcher, err = metav1.LabelSelectorAsSelector(in.ClusterSelector); err != nil {
+	out.matcher, err = metav1.LabelSelectorAsSelector(in.ClusterSelector)
+	if err != nil {
 		return out, fmt.Errorf("clusterSelector: %w", err)
 	}
 	for i, patch := range in.Patches {
-		if patch.Value, err = tree.Normalize(patch.Value); err != nil {
+		patch.Value, err = tree.Normalize(patch.Value)
+		if err != nil {
 			return out, fmt.Errorf("clusterOverrides[%d] %w", i, err)
 		}
 		out.Patches = append(out.Patches, patch)
@@ -114,7 +116,8 @@ func (p Patch) apply(obj map[string]any) (map[string]any, error) {
 		return nil, fmt.Errorf("%s %q: %w", op, p.Path, err)
 	}
 	for _, path := range paths {
-		if obj, err = p.applyAt(obj, op, path); err != nil {
+		obj, err = p.applyAt(obj, op, path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -145,7 +148,8 @@ func (p Patch) applyAt(obj map[string]any, op string, path []string) (map[string
 	} else {
 		setChild(grandparent, path[len(path)-2], patched)
 	}
-	if obj = tree.Map(root, ""); obj == nil {
+	obj = tree.Map(root, "")
+	if obj == nil {
 		return nil, errors.New("a merge at the root needs a map as its value")
 	}
 	return obj, nil
@@ -214,7 +218,8 @@ func throughJSON(value any, edit func([]byte) ([]byte, error)) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if doc, err = edit(doc); err != nil {
+	doc, err = edit(doc)
+	if err != nil {
 		return nil, err
 	}
 	return tree.Decode(doc)

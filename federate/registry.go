@@ -113,7 +113,8 @@ func (r *registry) ofFederated(federated schema.GroupKind, apiVersion string) (T
 	case !fixed && apiVersion != "":
 		target.Group = declared.Group
 	case !fixed:
-		if target, err = r.onlyKindNamed(target.Kind); err != nil {
+		target, err = r.onlyKindNamed(target.Kind)
+		if err != nil {
 			return Type{}, err
 		}
 	}
@@ -122,7 +123,8 @@ func (r *registry) ofFederated(federated schema.GroupKind, apiVersion string) (T
 
 // targetOf returns the kind that a federated kind describes, and whether it also fixes the group.
 func (r *registry) targetOf(federated schema.GroupKind) (target schema.GroupKind, fixed bool) {
-	if target, fixed = r.tied[federated]; !fixed {
+	target, fixed = r.tied[federated]
+	if !fixed {
 		target.Kind = strings.TrimPrefix(federated.Kind, federatedPrefix)
 		target.Group, fixed = strings.CutSuffix(federated.Group, "."+federatedGroup)
 	}

@@ -139,7 +139,8 @@ func (r *Resource) decide(cluster Cluster) (decision Decision, why string) {
 	if r.namespace == nil {
 		return Place, ""
 	}
-	if decision = r.namespace.spec.Placement.decide(cluster); decision == Hold {
+	decision = r.namespace.spec.Placement.decide(cluster)
+	if decision == Hold {
 		why = fmt.Sprintf("FederatedNamespace %q has no placement: give it one", r.ref.Namespace)
 	}
 	return decision, why
@@ -189,7 +190,8 @@ func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
 		}
 		for j, patch := range override.Patches {
 			var err error
-			if obj.Object, err = patch.apply(obj.Object); err != nil {
+			obj.Object, err = patch.apply(obj.Object)
+			if err != nil {
 				return nil, fmt.Errorf("overrides[%d].clusterOverrides[%d]: %w", i, j, err)
 			}
 		}

@@ -115,10 +115,12 @@ func (p *jsonParser) object(lines *outline, depth int) (any, error) {
 		if _, repeated := fields[key]; repeated {
 			return nil, p.doc.fault(p.line, repeatedKey(key))
 		}
-		if token, err = p.token(); err != nil {
+		token, err = p.token()
+		if err != nil {
 			return nil, err
 		}
-		if fields[key], err = p.value(token, lines.forField(key), depth); err != nil {
+		fields[key], err = p.value(token, lines.forField(key), depth)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -101,7 +101,8 @@ func (s *splitter) skipToContent() error {
 			s.consume(start)
 			return nil
 		case s.isMarker(0):
-			if s.opened = s.text[0] == '-'; s.opened {
+			s.opened = s.text[0] == '-'
+			if s.opened {
 				s.number++
 			}
 			s.consume(len("---"))
@@ -129,7 +130,8 @@ func (s *splitter) delimit(doc *document) {
 		doc.text, doc.isJSON = s.text[:decoder.InputOffset()], true
 		return
 	}
-	if s.delimitYAML(doc); s.err == nil && jsonStart.Match(doc.text) {
+	s.delimitYAML(doc)
+	if s.err == nil && jsonStart.Match(doc.text) {
 		doc.jsonFault = jsonSyntaxFault(doc, err)
 	}
 }

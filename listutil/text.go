@@ -56,7 +56,8 @@ func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err er
 			return written, read, transform.ErrShortDst
 		}
 		c, afterCR := src[read], l.afterCR
-		if l.afterCR = c == '\r'; l.afterCR {
+		l.afterCR = c == '\r'
+		if l.afterCR {
 			c = '\n'
 		} else if afterCR && c == '\n' {
 			continue

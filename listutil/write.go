@@ -97,7 +97,8 @@ func collectionNode(kind yaml.Kind, children []any) (*yaml.Node, error) {
 	node := &yaml.Node{Kind: kind, Content: make([]*yaml.Node, len(children))}
 	for i, child := range children {
 		var err error
-		if node.Content[i], err = toNode(child); err != nil {
+		node.Content[i], err = toNode(child)
+		if err != nil {
 			return nil, err
 		}
 	}

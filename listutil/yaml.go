@@ -21,14 +21,18 @@ var (
 func parseYAML(doc *document, lines *outline, budget *aliasBudget) (any, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(doc.text))
 	var root, rest yaml.Node
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+	err := decoder.Decode(&root)
+	if errors.Is(err, io.EOF) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, syntaxFault(doc, err)
 	}
-	if err := decoder.Decode(&rest); err == nil {
+	err = decoder.Decode(&rest)
+	if err == nil {
 		return nil, doc.fault(rest.Line, errTrailing)
-	} else if !errors.Is(err, io.EOF) {
+	}
+	if !errors.Is(err, io.EOF) {
 		return nil, syntaxFault(doc, err)
 	}
 	budget.documentBytes = int64(len(doc.text))
@@ -81,7 +85,8 @@ func (c *yamlConverter) sequence(node *yaml.Node, lines *outline, depth int) (an
 	items := make([]any, len(node.Content))
 	for i, item := range node.Content {
 		var err error
-		if items[i], err = c.value(item, lines.addItem(item.Line), depth); err != nil {
+		items[i], err = c.value(item, lines.addItem(item.Line), depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -107,7 +112,8 @@ func (c *yamlConverter) mapping(node *yaml.Node, lines *outline, depth int) (any
 		if _, repeated := fields[key]; repeated {
 			return nil, c.doc.fault(keyNode.Line, repeatedKey(key))
 		}
-		if fields[key], err = c.value(valueNode, lines.forField(key), depth); err != nil {
+		fields[key], err = c.value(valueNode, lines.forField(key), depth)
+		if err != nil {
 			return nil, err
 		}
 	}

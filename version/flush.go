@@ -48,7 +48,8 @@ func (b *Buffer) Flush(ctx context.Context) error {
 	writers.SetLimit(b.opts.Concurrency)
 	for i, key := range keys {
 		writers.Go(func() error {
-			if tried[i] = ctx.Err() == nil; tried[i] {
+			tried[i] = ctx.Err() == nil
+			if tried[i] {
 				finish := health.watch()
 				errs[i] = b.FlushKey(ctx, key)
 				finish(isAnswer(errs[i]))
@@ -108,7 +109,8 @@ func (b *Buffer) FlushKey(ctx context.Context, key Key) error {
 func (b *Buffer) beginWrite(key Key) (e edit, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if e, found = b.pending[key]; found {
+	e, found = b.pending[key]
+	if found {
 		b.flushing[key] = e
 		delete(b.pending, key)
 	}
@@ -124,7 +126,8 @@ func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
 	var stored Record
 	if e.dependsOnStored() {
 		var err error
-		if stored, err = b.store.Get(ctx, key); err != nil {
+		stored, err = b.store.Get(ctx, key)
+		if err != nil {
 			// Only an update mends an unreadable record, so it goes ahead, with the Source it has.
 			e.emptying = nil
 		}
@@ -167,7 +170,8 @@ func (h *storeHealth) watch() (finish func(answered bool)) {
 			h.answers++
 			h.silent = 0
 		case h.answers == answersBefore:
-			if h.silent++; h.silent >= silentWritesLimit {
+			h.silent++
+			if h.silent >= silentWritesLimit {
 				h.abandon(errStoreSilent)
 			}
 		}

@@ -35,7 +35,8 @@ func ParseFields(pointers []string) ([][]string, error) {
 			return nil, fmt.Errorf("path %q names no field", pointer)
 		}
 		var err error
-		if paths[i], err = ParsePointer(pointer); err != nil {
+		paths[i], err = ParsePointer(pointer)
+		if err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(paths[i], isMistypedSelector) {
@@ -90,7 +91,8 @@ func Fill(dst, src any, path ...string) {
 	default:
 		if _, ok := from.(map[string]any); ok {
 			child := map[string]any{}
-			if Fill(child, from, path[1:]...); len(child) > 0 {
+			Fill(child, from, path[1:]...)
+			if len(child) > 0 {
 				parent[path[0]] = child
 			}
 		}

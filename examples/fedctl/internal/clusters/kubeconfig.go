@@ -80,7 +80,8 @@ func (k *Kubeconfig) Fleet(clusters []federate.Cluster, timeout time.Duration) (
 			fleet.addresses[cluster.Name] = server.Server + " " + server.ProxyURL + " " + server.TLSServerName
 		}
 		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Client: client})
-		if fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Name, timeout); err != nil {
+		fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Name, timeout)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -51,7 +51,8 @@ func (m *mapper) awaitNext() bool {
 
 func firstMatch[T any](m *mapper, lookup func(meta.RESTMapper) (T, error)) (found T, err error) {
 	for i := 0; i < len(m.answered) || m.awaitNext(); i++ {
-		if found, err = lookup(m.answered[i]); !meta.IsNoMatchError(err) {
+		found, err = lookup(m.answered[i])
+		if !meta.IsNoMatchError(err) {
 			return found, err
 		}
 	}

@@ -56,7 +56,8 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--hub: %w", err)
 		}
-		if opts.Tracker, err = version.NewCRStore(hub, version.CROptions{Namespace: string(flags.hubNamespace)}); err != nil {
+		opts.Tracker, err = version.NewCRStore(hub, version.CROptions{Namespace: string(flags.hubNamespace)})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +85,8 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	}
 	opts := flags.loadOptions()
 	opts.Mapper = op.fleet.Mapper(cmd.Context())
-	if op.resources, err = load(cmd, manifests, opts); err != nil {
+	op.resources, err = load(cmd, manifests, opts)
+	if err != nil {
 		return nil, err
 	}
 	op.warnOfContextNamespaces(manifests)
