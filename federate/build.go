@@ -92,7 +92,8 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 func (l *loader) identifyFederated(obj *unstructured.Unstructured, apiVersion string) (*Resource, error) {
 	gk := obj.GroupVersionKind().GroupKind()
 	typ, err := l.types.ofFederated(gk, apiVersion)
-	// Where the template picks the group, doing without it could name another object.
+	// Ignore a bad apiVersion only if the federated kind fixes the group. Otherwise
+	// we could identify, and then delete, an object of another group.
 	if _, fixed := l.types.targetOf(gk); err != nil && l.opts.IdentityOnly && fixed {
 		typ, err = l.types.ofFederated(gk, "")
 	}
@@ -160,14 +161,15 @@ func (l *loader) complete(resource *Resource, body map[string]any, spec Spec) er
 	return resource.setSpec(spec)
 }
 
-// keepIf lets a resource that has only its identity still protect its copies.
+// keepIf adds the keep annotation to a resource that was loaded with IdentityOnly,
+// so that its copies are still protected.
 func (r *Resource) keepIf(meant bool) {
 	if meant {
 		tree.Set(r.body, "true", "metadata", "annotations", policy.Keep)
 	}
 }
 
-// setBody takes body, and overwrites whatever identity it claims.
+// setBody stores body, and overwrites its apiVersion, kind, namespace and name.
 func (r *Resource) setBody(body map[string]any) {
 	obj := unstructured.Unstructured{Object: body}
 	obj.SetGroupVersionKind(r.typ.GroupKind().WithVersion(r.typ.Version))
@@ -185,11 +187,12 @@ func hasNoBody(body map[string]any) bool {
 	return true
 }
 
-// A misplaced body would read as an empty one, and wipe the copies.
+// checkFederatedFields refuses unknown top-level fields. A body outside
+// spec.template would read as an empty template, and wipe the copies.
 func checkFederatedFields(obj map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(obj)) {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
-			// "password:hunter2", typed without its space, is a key too.
+			// Quote nothing after a colon: "password:hunter2", typed without its space, is one key.
 			name, _, _ := strings.Cut(key, ":")
 			return fmt.Errorf("unknown field %q: the body goes under spec.template", name)
 		}

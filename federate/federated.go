@@ -47,8 +47,8 @@ func (r *Resource) Federated() ([]*unstructured.Unstructured, error) {
 	return []*unstructured.Unstructured{obj, preference}, err
 }
 
-// template returns the body less its identity, sharing the rest with it. The
-// apiVersion stays, since it tells two groups with one kind apart.
+// template returns the body without its identity, and does not copy the rest. The
+// apiVersion stays, because two groups may have the same kind.
 func (r *Resource) template() map[string]any {
 	template := tree.Without(r.body, "kind")
 	template = tree.Without(tree.Without(template, "metadata", "name"), "metadata", "namespace")
@@ -68,9 +68,9 @@ func federatedName(name string) string {
 	return strings.TrimLeft(fmt.Sprintf("%s-%x", strings.Trim(readable[:min(len(readable), 200)], "-"), hash[:8]), "-")
 }
 
-// targetName returns the name of a federated object's copies. The annotation
-// counts only on the one object whose name derives from it, so it cannot
-// redirect another.
+// targetName returns the name of a federated object's copies. The name annotation is
+// accepted only if the object's own name derives from it, so that it cannot point
+// the object at another one's copies.
 func targetName(obj *unstructured.Unstructured) (string, error) {
 	name := marker.Annotation(obj.Object, nameAnnotation)
 	if name == "" {

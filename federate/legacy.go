@@ -82,7 +82,7 @@ func (l *loader) legacyKey(obj *unstructured.Unstructured) Ref {
 
 func (l *loader) upgradeTemplate(obj *unstructured.Unstructured) error {
 	obj.SetAPIVersion(federatedGroup + "/" + federatedVersion)
-	// It is no longer the object that a hub holds under this UID.
+	// The converted object is not the one that a hub holds under this UID.
 	obj.SetUID("")
 	for _, key := range slices.Sorted(maps.Keys(tree.Map(obj.Object, "spec"))) {
 		if key != "template" {

@@ -17,7 +17,7 @@ func (l *loader) withoutMade(inputs []input) []input {
 	makers := map[types.UID]Ref{}
 	selecting := map[Ref]bool{}
 	for _, in := range inputs {
-		// A Node stands for its static Pods, but makes none in another cluster.
+		// A Node owns its static Pods, but a copy of the Node will not create them.
 		if ref := RefOf(in.Unstructured); in.GetUID() != "" && ref.GroupKind() != kinds.Node {
 			makers[in.GetUID()] = ref
 			selecting[ref] = tree.Get(in.Object, "spec", "selector") != nil

@@ -8,9 +8,9 @@ import (
 
 // Options configures [Load], [New] and [Types].
 type Options struct {
-	// Placement is for objects with nowhere to state one: plain objects,
-	// federated ones with no spec at all, and v1alpha1 ones without a Placement
-	// object. The zero value holds them.
+	// Placement applies to objects that cannot state one: plain objects, federated
+	// ones with no spec at all, and v1alpha1 ones without a Placement object. With
+	// the zero value, they are neither written nor removed.
 	Placement Placement
 
 	// Namespace is for namespaced objects that have none. It defaults to "default".
@@ -18,9 +18,9 @@ type Options struct {
 	// Labels are set on every object, over its own. Selectors and pod templates
 	// are left alone.
 	Labels map[string]string
-	// InheritMetadata passes the labels and annotations of a federated object
-	// itself to its copies, under the template's. Those of kubectl, KubeFed and
-	// fedsync stay behind.
+	// InheritMetadata copies a federated object's own labels and annotations to its
+	// copies. The template's values win. Keys of kubectl, KubeFed and fedsync are not
+	// copied.
 	InheritMetadata bool
 	// Keep lists, by kind, JSON pointers to what a live object must not lose,
 	// such as a Pod's /spec/nodeName.
@@ -30,7 +30,7 @@ type Options struct {
 	// something else makes or governs it.
 	OnLeftOut func(ref Ref, why string)
 
-	// Types registers kinds, over those built in and those defined in the input.
+	// Types registers kinds. They win over built-in kinds and those defined in the input.
 	Types []Type
 	// Mapper is asked about kinds that are known in no other way.
 	Mapper meta.RESTMapper

@@ -34,7 +34,7 @@ func (d Decision) String() string {
 
 // Placement decides which clusters get a copy. The zero value holds everywhere.
 type Placement struct {
-	// names decides whenever it is not nil, even if empty.
+	// If names is not nil, even if it is empty, it decides and the selector is ignored.
 	names    sets.Set[string]
 	selector *metav1.LabelSelector
 	matcher  labels.Selector
@@ -59,8 +59,8 @@ func Matching(selector metav1.LabelSelector) Placement {
 	return Placement{selector: selector.DeepCopy(), matcher: matcher}
 }
 
-// DecidedBy leaves placement to decide, which must be pure and safe for
-// concurrent use. Such a resource cannot be written as a federated object.
+// DecidedBy calls decide for each cluster. It must be pure and safe for concurrent
+// use. Such a resource cannot be written as a federated object.
 func DecidedBy(decide func(Cluster) Decision) Placement { return Placement{custom: decide} }
 
 func (p Placement) isZero() bool {

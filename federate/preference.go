@@ -39,8 +39,8 @@ func (l *loader) applyPreference(obj *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	// KubeFed's scheduler wrote its result to placement.clusters, so the list is
-	// not the author's wherever a preference or a selector can stand in for it.
+	// KubeFed's scheduler wrote its result to placement.clusters. So ignore that list
+	// if the preference or a selector says where the object goes.
 	switch {
 	case !format.Intersect:
 		resource.spec.Placement = Everywhere()

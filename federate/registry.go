@@ -18,9 +18,9 @@ import (
 type registry struct {
 	// custom holds the types from the options and the input.
 	custom map[schema.GroupKind]Type
-	// registered are the options' own, which nothing in the input replaces.
+	// registered holds the kinds from Options.Types, which the input cannot replace.
 	registered sets.Set[schema.GroupKind]
-	// tied gives the target of each federated kind that was named outright.
+	// tied maps each explicitly named federated kind to its target kind.
 	tied     map[schema.GroupKind]schema.GroupKind
 	disabled sets.Set[schema.GroupKind]
 	mapper   meta.RESTMapper
@@ -99,8 +99,8 @@ func (r *registry) ofPlain(gvk schema.GroupVersionKind) (Type, error) {
 	return r.withFederated(typ), typ.check()
 }
 
-// ofFederated returns the target type of a federated kind. The template's
-// apiVersion may pick a version, and a group only where nothing else has.
+// ofFederated returns the target type of a federated kind. The template's apiVersion
+// may choose the version. It chooses the group only if nothing else fixes it.
 func (r *registry) ofFederated(federated schema.GroupKind, apiVersion string) (Type, error) {
 	declared, err := schema.ParseGroupVersion(apiVersion)
 	if err != nil {
@@ -157,7 +157,7 @@ func (r *registry) lookup(gk schema.GroupKind) (Type, error) {
 }
 
 func (r *registry) onlyKindNamed(name string) (schema.GroupKind, error) {
-	// A kind with a federated kind of its own is not described by this one.
+	// Leave out the kinds that are already tied to a federated kind.
 	candidates := slices.DeleteFunc(r.named(name), func(gk schema.GroupKind) bool { return !r.custom[gk].Federated.Empty() })
 	if len(candidates) == 0 && r.mapper != nil {
 		found, err := r.mapper.KindsFor(schema.GroupVersionResource{Resource: strings.ToLower(name)})

@@ -31,7 +31,7 @@ type Resource struct {
 	namespace *Resource
 	// noSpec is set for a federated object that has no spec.
 	noSpec bool
-	// held, if set, is why the resource holds whatever its placement says.
+	// held, if set, is why every cluster gets Hold, whatever the placement says.
 	held string
 	// shares is nil until Among has divided the Split.
 	shares map[string]int32
@@ -204,7 +204,7 @@ func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
 		if r.shares == nil {
 			return nil, fmt.Errorf("%s has a replica split: call Among with the fleet before Render", r.ref)
 		}
-		// After the overrides, where KubeFed's scheduler left its own results.
+		// This comes last, because KubeFed's scheduler left its own replica counts in the overrides.
 		tree.Set(obj.Object, int64(r.shares[cluster.Name]), "spec", "replicas")
 	}
 	return obj, nil

@@ -48,7 +48,7 @@ type specFormat struct {
 }
 
 type placementFormat struct {
-	// A pointer, because an empty list removes where an absent one does not.
+	// This is a pointer because an empty list removes every copy, and an absent list does not.
 	Clusters        *[]clusterFormat      `json:"clusters,omitempty"`
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 }
@@ -70,7 +70,7 @@ func parseSpec(obj map[string]any) (Spec, error) {
 	fields := tree.Without(tree.Map(obj, "spec"), "template")
 	var format struct {
 		specFormat
-		// A null template is still there.
+		// tree.Without leaves a null template in place, so the decoder must accept it.
 		Template *struct{} `json:"template"`
 	}
 	if err := decodeStrictly(fields, &format); err != nil {

@@ -26,7 +26,7 @@ type Split struct {
 
 // Share is one cluster's claim on a Split.
 type Share struct {
-	// Min is served first, as far as the total goes.
+	// Min is given out first, until the total runs out.
 	Min int32 `json:"minReplicas,omitempty"`
 	// Max, if not nil, is never exceeded.
 	Max *int32 `json:"maxReplicas,omitempty"`
@@ -93,9 +93,9 @@ type bid struct {
 	weight, limit, won uint64
 }
 
-// apportion grants up to total by Webster's method, and returns what is left.
-// A bid's k-th replica is due at (2k-1)/weight, and the earliest are granted,
-// which is what makes the result grow with the total. The search over the due
+// apportion grants up to total replicas by Webster's method, and returns what is
+// left. A bid's k-th replica is due at time (2k-1)/weight, and the earliest are
+// granted, so a larger total never takes a replica away. A binary search over that
 // time keeps the cost independent of the total.
 func apportion(total uint64, claims []*claim, terms func(*claim) (weight, limit uint64)) uint64 {
 	var bids []bid

@@ -21,7 +21,7 @@ func withoutRepeats(inputs []input) []input {
 	})
 }
 
-// settleTwins decides between two inputs that describe one object.
+// settleTwins handles two inputs that describe the same object: it keeps one, or returns an error.
 func (l *loader) settleTwins(first, second *Resource) error {
 	isPlain := func(r *Resource) bool { return r.origin.Object.Kind == "" }
 	switch {

@@ -65,7 +65,7 @@ type located struct {
 	position Position
 }
 
-// flattener collects the objects of one document, whose content it takes over.
+// flattener collects the objects of one document. It edits and keeps the content that it is given.
 type flattener struct {
 	doc      *document
 	maxDepth int

@@ -41,7 +41,7 @@ type splitter struct {
 	window
 	number, linesConsumed int
 	midLine               bool
-	// opened is true between a "---" and its document's content.
+	// opened is true after a "---", until that document's content starts.
 	opened bool
 }
 
@@ -136,8 +136,8 @@ func (s *splitter) delimit(doc *document) {
 	}
 }
 
-// delimitYAML also ends a document at a byte order mark, which is where one
-// file was appended to another.
+// delimitYAML sets the text of a YAML document. It ends at a marker, a directive or
+// a byte order mark, which is where one file was appended to another.
 func (s *splitter) delimitYAML(doc *document) {
 	end := s.nextLine(0)
 	for s.has(end) && !s.isMarker(end) && !s.isDirective(end) && !s.hasPrefix(end, byteOrderMark) {

@@ -18,7 +18,7 @@ var (
 	errNUL     = errors.New("NUL character: the input is binary, UTF-32, or UTF-16 without a byte order mark")
 )
 
-// cappedReader fails, rather than ends, once its input exceeds the limit.
+// cappedReader returns an error, and not io.EOF, once its input exceeds the limit.
 type cappedReader struct {
 	r           io.Reader
 	read, limit int64
@@ -30,7 +30,7 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 	if excess := c.read - c.limit; excess > 0 {
 		return int(max(0, int64(n)-excess)), fmt.Errorf("%w: the stream is longer than %d bytes (MaxStreamBytes)", ErrLimit, c.limit)
 	}
-	// A failure that wraps io.EOF must not pass for the end of the input.
+	// An error that wraps io.EOF must not be mistaken for the end of the input.
 	if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // Tells the bare one from a wrapped one.
 		err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
 	}
@@ -68,7 +68,7 @@ func (l *lineEnds) Transform(dst, src []byte, _ bool) (written, read int, err er
 	return written, read, nil
 }
 
-// checkText returns the offset of the first sign that text is not UTF-8.
+// checkText returns an error, and its offset, if text has a NUL or invalid UTF-8.
 func checkText(text []byte) (int, error) {
 	if offset := bytes.IndexByte(text, 0); offset >= 0 {
 		return offset, errNUL

@@ -22,7 +22,7 @@ type window struct {
 	limit int64
 	// readErr is held back until the text before it has been used.
 	readErr error
-	// err is set once a byte was wanted and could not be had, except at the end of input.
+	// err is why a wanted byte could not be read. The end of the input does not set it.
 	err error
 }
 

@@ -105,8 +105,8 @@ func collectionNode(kind yaml.Kind, children []any) (*yaml.Node, error) {
 	return node, nil
 }
 
-// stringStyle picks double quotes, which can hold anything, wherever a reader
-// might change the string. The encoder adds those that YAML's syntax needs.
+// stringStyle picks double quotes, which can hold anything, wherever a reader might
+// change the string. The encoder itself adds the quotes that YAML's syntax needs.
 func stringStyle(text string) yaml.Style {
 	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }) {
 		return yaml.DoubleQuotedStyle

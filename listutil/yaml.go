@@ -44,7 +44,7 @@ func parseYAML(doc *document, lines *outline, budget *aliasBudget) (any, error) 
 type yamlConverter struct {
 	doc    *document
 	budget *aliasBudget
-	// alias is the outermost one being expanded, if any.
+	// alias is the outermost alias that is being expanded, or nil.
 	alias *yaml.Node
 }
 

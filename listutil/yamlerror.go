@@ -40,7 +40,8 @@ func syntaxFault(doc *document, err error) error {
 	case problem == "did not find expected <document start>":
 		return doc.fault(line+1, errTrailing)
 	case grammarProblem.MatchString(problem):
-		// Version 3 points at the start of the enclosing block, version 2 at the fault.
+		// Version 3 of the YAML library reports the start of the enclosing block.
+		// Version 2 reports the faulty line.
 		if exact, same := splitMessage(yamlv2.Unmarshal(doc.text, &skippedValue{})); same == problem {
 			line = exact
 		}
@@ -51,8 +52,8 @@ func syntaxFault(doc *document, err error) error {
 	return doc.fault(max(line, 1), errors.New("invalid YAML: "+problem+likelyCause(doc.text, line)))
 }
 
-// likelyCause names a common slip on the line of a fault, or on the line before,
-// since the parser may notice only later and says nothing of what it found.
+// likelyCause names a common mistake on the faulty line or the line before it. The
+// parser may notice a mistake one line late, and does not say what it found.
 func likelyCause(text []byte, faultLine int) string {
 	number, cause := 0, ""
 	for line := range bytes.Lines(text) {

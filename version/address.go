@@ -38,7 +38,7 @@ func addressOf(key Key, sharedNamespace string) address {
 	}
 	namespace := cmp.Or(sharedNamespace, home)
 	plain := address{namespace, strings.ToLower(key.Kind) + "-" + key.Name}
-	// A plain name cannot collide exactly where it leads back to the key.
+	// Use the plain name only if it maps back to this key. Then no other key can have it.
 	if implied, ok := plain.impliedKey(); ok && implied == key && len(validation.IsDNS1123Subdomain(plain.name)) == 0 {
 		return plain
 	}
@@ -60,7 +60,7 @@ func (a address) impliedKey() (Key, bool) {
 	return key, plain.namespaced == (a.namespace != "")
 }
 
-// hashedName has a dot after the kind, where every plain name has a dash.
+// hashedName puts a dot after the kind. A plain name has a dash there, so the two cannot collide.
 func hashedName(key Key) string {
 	var identity []byte
 	for _, part := range []string{key.Group, key.Kind, key.Namespace, key.Name} {

@@ -69,7 +69,8 @@ func NewBuffer(store Tracker, opts BufferOptions) *Buffer {
 
 // Get implements Tracker.
 func (b *Buffer) Get(ctx context.Context, key Key) (Record, error) {
-	// Edits are taken before the read, or one flushed meanwhile would be in neither.
+	// Take the edits before reading the store. Otherwise an edit flushed between the
+	// two steps would be missed.
 	b.mu.Lock()
 	unflushed := b.flushing[key].then(b.pending[key])
 	b.mu.Unlock()

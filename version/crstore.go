@@ -37,7 +37,8 @@ type CRStore struct {
 	hub          dynamic.Interface
 	groupVersion schema.GroupVersion
 	namespace    string
-	// writers spares the hub conflicts, and stands in for them on a fake client.
+	// writers allows one write per record at a time. That avoids conflicts on a hub,
+	// and lost updates on a fake client, which reports no conflicts.
 	writers keyLock
 }
 

@@ -66,7 +66,7 @@ func (s *CRStore) tryUpdate(ctx context.Context, at address, change Change) erro
 		return s.remove(ctx, at, &metav1.Preconditions{UID: &uid, ResourceVersion: &resourceVersion})
 	}
 
-	// The status subresource ignores metadata and the resource ignores status.
+	// Metadata and status need separate writes, because each endpoint ignores the other part.
 	owners := ownerReferences(record.Source)
 	client := s.client(at.kind(), at.namespace)
 	switch {
@@ -110,7 +110,8 @@ func (s *CRStore) writeStatus(ctx context.Context, at address, obj *unstructured
 		return nil
 	}
 	obj.Object["status"] = status
-	// Pruning shows in the reply. A warning for it would only make client-go log.
+	// We detect pruned fields from the reply. A server warning about them would only
+	// make client-go log.
 	opts := metav1.UpdateOptions{FieldValidation: metav1.FieldValidationIgnore}
 	stored, err := s.client(at.kind(), at.namespace).UpdateStatus(ctx, obj, opts)
 	switch {

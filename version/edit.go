@@ -16,9 +16,10 @@ type edit struct {
 	set              map[string]Entry
 	// named holds the clusters that were set or removed.
 	named map[string]bool
-	// emptying, if not nil, holds the clusters that were gone at the last point
-	// where a change without a Source may have left no entries. If the stored
-	// record has no others, it ceased to exist there and lost its Source.
+	// A change without a Source deletes a record if it leaves no entries. emptying,
+	// if not nil, holds the clusters that had been removed at the last such change.
+	// If the stored record has no other clusters, that change deleted it, and its
+	// Source with it.
 	emptying map[string]bool
 }
 
@@ -75,7 +76,7 @@ func union(a, b map[string]bool) map[string]bool {
 	return both
 }
 
-// empties reports whether a record with these entries ceases to exist on the way.
+// empties reports whether the edit deletes a record with these entries at some point.
 func (e edit) empties(entries map[string]Entry) bool {
 	for cluster := range entries {
 		if !e.emptying[cluster] {

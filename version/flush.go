@@ -92,7 +92,7 @@ func (b *Buffer) FlushKey(ctx context.Context, key Key) error {
 	ctx, cancel := context.WithTimeout(ctx, b.opts.RequestTimeout)
 	defer cancel()
 	err = b.write(ctx, key, e)
-	// The cache comes first, so that a read always finds the edit in one of the two.
+	// Update the cache before b.flushing, so that a read always finds the edit in one of them.
 	if err == nil && b.cache != nil {
 		b.cache.noteFlushed(key, e)
 	}
@@ -128,7 +128,7 @@ func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
 		var err error
 		stored, err = b.store.Get(ctx, key)
 		if err != nil {
-			// Only an update mends an unreadable record, so it goes ahead, with the Source it has.
+			// Go on, because only an update can repair an unreadable record. The record keeps its Source.
 			e.emptying = nil
 		}
 	}
@@ -140,7 +140,7 @@ func flushError(unwritten int, errs []error, stopped error) error {
 		return nil
 	}
 	errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool {
-		// Writes that were cut short say no more than stopped does.
+		// stopped already explains the writes that were cancelled.
 		return err == nil || stopped != nil && errors.Is(err, context.Canceled)
 	})
 	errs = append(errs[:min(len(errs), maxErrorsReported)], stopped)

@@ -101,7 +101,7 @@ func encodeStatus(record Record, previous map[string]any) map[string]any {
 	key, source := record.Key, record.Source
 	secret := key.groupKind() == kinds.Secret
 	if secret {
-		// These are unkeyed digests of the values.
+		// A Secret's values could be guessed from these digests.
 		source.TemplateVersion, source.OverridesVersion = "", ""
 	}
 	status := tree.CopyMap(previous)

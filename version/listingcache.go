@@ -104,7 +104,7 @@ func (c *listingCache) renew(ctx context.Context) error {
 	if c.records == nil {
 		c.err, period = err, min(period, firstListingRetry)
 	}
-	// A caller that gave up says nothing about the store, so the next one tries again.
+	// A cancelled caller does not show that the store is down, so the next caller lists again.
 	if err == nil || !errors.Is(ctx.Err(), context.Canceled) {
 		c.renewAt = time.Now().Add(period)
 	}

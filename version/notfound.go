@@ -7,8 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// namesMissing reports whether err is a server's Status saying that this very
-// object does not exist. A bare 404 says only that nothing serves the path.
+// namesMissing reports whether err is a server's answer that this object does not
+// exist. A 404 without details means only that the path is not served.
 func namesMissing(err error, resource, name string) bool {
 	var status apierrors.APIStatus
 	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &status) {

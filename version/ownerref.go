@@ -19,7 +19,7 @@ func storableSource(source Source, namespace string) Source {
 	ref := source.Object
 	complete := ref.UID != "" && ref.APIVersion != "" && ref.Kind != "" && ref.Name != ""
 	if complete && (source.Namespace == "" || source.Namespace == namespace) {
-		// A cache must not block its owner's deletion, so the flags are left out.
+		// A record must not delay the deletion of its owner, so the flags are left out.
 		storable.Object = metav1.OwnerReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
 		storable.Namespace = source.Namespace
 	}
@@ -33,7 +33,7 @@ func ownerReferences(source Source) []metav1.OwnerReference {
 	return []metav1.OwnerReference{source.Object}
 }
 
-// sourceScope says what an owner reference cannot: whether the owner has a namespace.
+// sourceScope says whether the owner has a namespace, which an owner reference does not show.
 func sourceScope(source Source) string {
 	switch {
 	case source.Object.UID == "":

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// grace lets a call that does heed its context return by itself, with its own error.
+// grace is how long a call gets, after its context ends, to return its own error.
 const grace = 100 * time.Millisecond
 
 // Run returns what call returns, or the context's error once the timeout has

@@ -22,9 +22,9 @@ func Of(values ...any) string {
 
 // Gap hashes how a stored object differs from what a write would send.
 //
-// Right after a write, the gap is what the server defaulted and normalised.
-// Whatever the merge takes from the member is on both sides, and so never part
-// of it. While the gap stays the same, writing again would change nothing.
+// Right after a write, the gap is what the server defaulted and normalised. Fields
+// retained from the member are in both objects, so they are never part of it. While
+// the gap stays the same, writing again would change nothing.
 func Gap(sent, stored map[string]any) string {
 	gap := make([]byte, 0, 1024)
 	tree.Differences(withoutNoise(stored), withoutNoise(sent), func(path []string, value, _ any) {
@@ -60,9 +60,9 @@ func withoutNoise(obj map[string]any) map[string]any {
 	return tree.Without(tree.Without(obj, "status"), "metadata", "managedFields")
 }
 
-// Seal returns what a record may hold of a digest that covers obj. For a Secret
-// that is the digest keyed with its UID, which the record then omits, so that
-// values cannot be guessed from the record. Without a UID it is nothing.
+// Seal returns the form of a digest that is safe to store in a record. For a Secret,
+// the digest is hashed with the Secret's UID, which the record omits, so that values
+// cannot be guessed from the record. A Secret without a UID gives "".
 func Seal(digest string, obj *unstructured.Unstructured) string {
 	switch {
 	case !IsSecret(obj):

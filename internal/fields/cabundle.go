@@ -54,8 +54,9 @@ func fillBundle(config, liveConfig map[string]any) {
 	}
 }
 
-// Scaffolding tools write "" or a base64 newline for an injector to replace.
-// Sending that back would fight the injector for ever.
+// dropPlaceholder removes a caBundle of "" or a base64 newline, which scaffolding
+// tools write for an injector to replace. Sending it would undo the injector's work
+// each time.
 func dropPlaceholder(config map[string]any) {
 	if bundle := config["caBundle"]; bundle == "" || bundle == "Cg==" {
 		delete(config, "caBundle")
@@ -71,7 +72,8 @@ func asksForInjection(obj map[string]any) bool {
 	return false
 }
 
-// A server refuses a caBundle on a local or an unverified APIService.
+// verifiesBackend reports whether an APIService may have a caBundle. A server
+// refuses one if the APIService is local or skips TLS verification.
 func verifiesBackend(service map[string]any) bool {
 	return tree.Get(service, "spec", "service") != nil && !tree.Bool(service, "spec", "insecureSkipTLSVerify")
 }

@@ -33,9 +33,9 @@ func serviceAccountRules() []rule {
 	}}
 }
 
-// RetainAdded merges a list that both the template and the member add to. It
-// keeps live's order and live's items, less those that the template once
-// declared and has since dropped. Items are identified as by ItemIDs.
+// RetainAdded merges a list that both the template and the member add to. It keeps
+// live's items in live's order, but drops those that an earlier template declared
+// (once) and this one does not. Items are identified as by ItemIDs.
 func RetainAdded(desired, live map[string]any, list, key string, once []string) {
 	if len(tree.List(live, list)) == 0 {
 		return
@@ -84,8 +84,9 @@ func secretRules() []rule {
 	}
 }
 
-// foldStringData does what the server would. Left to the server, a key dropped
-// from stringData would stay under apply, and a type error would print the value.
+// foldStringData moves stringData into data, as a server would. If we left that to
+// the server, an apply would never remove a key dropped from stringData, and a type
+// error would print the value.
 func foldStringData(secret map[string]any) error {
 	for _, field := range []string{"data", "stringData"} {
 		values, ok := secret[field].(map[string]any)

@@ -24,14 +24,16 @@ func JobTemplateDigest(job map[string]any) string {
 	return digest.Of(tree.Get(job, "spec", "template"))
 }
 
-// retainAdmittedTemplate is retainAdmittedSpec for a Job.
+// retainAdmittedTemplate keeps the member's pod template, with what admission added
+// to it, as long as ours has not changed. A server refuses any change to it.
 func retainAdmittedTemplate(desired, live map[string]any) {
 	if marker.DeclaredOn(live).PodSpec == JobTemplateDigest(desired) {
 		tree.Set(desired, tree.Copy(tree.Get(live, "spec", "template")), "spec", "template")
 	}
 }
 
-// restoreTTL gives a Job whose TTL we have extended its own back, unless the author has the marker too.
+// restoreTTL puts back the original TTL of a Job whose TTL we have extended. It does
+// nothing if authored has the TTL annotation too.
 func restoreTTL(job, authored map[string]any) {
 	ttl, err := strconv.ParseInt(marker.Annotation(job, marker.TTL), 10, 64)
 	if err == nil && marker.Annotation(authored, marker.TTL) == "" {

@@ -15,8 +15,9 @@ func podTemplatePaths(gk schema.GroupKind) [][]string {
 	return [][]string{{"template", "spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}}
 }
 
-// DropMirroredAccount takes from merged a mirror of our own ServiceAccount field
-// that happens to be another's, and would bring the old name back.
+// DropMirroredAccount removes a stale ServiceAccount field from merged. A server
+// copies serviceAccountName and serviceAccount into each other. If we write one and
+// another manager owns the other, keeping theirs would bring the old name back.
 func DropMirroredAccount(gk schema.GroupKind, merged, desired map[string]any, owners *managed.Owners) {
 	for _, path := range podTemplatePaths(gk) {
 		spec, declared := tree.Map(merged, path...), tree.Map(desired, path...)
@@ -30,9 +31,10 @@ func DropMirroredAccount(gk schema.GroupKind, merged, desired map[string]any, ow
 	}
 }
 
-// LeavesOldAccount reports whether an apply of merged would leave a workload with
-// live's ServiceAccount. A server mirrors serviceAccountName and serviceAccount
-// into each other. Nobody owns the mirror, so it stays and restores the old name.
+// LeavesOldAccount reports whether applying merged would fail to remove or change
+// live's ServiceAccount. A server copies serviceAccountName and serviceAccount into
+// each other. Nobody owns the copied field, so an apply leaves it, and it restores
+// the old name.
 func LeavesOldAccount(gk schema.GroupKind, merged, live map[string]any) bool {
 	for _, path := range podTemplatePaths(gk) {
 		wanted, had := tree.Map(merged, path...), tree.String(tree.Map(live, path...), "serviceAccountName")

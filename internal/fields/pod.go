@@ -15,7 +15,7 @@ var containerLists = [...]string{"containers", "initContainers"}
 
 func podRules() []rule {
 	return []rule{
-		// First, while desired is still what the template declared.
+		// This must run first, before other rules change desired.
 		{retain: retainAdmittedSpec},
 		assigned("spec", "nodeName"),
 		assigned("spec", "priority"),
@@ -43,9 +43,9 @@ func PodSpecDigest(pod map[string]any) string {
 	return digest.Of(spec)
 }
 
-// retainAdmittedSpec starts from the member's spec while the template's
-// immutable part is what it was. Admission may add anything to a Pod, sidecars
-// included, and an update that lacks any of it is refused.
+// retainAdmittedSpec keeps the member's spec, as long as the immutable part of our
+// template has not changed. Admission may add anything to a Pod, such as a sidecar,
+// and a server refuses an update that lacks it.
 func retainAdmittedSpec(desired, live map[string]any) {
 	if marker.DeclaredOn(live).PodSpec != PodSpecDigest(desired) {
 		return
@@ -66,7 +66,8 @@ func retainAdmittedSpec(desired, live map[string]any) {
 	desired["spec"] = spec
 }
 
-// The two fields are aliases, so either one speaks for both.
+// retainServiceAccount keeps the member's account only if the template sets neither
+// field. They are aliases.
 func retainServiceAccount(desired, live map[string]any) {
 	if tree.String(desired, "spec", "serviceAccountName")+tree.String(desired, "spec", "serviceAccount") == "" {
 		tree.Fill(desired, live, "spec", "serviceAccountName")
@@ -74,7 +75,8 @@ func retainServiceAccount(desired, live map[string]any) {
 	}
 }
 
-// Tolerations can be added to a Pod but never taken away.
+// retainTolerations keeps all of live's tolerations, because a server refuses to
+// remove one from a Pod.
 func retainTolerations(desired, live map[string]any) {
 	var tolerations []any
 	declared := tree.Maps(desired, "spec", "tolerations")

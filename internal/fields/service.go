@@ -33,7 +33,7 @@ func retainClusterIPs(desired, live map[string]any) {
 	if list := tree.List(desired, "spec", "clusterIPs"); declared == "" && len(list) > 0 {
 		declared, _ = list[0].(string)
 	}
-	// The two fields must agree, so a declared address that differs retains neither.
+	// The two fields must agree. If the template sets another address, keep neither.
 	if declared == "" || declared == tree.String(live, "spec", "clusterIP") {
 		tree.Fill(desired, live, "spec", "clusterIP")
 		tree.Fill(desired, live, "spec", "clusterIPs")
@@ -99,7 +99,8 @@ func PinnedPorts(service map[string]any) string {
 	return digest.Of(pinned...)
 }
 
-// UnpinPorts takes from desired the node ports that live has too, so that live's are retained.
+// UnpinPorts removes a node port from desired wherever live already has one, so that
+// live's is retained.
 func UnpinPorts(desired, live map[string]any) {
 	if tree.Get(live, "spec", "healthCheckNodePort") != nil {
 		tree.Delete(desired, "spec", "healthCheckNodePort")

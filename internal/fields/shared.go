@@ -22,7 +22,8 @@ var sharedFields = map[schema.GroupKind][][]string{
 	kinds.Service: {{"spec", "loadBalancerIP"}},
 }
 
-// payloads are the fields of the built-in kinds that software is given empty, to fill in.
+// payloads are the fields that a template often leaves empty, for software in the
+// member to fill in.
 var payloads = map[schema.GroupKind][]string{
 	kinds.Secret:    {"data"},
 	kinds.ConfigMap: {"data", "binaryData"},
@@ -35,8 +36,8 @@ func HasSharedDefaults(gk schema.GroupKind) bool {
 	return gk == kinds.Job || kinds.IsWebhookConfiguration(gk)
 }
 
-// RetainTheirs copies to desired what others wrote to live, where that is
-// commonly theirs to write and desired is silent.
+// RetainTheirs copies to desired what other managers wrote to live. It covers only
+// fields that they commonly write, and that desired omits.
 func RetainTheirs(gk schema.GroupKind, desired, live map[string]any, owners *managed.Owners) {
 	if kinds.IsWebhookConfiguration(gk) {
 		retainWebhookFields(desired, live, owners.Theirs().At("webhooks"))
@@ -79,7 +80,8 @@ func retainWebhookFields(desired, live map[string]any, theirs managed.Fields) {
 		if service := tree.Map(webhook, "clientConfig", "service"); service != nil && owned.At("clientConfig", "service", "path").Any() {
 			tree.Fill(service, tree.Map(liveWebhook, "clientConfig", "service"), "path")
 		}
-		// A selector has one owner, whoever changed it last. So ours are told by the marker.
+		// A selector has one owner, whoever changed it last. So only our annotation
+		// shows which terms are ours.
 		if ours, noted := written[tree.String(webhook, "name")]; noted || owned.At("namespaceSelector").Any() {
 			retainTerms(webhook, liveWebhook, ours)
 		}

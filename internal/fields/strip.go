@@ -30,8 +30,8 @@ func IsClusterMade(gk schema.GroupKind, obj map[string]any) bool {
 	return marker.Label(obj, "kubernetes.io/bootstrapping") != "" || marker.Annotation(obj, "apf.kubernetes.io/autoupdate-spec") != ""
 }
 
-// StripSystem removes the metadata that no client may declare, fedsync's own
-// markers, and a status that says nothing, as typed objects carry.
+// StripSystem removes the metadata that only a server sets, fedsync's own markers,
+// and a status with only zero values, which typed objects have.
 func StripSystem(obj map[string]any) {
 	stripServerMetadata(obj)
 	marker.Clear(obj)
@@ -52,8 +52,8 @@ func stripServerMetadata(obj map[string]any) {
 	}
 }
 
-// StripInstance removes what holds for one object alone, and not for a new one
-// that takes its place. It leaves what the template declares.
+// StripInstance prepares a live object to be created again: it removes the fields
+// that belong to the old instance. It keeps what the template declares.
 func StripInstance(gk schema.GroupKind, obj, template map[string]any) {
 	stripServerMetadata(obj)
 	delete(obj, "status")
@@ -71,8 +71,9 @@ func stripByTable(gk schema.GroupKind, obj, authored map[string]any) {
 	}
 }
 
-// StripAssigned removes what the source cluster assigned to a live object. It
-// leaves the values that the object shows an author to have written.
+// StripAssigned removes what the source cluster assigned to a live object. It keeps
+// a value if the last-applied annotation or the managed fields show that an author
+// wrote it.
 func StripAssigned(gk schema.GroupKind, obj map[string]any) {
 	stripByTable(gk, obj, authoredPart(gk, obj))
 	delete(obj, "status")
@@ -90,8 +91,9 @@ func authoredPart(gk schema.GroupKind, obj map[string]any) map[string]any {
 	if authored, ok := lastApplied.(map[string]any); ok {
 		return authored
 	}
-	// Managed fields tell only for Services: the server allocates IPs and ports
-	// without a manager, while other kinds are filled in by named controllers.
+	// Managed fields help only for Services. The server allocates their IPs and ports
+	// without a manager. Other kinds are filled in by controllers, which look like
+	// authors.
 	authored := map[string]any{}
 	if gk == kinds.Service {
 		owners := managed.Of(obj)

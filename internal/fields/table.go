@@ -1,6 +1,6 @@
-// Package fields is the one table of what clusters assign to objects. It serves
-// both directions: stripping those fields from a live object to get a template,
-// and retaining them in a copy where its template is silent.
+// Package fields is the one table of what clusters assign to objects. It is used to
+// strip those fields from a live object to get a template, and to keep them in a
+// copy when its template omits them.
 package fields
 
 import (
@@ -12,7 +12,7 @@ import (
 
 // A rule covers one assigned field. Any of its functions may be nil.
 type rule struct {
-	// retain copies the field from live to desired, where desired is silent.
+	// retain copies the field from live to desired, if desired omits it.
 	retain func(desired, live map[string]any)
 	// strip removes the field from obj, unless authored has it.
 	strip func(obj, authored map[string]any)
@@ -20,12 +20,12 @@ type rule struct {
 	normalize func(desired map[string]any) error
 }
 
-// retained is a field that a member may set, and that a template may well declare.
+// retained is the rule for a field that keeps the member's value if the template omits it.
 func retained(path ...string) rule {
 	return rule{retain: func(desired, live map[string]any) { tree.Fill(desired, live, path...) }}
 }
 
-// stripped is a field that means nothing in another cluster.
+// stripped is the rule for a field whose value is of no use in another cluster.
 func stripped(path ...string) rule {
 	return rule{strip: func(obj, authored map[string]any) {
 		if tree.Get(authored, path...) == nil {
@@ -34,17 +34,18 @@ func stripped(path ...string) rule {
 	}}
 }
 
-// assigned is a field that is both retained and stripped.
+// assigned is the rule for a field that is both retained and stripped.
 func assigned(path ...string) rule {
 	return rule{retain: retained(path...).retain, strip: stripped(path...).strip}
 }
 
-// annotation is one that a cluster's own controllers write. Like every
-// annotation that the template does not declare, it is retained anyway.
+// annotation is the rule for an annotation that a cluster's controllers write. It
+// only strips, because every annotation that the template omits is retained anyway.
 func annotation(key string) rule { return stripped("metadata", "annotations", key) }
 
-// counter is an annotation that a cluster keeps rewriting. It is never sent, even
-// from a template, since the two would take turns for ever.
+// counter is the rule for an annotation that a cluster keeps rewriting. It is never
+// sent, even if the template has it, or we and the cluster would overwrite each
+// other for ever.
 func counter(key string) rule {
 	r := annotation(key)
 	r.normalize = func(desired map[string]any) error {
@@ -121,7 +122,7 @@ var table = map[schema.GroupKind][]rule{
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: {webhookBundles()},
 }
 
-// Retain copies to desired what the member assigned to live, where desired is silent.
+// Retain copies to desired the fields that the member assigned to live, if desired omits them.
 func Retain(gk schema.GroupKind, desired, live map[string]any) {
 	tree.Fill(desired, live, "status")
 	for _, rule := range table[gk] {
@@ -150,7 +151,8 @@ func retainClaimRef(desired, live map[string]any) {
 	}
 }
 
-// Rules sent beside an aggregationRule are wiped and refilled on every write.
+// aggregatedRules never sends the rules of an aggregated ClusterRole. The member's
+// controller would replace them after every write.
 func aggregatedRules() rule {
 	aggregated := func(role map[string]any) bool { return role["aggregationRule"] != nil }
 	r := assigned("rules").when(aggregated)

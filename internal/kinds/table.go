@@ -12,7 +12,7 @@ func row(group, version, kind, plural string, scope, body bool, stage Stage) Kin
 	return Kind{GroupVersionKind: gvk, Plural: plural, Namespaced: scope, NeedsBody: body, Stage: stage}
 }
 
-// A test holds this table to a real server's discovery and validation. Secrets
+// A test compares this table with a real server's discovery and validation. Secrets
 // come after ServiceAccounts because a token Secret without its account is deleted.
 var table = []Kind{
 	row("", "v1", "ConfigMap", "configmaps", namespaced, mayBeEmpty, Referents),

@@ -6,9 +6,9 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// ApplyContent returns what to apply over the live object, but for its metadata:
-// what is declared, with merged's values, plus those retained values of merged
-// that the apply would otherwise reset or fail to change.
+// ApplyContent returns the body of an apply, without metadata. It has the declared
+// fields, with merged's values. It also has any other field of merged that we own,
+// which the apply would otherwise remove, or that differs from the live object.
 func (o *Owners) ApplyContent(declared, merged map[string]any) map[string]any {
 	content := tree.Without(tree.Without(merged, "metadata"), "status")
 	body := projectMap(declared, content, o.live, o.Ours())
@@ -36,7 +36,8 @@ func projectMap(declared, merged, live map[string]any, ours Fields) map[string]a
 	return body
 }
 
-// projectList projects a keyed list item by item. Any other value goes whole.
+// projectList filters each item of a keyed list as projectMap does. It returns any
+// other value whole.
 func projectList(key string, declared, merged, live map[string]any, ours Fields) any {
 	items, declaredItems, liveItems := tree.Maps(merged, key), tree.Maps(declared, key), tree.Maps(live, key)
 	if ours.below == nil || len(items) == 0 || len(items) != len(declaredItems) || len(items) != len(tree.List(merged, key)) {

@@ -38,8 +38,9 @@ func parse(entry map[string]any) *fieldpath.Set {
 	return set
 }
 
-// parseFor is parse, but counts a Secret's stringData as its data. Whoever applies
-// the first owns it under that name, although only the second is stored.
+// parseFor parses an entry, and renames a Secret's stringData to data. A manager
+// that applies stringData owns it under that name, although the server stores only
+// data.
 func parseFor(live, entry map[string]any) *fieldpath.Set {
 	set := parse(entry)
 	if live["kind"] != "Secret" || live["apiVersion"] != "v1" {
@@ -150,7 +151,8 @@ func keysOf(element fieldpath.PathElement) map[string]any {
 	return keys
 }
 
-// identifies lets an item omit a key that the server defaults, such as a port's protocol.
+// identifies reports whether element selects a list item. The item may omit a key
+// that the server defaults, such as a port's protocol.
 func identifies(element fieldpath.PathElement, item any) bool {
 	if element.Value != nil {
 		return tree.Equal((*element.Value).Unstructured(), item)

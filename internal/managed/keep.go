@@ -32,7 +32,8 @@ func keep(merged, live map[string]any, ours, theirs Fields) {
 	for _, name := range theirs.Names() {
 		switch owned := theirs.At(name); {
 		case live[name] == nil:
-		// Whoever made a map still owns it after its last key has become ours.
+		// A manager that created a map owns it even after all its keys are ours. Such
+		// a map is not theirs to keep.
 		case owned.Whole() && ours.At(name).below == nil:
 			tree.Fill(merged, live, name)
 		case tree.Map(live, name) != nil:
@@ -66,8 +67,9 @@ func keepItems(name string, merged, live map[string]any, ours, theirs Fields) {
 	}
 }
 
-// KeepUnowned adds to merged what nobody owns, such as what a webhook put in,
-// wherever merged has the map or list around it. An apply would leave that too.
+// KeepUnowned adds to merged the fields and items that nobody owns, such as those a
+// webhook added, because an apply would leave them too. It does so only inside maps
+// and lists that merged already has.
 func (o *Owners) KeepUnowned(merged map[string]any) {
 	keepUnowned(merged, tree.Without(o.live, "metadata"), o.Ours(), o.Theirs())
 }
@@ -104,7 +106,8 @@ func keepUnowned(merged, live any, ours, theirs Fields) any {
 	return merged
 }
 
-// isNamedAlike stands in for SameItem where nobody owns the live item, so that its keys are unknown.
+// isNamedAlike guesses whether two list items are the same one. SameItem cannot tell
+// when nobody owns the live item, because its keys are then unknown.
 func isNamedAlike(item, liveItem any) bool {
 	name := tree.Child(item, "name")
 	return name != nil && tree.Equal(name, tree.Child(liveItem, "name")) || tree.Covers(liveItem, item)

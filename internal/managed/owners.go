@@ -17,7 +17,8 @@ const (
 	Update = "Update"
 )
 
-// unknownManager is given all of an object's fields when its tracking starts late.
+// unknownManager is the manager that a server credits with all existing fields, when
+// it starts to track an object that had no managed fields.
 const unknownManager = "before-first-apply"
 
 // Owners says who wrote which fields of one live object. It parses an entry only
@@ -27,7 +28,7 @@ type Owners struct {
 	// ours, theirs and installers leave out the entries of the status subresource.
 	ours, theirs, installers []*entry
 	status                   []*entry
-	// assumed is set if theirs are not from the object's managed fields.
+	// assumed is set if theirs is a guess by WithUnknownWriter.
 	assumed bool
 }
 
@@ -54,7 +55,7 @@ func Of(live map[string]any) *Owners {
 			o.theirs = append(o.theirs, e)
 		}
 	}
-	// What the unknown manager shares with us, we must still be able to remove.
+	// Fields that we share with the unknown manager count as ours alone, so that we can remove them.
 	for _, e := range o.theirs {
 		if all := e.set; e.manager() == unknownManager {
 			e.set = sync.OnceValue(func() *fieldpath.Set { return all().Difference(union(o.ours)) })
@@ -112,8 +113,9 @@ func (o *Owners) Others() iter.Seq2[string, Fields] {
 	}
 }
 
-// Slim returns the least of the managed fields that still shows a write to be
-// safe: all of them if others wrote too or we applied, and else a stub of ours.
+// Slim returns the part of the managed fields that a cache must keep to decide on a
+// write. That is all of them if others wrote too or we applied, and otherwise our
+// entry without its fields.
 func (o *Owners) Slim() []any {
 	switch {
 	case o.Applied() || slices.ContainsFunc(o.theirs, func(e *entry) bool { return e.raw["fieldsV1"] != nil }):

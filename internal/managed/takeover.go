@@ -16,7 +16,7 @@ var installerNames = []string{
 	"helm", "argocd-controller", "argocd-application-controller", "kustomize-controller", "helm-controller",
 }
 
-// installerAnnotations tell such a tool under another manager's name.
+// A manager of any name that owns one of installerAnnotations is such a tool too.
 var installerAnnotations = []string{marker.LastApplied, "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"}
 
 func (e *entry) isInstaller() bool {
@@ -44,9 +44,9 @@ func (o *Owners) AfterKubeFed() *Owners {
 	})
 }
 
-// AfterInstallers returns the owners with the fields of the tools that installed
-// the object counted as ours. If template is not nil, a tool counts only if it
-// wrote some of that, and so has done more than fill the object in.
+// AfterInstallers returns the owners with the fields of the tools that installed the
+// object counted as ours. If template is not nil, a tool counts only if it owns a
+// field that template sets. Otherwise it has only filled the object in.
 func (o *Owners) AfterInstallers(template map[string]any) *Owners {
 	return o.takeOver(func(e *entry) bool {
 		return e.isInstaller() && (template == nil || e.fields().Overlaps(tree.Without(template, "metadata")))
@@ -88,7 +88,7 @@ func (o *Owners) LeftByInstallers(field string) []string {
 	return fieldsOf(union(tools).Difference(union(o.theirs))).At("metadata", field).Names()
 }
 
-// TakesOver reports whether the object's managed fields do not yet say what o does.
+// TakesOver reports whether o differs from the object's managed fields, which then need rewriting.
 func (o *Owners) TakesOver() bool { return len(o.installers) > 0 || o.assumed }
 
 // WrittenAtOtherVersion reports whether an entry of ours is of another API version.
@@ -105,9 +105,10 @@ func (o *Owners) ReadyForApply() bool {
 	return !o.TakesOver() && !o.WrittenAtOtherVersion() && !slices.ContainsFunc(o.ours, isUpdate) && !slices.ContainsFunc(o.theirs, sharesWithUs)
 }
 
-// Contested returns the fields of others that sent does not leave as they are. An
-// update takes over those that really change, but not one that is merely spelt
-// differently, or that the server sets to the same default again.
+// Contested returns the fields of other managers whose value in sent differs from
+// the live one. An update makes us the owner only of values that really change. It
+// does not if a value is only spelt differently, or if the server sets the same
+// default again.
 func (o *Owners) Contested(sent map[string]any) Fields {
 	contested := fieldpath.NewSet()
 	for path := range union(o.theirs).All() {
@@ -118,9 +119,9 @@ func (o *Owners) Contested(sent map[string]any) Fields {
 	return fieldsOf(contested)
 }
 
-// Claimed returns managed fields in which we have one entry, of this operation,
-// for all that is ours, and for more. Of the metadata it has only what declared
-// has, markers included, since the rest is the member's.
+// Claimed returns new managed fields, in which one entry of ours, with this
+// operation, owns all our fields and those in more. It owns a metadata field only if
+// declared has it, because the rest of the metadata is the member's.
 func (o *Owners) Claimed(operation string, declared map[string]any, more Fields) []any {
 	ours := fieldpath.NewSet()
 	for path := range union(slices.Concat(o.ours, o.installers)).All() {

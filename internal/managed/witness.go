@@ -10,14 +10,14 @@ import (
 // server made of our own write: defaults, normalised values, and what admission
 // did. The caller must know that merged comes from the template that we last sent.
 //
-// Whoever changes a value takes it from its owner, and whoever removes one ends
-// its ownership. So a difference is the server's where we still own the place,
-// or where nobody owns what is there in addition.
+// A manager that changes a value becomes its owner, and removing a value ends its
+// ownership. So the server made a difference if we still own that field, or if it is
+// an added field that nobody owns.
 func (o *Owners) Undisturbed(merged map[string]any, builtIn bool) bool {
 	ours, theirs := o.Ours(), o.Theirs()
 	live := tree.Without(o.live, "metadata", "managedFields")
 	if !ours.At("status").Any() && !theirs.At("status").Any() {
-		// It is a subresource, which no write of ours changes.
+		// The status is a subresource, so our writes cannot change it.
 		merged, live = tree.Without(merged, "status"), tree.Without(live, "status")
 	}
 	return ours.Any() && witness{builtIn}.explains("", merged, live, ours, theirs)
@@ -63,7 +63,8 @@ func (w witness) explainsMap(wanted, live map[string]any, ours, theirs Fields) b
 	return true
 }
 
-// explainsList also needs the wanted items in their order, since moving one changes no ownership.
+// explainsList also checks the order of the wanted items, because managed fields do
+// not show that one was moved.
 func (w witness) explainsList(wanted, live []any, ours, theirs Fields) bool {
 	for _, liveItem := range live {
 		ourItem, theirItem := ours.Item(liveItem), theirs.Item(liveItem)

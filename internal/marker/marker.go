@@ -19,7 +19,8 @@ const (
 
 // Annotations on a copy.
 const (
-	// Object ties the labels to one identity, because controllers pass labels on.
+	// Object names the object that our labels are meant for. Controllers copy labels
+	// to objects that they create, and those are not ours.
 	Object      = "fedsync.io/object"
 	Adopted     = "fedsync.io/adopted"
 	Declaration = "fedsync.io/declared"
@@ -59,8 +60,8 @@ func Clear(obj map[string]any) {
 	}
 }
 
-// Declared notes what the template set among the things that a member may add
-// to, so that taking one out of the template takes it off the copy.
+// Declared lists what the template set in the maps and lists that a member may also
+// add to. When the template drops one of these, we know to remove it from the copy.
 type Declared struct {
 	Labels           []string `json:"labels,omitempty"`
 	Annotations      []string `json:"annotations,omitempty"`
@@ -73,9 +74,9 @@ type Declared struct {
 	LastWrite
 }
 
-// LastWrite is the part of the note that changes only when the copy is written
-// anyway. The first release drops it whenever it writes, so it cannot outlive
-// the content that it describes.
+// LastWrite is the part of the note that is updated only when the copy is written
+// for another reason. A release that does not know these fields drops them when it
+// writes, so they never describe old content.
 type LastWrite struct {
 	// Digest is that of the rendered object.
 	Digest string `json:"digest,omitempty"`
@@ -103,7 +104,7 @@ func (d Declared) WriteTo(obj map[string]any) {
 	tree.Delete(obj, "metadata", "annotations", Declaration)
 }
 
-// ClearLastWrite takes that part out of obj's note.
+// ClearLastWrite removes the LastWrite fields from obj's note.
 func ClearLastWrite(obj map[string]any) {
 	if declared := DeclaredOn(obj); declared.Digest != "" {
 		declared.LastWrite = LastWrite{}

@@ -19,7 +19,7 @@ import (
 
 // Policy adds to the built-in retained fields.
 type Policy struct {
-	// Paths are retained where the template is silent.
+	// Paths keep the member's value if the template omits them.
 	Paths [][]string
 	// Funcs run last. Each may edit merged, and only read live.
 	Funcs []func(merged, live *unstructured.Unstructured)
@@ -47,7 +47,7 @@ func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstr
 		once := marker.DeclaredOn(live.Object)
 		declared.LastWrite = once.LastWrite
 		merged.Object["metadata"] = mergeMetadata(tree.Map(merged.Object, "metadata"), live.Object, withInstallersKeys(once, retain.Owners))
-		// First, while the payload is still what the template declares.
+		// This must run first, because it checks whether the template's payload is empty.
 		if retain.Owners != nil {
 			fields.RetainTheirs(gk, merged.Object, live.Object, retain.Owners)
 		}
@@ -55,7 +55,7 @@ func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstr
 		for _, path := range retain.Paths {
 			tree.Retain(merged.Object, live.Object, path)
 		}
-		// Prepare has checked them.
+		// Prepare has already refused bad paths.
 		memberPaths, _ := policy.MemberPaths(desired.Object)
 		for _, path := range memberPaths {
 			tree.Mirror(merged.Object, live.Object, path)
@@ -70,16 +70,17 @@ func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstr
 	return merged
 }
 
-// withInstallersKeys counts the labels and annotations of the tool that we take
-// over from as an earlier template's. Those that protect the copy stay.
+// withInstallersKeys adds to once the labels and annotations of the tool that we
+// take over from, so that they are removed too. Keys that protect the copy are not
+// added.
 func withInstallersKeys(once marker.Declared, owners *managed.Owners) marker.Declared {
 	once.Labels = append(once.Labels, slices.DeleteFunc(owners.LeftByInstallers("labels"), policy.Protects)...)
 	once.Annotations = append(once.Annotations, slices.DeleteFunc(owners.LeftByInstallers("annotations"), policy.Protects)...)
 	return once
 }
 
-// mergeMetadata lays declared over the member's metadata, which brings the UID
-// and resourceVersion that make the write conditional.
+// mergeMetadata returns the member's metadata, overwritten by declared. The member's
+// UID and resourceVersion stay, and make the write conditional.
 func mergeMetadata(declared, live map[string]any, once marker.Declared) map[string]any {
 	if declared == nil {
 		declared = map[string]any{}

@@ -83,7 +83,8 @@ func KeptBy(obj map[string]any) string {
 	return ""
 }
 
-// MeantToBeKept is KeptBy for an object that Check may refuse: a misspelt key counts too.
+// MeantToBeKept reports whether obj has a keep marker, even a misspelt one. It is
+// for objects that Check may refuse.
 func MeantToBeKept(obj map[string]any) bool {
 	for _, field := range []string{"annotations", "labels"} {
 		for key, value := range tree.Map(obj, "metadata", field) {
@@ -95,7 +96,9 @@ func MeantToBeKept(obj map[string]any) bool {
 	return KeptBy(obj) != ""
 }
 
-// KeptFromPruningBy is KeptBy, with the markers that only an explicit deletion overrides.
+// KeptFromPruningBy returns the marker that protects obj from pruning, or "".
+// Besides those of KeptBy, it reads Argo CD's and Flux's, which do not stop an
+// explicit deletion.
 func KeptFromPruningBy(obj map[string]any) string {
 	switch {
 	case says(marker.Annotation(obj, argoOptions), "Prune=false"):

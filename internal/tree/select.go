@@ -115,7 +115,7 @@ func Retain(dst, src map[string]any, path []string) { carry(dst, src, path, fals
 // that only dst has, it changes nothing.
 func Mirror(dst, src map[string]any, path []string) { carry(dst, src, path, true) }
 
-// carry returns dst, which it may edit or make.
+// carry does the work of Retain and Mirror. It returns dst, edited in place or newly made.
 func carry(dst, src any, path []string, overwrite bool) any {
 	if len(path) == 0 {
 		if overwrite || dst == nil {

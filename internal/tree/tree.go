@@ -116,7 +116,8 @@ func Delete(m map[string]any, path ...string) {
 	delete(Map(m, path[:len(path)-1]...), path[len(path)-1])
 }
 
-// Without returns m less the value at path. It shares the rest with m.
+// Without returns m without the value at path. It does not change m, and shares the
+// other values with it.
 func Without(m map[string]any, path ...string) map[string]any {
 	if Get(m, path...) == nil {
 		return m

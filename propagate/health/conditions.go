@@ -32,7 +32,7 @@ func (c condition) followsSpec() bool {
 	return false
 }
 
-// explains returns a result that gives the condition as its grounds.
+// explains returns a result whose message describes the condition.
 func (c condition) explains(status Status) Result {
 	message := c.name() + "=" + tree.String(c, "status")
 	for _, detail := range []string{c.reason(), tree.String(c, "message")} {

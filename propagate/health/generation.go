@@ -20,8 +20,8 @@ func observedGeneration(fields map[string]any) (int64, bool) {
 	return tree.Int(fields, "observedGeneration")
 }
 
-// outdatedStatus also distrusts a status that is ahead, which was restored or
-// copied from another object.
+// outdatedStatus reports a status that describes another generation. That includes a
+// later one, which means that the status was restored or copied from another object.
 func outdatedStatus(obj map[string]any) (Result, bool) {
 	current, known := generation(obj)
 	observed, recorded := observedGeneration(tree.Map(obj, "status"))

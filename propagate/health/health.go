@@ -64,7 +64,7 @@ func (c Checks) Of(obj *unstructured.Unstructured) Result {
 }
 
 func builtIn(kind schema.GroupKind, obj map[string]any) Result {
-	// Judged first, so that no message can be drawn from its content.
+	// A Secret is handled first, so that no message can quote its content.
 	if kind == (schema.GroupKind{Kind: "Secret"}) {
 		return Result{Healthy, "exists"}
 	}

@@ -15,7 +15,7 @@ var rules = map[schema.GroupKind]func(obj map[string]any) Result{
 
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: definition,
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             apiService,
-	// A budget that allows no disruption is doing its job.
+	// A budget is healthy even if it allows no disruption.
 	{Group: "policy", Kind: "PodDisruptionBudget"}: exists,
 }
 

@@ -45,7 +45,7 @@ func daemonReplicas(obj map[string]any) (desired, ready int64) {
 // stage is a status field that counts Pods, and what to call those Pods.
 type stage struct{ field, adjective string }
 
-// reached is Healthy when the desired number of Pods has got to every stage.
+// reached returns Healthy if the desired number of Pods has reached every stage.
 func reached(obj map[string]any, desired int64, stages ...stage) Result {
 	for _, s := range stages {
 		if n := count(obj, s.field); n < desired {
@@ -55,7 +55,8 @@ func reached(obj map[string]any, desired int64, stages ...stage) Result {
 	return Result{Healthy, fmt.Sprintf("%d of %[1]d replicas ready", desired)}
 }
 
-// scaled is reached for spec.replicas, with no Pods left over.
+// scaled returns Healthy if spec.replicas Pods have reached every stage, and there
+// are no extra Pods.
 func scaled(obj map[string]any, stages ...stage) Result {
 	desired := specReplicas(obj)
 	result := reached(obj, desired, stages...)

@@ -70,9 +70,9 @@ func New(client dynamic.Interface, opts Options) *Cache {
 	return c
 }
 
-// Get implements propagate.Cache, and returns an object of the caller's own. It
-// waits briefly for a resource's first list. It gives an error, which sends a
-// Dispatcher to the server, whenever it cannot show that it is current.
+// Get implements propagate.Cache. The caller may edit the result. Get waits briefly
+// for a resource's first list. It returns an error whenever the cache may be stale,
+// and a Dispatcher then reads from the server.
 func (c *Cache) Get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error) {
 	if c.opts.Namespace != "" && namespace != c.opts.Namespace {
 		return nil, errNotCovered

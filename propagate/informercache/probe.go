@@ -21,8 +21,8 @@ import (
 const (
 	probeInterval = 10 * time.Second
 	probeTimeout  = 4 * time.Second
-	// probeRetry is the interval while the cluster is down, and the time that an
-	// event which is on its way gets to arrive.
+	// probeRetry is the interval while the cluster is down. It is also how long a
+	// probe waits for the watch to report a deletion.
 	probeRetry = time.Second
 )
 
@@ -74,7 +74,8 @@ func (c *Cache) allWatchers() []*watcher {
 	return slices.Collect(maps.Values(c.watchers))
 }
 
-// pickWitness prefers a resource that is being watched, and then one that has copies.
+// pickWitness chooses the resource to probe. It prefers one that is being watched,
+// and then one that has copies.
 func pickWitness(watchers []*watcher) *watcher {
 	worth := func(w *watcher) int {
 		switch held, _, err := w.store.sample(); {
@@ -102,13 +103,14 @@ func (w *watcher) probe(ctx context.Context) error {
 	list, err := api.List(bounded, opts)
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
-		// The cluster answers. The fault is this resource's alone.
+		// The cluster is up. Only this resource has a problem.
 		if untrusted == nil {
 			w.restart(err)
 		}
 		return nil
 	case err != nil && member.ClientThrottled(err):
-		// Nothing was sent. The watches must still end on time.
+		// The client's rate limit stopped the request, which says nothing of the
+		// cluster. A stalled watch is still noticed by its timeout.
 		return nil
 	case err != nil:
 		return markSilence(err)
@@ -119,7 +121,7 @@ func (w *watcher) probe(ctx context.Context) error {
 	case held == nil || slices.ContainsFunc(list.Items, held.isSameObject):
 		return nil
 	}
-	// The copy may have gone just now.
+	// The copy may have been deleted just now. Give the watch time to report it.
 	pause(ctx, probeRetry)
 	if still, _ := w.store.get(held.ref.Namespace, held.ref.Name); still == held {
 		return errDiverged
@@ -138,12 +140,10 @@ func isBefore(a, b string) bool {
 	return errA == nil && errB == nil && x < y
 }
 
-// pause reports whether ctx has outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
+// pause waits for length, or until ctx ends.
+func pause(ctx context.Context, length time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(length):
-		return true
 	}
 }

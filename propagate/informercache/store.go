@@ -119,7 +119,7 @@ func (s *store) apply(event watch.EventType, obj *unstructured.Unstructured) err
 	return nil
 }
 
-// replace takes the result of a list. Reads give unwatched, unless that is nil.
+// replace stores the result of a list. If unwatched is not nil, reads return it as their error.
 func (s *store) replace(copies map[types.NamespacedName]*packed, resourceVersion string, unwatched error) {
 	s.mu.Lock()
 	previous := s.copies

@@ -24,8 +24,9 @@ import (
 )
 
 const (
-	// firstListPatience is how long after a watch starts Get waits for its first
-	// list. Past that, reading from the server is the better bet.
+	// firstListPatience is how long Get waits for a resource's first list, counted
+	// from the start of its watcher. After that, reading from the server is likely
+	// faster.
 	firstListPatience = 2 * time.Second
 	pageSize          = 100
 	pageTimeout       = time.Minute
@@ -102,7 +103,7 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-// restart makes reads give why, and lists again at once.
+// restart makes reads fail with why, and lists again at once.
 func (w *watcher) restart(why error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -116,7 +117,7 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 	if err != nil {
 		return markSilence(err)
 	}
-	// Even if it may not be watched, a list tells of changes.
+	// Store the list even if the watch is refused, so that OnChange is still called for what changed.
 	err = w.watchOnce(ctx, resourceVersion, func(refused error) { w.store.replace(copies, resourceVersion, refused) })
 	for err == nil {
 		_, resourceVersion, _ = w.store.sample()
@@ -191,7 +192,8 @@ func (w *watcher) list(ctx context.Context) (_ map[types.NamespacedName]*packed,
 	return copies, resourceVersion, nil
 }
 
-// markSilence lets a Dispatcher tell that asking the server itself would only make it wait.
+// markSilence marks an error as "the cluster did not answer". A Dispatcher then
+// skips its own read, which would time out too.
 func markSilence(err error) error {
 	if err == nil || !member.Unanswered(err) {
 		return err

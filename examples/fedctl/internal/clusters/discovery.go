@@ -20,7 +20,7 @@ type answer[T any] struct {
 	err   error
 }
 
-// ask puts a question to a cluster's discovery, and waits until the fleet's timeout at most.
+// ask makes a discovery call to a cluster, and waits at most for the fleet's timeout.
 func ask[T any](ctx context.Context, f *Fleet, cluster string, question func(discovery.DiscoveryInterface) (T, error)) answer[T] {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()

@@ -15,10 +15,10 @@ import (
 // identityPatience is the most that a silent cluster delays the check for twins.
 const identityPatience = time.Second
 
-// RefuseTwins looks for one cluster under two names, which would place an object
-// under the one and remove it under the other. It tells by the UIDs of kube-system or,
-// where those may not be read, by the addresses. It calls refuse if it finds such a pair, possibly after
-// it has returned, since it does not wait long for an answer.
+// RefuseTwins looks for one cluster under two names, which could place an object
+// under one name and remove it under the other. It compares the UIDs of kube-system,
+// or the server addresses if it may not read those. It calls refuse for each such
+// pair. It waits only briefly, so that call may come after it has returned.
 func (f *Fleet) RefuseTwins(ctx context.Context, refuse func(error)) {
 	var seen sync.Map
 	claim := func(identity, name string) {

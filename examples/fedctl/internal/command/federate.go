@@ -27,7 +27,8 @@ lose what their cluster assigned to them. The output can be read back by itself.
 			if err != nil {
 				return err
 			}
-			// The output needs these to be read back. A CRD comes along as a resource.
+			// The output cannot be loaded again without the type configs. CRDs are
+			// already among the resources.
 			objs := manifests.TypeConfigs()
 			for _, resource := range resources {
 				federated, err := resource.Federated()

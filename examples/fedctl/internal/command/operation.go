@@ -18,7 +18,7 @@ import (
 	"github.com/fedsync/fedsync/version"
 )
 
-// listReadsAbove is the size of input from which a list per kind beats a GET per object.
+// Above listReadsAbove objects, one list per kind is faster than one GET per object.
 const listReadsAbove = 40
 
 // operation is a diff, apply or delete whose flags and input have been accepted.
@@ -148,7 +148,7 @@ func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOp
 	}
 }
 
-// shortfall sums up what calls for exit status 2. The results have the details.
+// shortfall returns an error that sums up the results which cause exit status 2.
 func shortfall(report propagate.Report, callErr error, recreate bool) error {
 	has := func(reason propagate.Reason) bool {
 		return slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return r.Reason == reason })

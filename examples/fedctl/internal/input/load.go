@@ -35,7 +35,7 @@ func (m Manifests) Types(opts federate.Options) ([]federate.Type, error) {
 
 // UseDefaultNamespace reports whether a resource is in "default" only because its manifest names no namespace.
 func (m Manifests) UseDefaultNamespace(resources []*federate.Resource) bool {
-	// A federated object has another kind than its resource, so names have to do.
+	// Match by name, because a federated object and its resource have different kinds.
 	unplaced := sets.New[string]()
 	for _, obj := range m.Objects() {
 		if obj.GetNamespace() == "" {
@@ -72,7 +72,7 @@ func (m Manifests) locate(err error) error {
 		return errors.Join(located...)
 	}
 	if fault := new(federate.Error); errors.As(err, &fault) {
-		// An object that is there twice wraps the fault of its twin.
+		// The error for a repeated object wraps an error that locates the first one.
 		if twin := new(federate.Error); errors.As(fault.Err, &twin) {
 			err = fmt.Errorf("%s is in the input twice, and differs from the one at %s: %s", twin.Object, m[twin.Index].File, m[twin.Index].Position)
 		}

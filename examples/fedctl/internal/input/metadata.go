@@ -25,7 +25,8 @@ func (m Manifests) SetLabels(labels map[string]string) error {
 	return nil
 }
 
-// setLabel spares the other labels, where SetLabels would drop them all if one is no string.
+// setLabel avoids Unstructured.SetLabels, which would drop all other labels if one
+// is not a string.
 func setLabel(obj *unstructured.Unstructured, key, value string) error {
 	if labels, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "labels"); labels == nil {
 		unstructured.RemoveNestedField(obj.Object, "metadata", "labels")

@@ -19,7 +19,7 @@ import (
 
 const (
 	stdinPath = "-"
-	// blankSize is the most that printing nothing leaves in a file: a byte order mark and a line end.
+	// blankSize is the largest size of a file that counts as blank: a byte order mark and a line end.
 	blankSize = 6
 )
 
@@ -54,8 +54,8 @@ func (m Manifests) Objects() []*unstructured.Unstructured {
 // Read reads files, folders and, for "-", stdin. Its error names every bad file.
 // Input without a single object is an error too.
 //
-// It also names what may be the remains of a step that failed: each path that has
-// no objects, and each file or folder inside one that is blank.
+// It also returns the inputs that a failed build step may have left empty: each path
+// that has no objects, and each blank file or empty folder inside a path.
 func Read(ctx context.Context, paths []string, stdin io.Reader) (_ Manifests, empty []string, _ error) {
 	r := reader{stdin: stdin}
 	// A read from a terminal or a pipe cannot be interrupted, only abandoned.
@@ -120,9 +120,10 @@ func (r *reader) readStdin(name string) {
 	r.stdin = nil
 }
 
-// readFolder follows symbolic links, unlike filepath.WalkDir: a folder that was
-// passed over would have its objects pruned. The system refuses a cycle of links.
-// Hidden folders, such as .git, often have empty ones in them.
+// readFolder reads a folder recursively. Unlike filepath.WalkDir it follows symbolic
+// links, because the objects of a skipped folder would be pruned. The system refuses
+// a cycle of links. Empty folders under a hidden one, such as .git, are normal and
+// are not reported.
 func (r *reader) readFolder(folder string, hidden bool) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {

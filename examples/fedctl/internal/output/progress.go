@@ -90,7 +90,7 @@ func (p *Progress) line(elapsed time.Duration) string {
 		waiting     []string
 	)
 	for _, name := range p.clusters {
-		// Pruned copies come on top of the input's.
+		// Pruned copies are not in the input, so they can take the count past the total.
 		done, total = done+p.seen[name], total+max(p.objects, p.seen[name])
 		if p.seen[name] < p.objects {
 			waiting = append(waiting, name)

@@ -42,7 +42,7 @@ func (p Printer) Print(results []propagate.Result) error {
 		return err
 	}
 	if p.Format == Name {
-		// A name cannot say that its object failed or was passed over.
+		// A list of names cannot show what failed or was skipped, so those go to Err as a table.
 		printTable(p.Err, slices.DeleteFunc(slices.Clone(results), func(r propagate.Result) bool { return isCarriedOut(r) || p.isNoNews(r) }))
 	}
 	fmt.Fprintln(p.Err, p.summary(results))

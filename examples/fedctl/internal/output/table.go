@@ -12,7 +12,7 @@ import (
 	"github.com/fedsync/fedsync/propagate"
 )
 
-// outage is a failure that says nothing about its object, and so is the same for many.
+// outage is a failure that is not specific to one object, so many results share it.
 type outage struct {
 	cluster string
 	reason  propagate.Reason
