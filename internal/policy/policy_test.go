@@ -76,3 +76,39 @@ func TestMemberFieldsCannotNameAnItemByAWord(t *testing.T) {
 	obj["spec"] = map[string]any{"ports": []any{map[string]any{"hosts": []any{}}}}
 	assert.ErrorContains(t, policy.Check(obj), `"web" falls on a list`)
 }
+
+func TestKeysOnAFederatedObjectAreMisplaced(t *testing.T) {
+	for _, field := range []string{"annotations", "labels"} {
+		assert.ErrorContains(t, policy.Misplaced(object(field, "fedsync.io/kep", "true")), "put fedsync.io/keep under spec.template", field)
+		assert.NoError(t, policy.Misplaced(object(field, "fedsync.io/name", "x")), field)
+	}
+}
+
+func TestMeantToBeKept(t *testing.T) {
+	for name, c := range map[string]struct {
+		field, key, value string
+		want              bool
+	}{
+		"a misspelt annotation":  {"annotations", "fedsync.io/kep", "true", true},
+		"a misspelt label":       {"labels", "fedsync/keep", "yes", true},
+		"Helm's annotation":      {"annotations", "helm.sh/resource-policy", "keep", true},
+		"a misspelt key, false":  {"annotations", "fedsync.io/kep", "false", false},
+		"another project's keep": {"annotations", "example.com/keep", "true", false},
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, policy.MeantToBeKept(object(c.field, c.key, c.value))) })
+	}
+}
+
+func TestProtects(t *testing.T) {
+	for key, want := range map[string]bool{
+		"fedsync.io/keep": true, "fedsync.io/ignore": true, "helm.sh/resource-policy": true,
+		"fedsync.io/write": false, "meta.helm.sh/release-name": false,
+	} {
+		assert.Equal(t, want, policy.Protects(key), key)
+	}
+}
+
+func TestWriteModeIsReadFromTheAnnotationOnly(t *testing.T) {
+	assert.Equal(t, policy.Apply, policy.WriteMode(object("annotations", "fedsync.io/write", "apply")))
+	assert.Empty(t, policy.WriteMode(object("labels", "fedsync.io/write", "apply")))
+}
