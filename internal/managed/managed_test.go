@@ -1,27 +1,13 @@
 package managed_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
-	"github.com/fedsync/fedsync/test/fixture"
 )
-
-func widget(t *testing.T, spec string, entries ...string) map[string]any {
-	obj := fixture.Object(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: it, managedFields: ["+strings.Join(entries, ", ")+"]}, spec: "+spec+"}").Object
-	if len(entries) == 0 {
-		tree.Delete(obj, "metadata", "managedFields")
-	}
-	return obj
-}
-
-func wrote(manager, fields string) string {
-	return "{manager: " + manager + ", operation: Update, apiVersion: example.com/v1, fieldsV1: {'f:spec': {" + fields + "}}}"
-}
 
 func TestUndisturbed(t *testing.T) {
 	ours := wrote("fedsync", "'f:cpu': {}, 'f:size': {}")
