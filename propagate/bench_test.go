@@ -10,20 +10,24 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/informercache"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
-func latency(delay time.Duration, requests *atomic.Int64) memcluster.Hook {
-	return func(_ context.Context, _ memcluster.Request, serve func() error) error {
+// slowCluster returns the client of a new cluster that answers after delay, and counts its requests.
+func slowCluster(delay time.Duration, requests *atomic.Int64) dynamic.Interface {
+	cluster := fakecluster.New(fakecluster.Options{MaxRequests: -1})
+	cluster.Intercept(func(_ context.Context, _ fakecluster.Request, serve func() error) error {
 		requests.Add(1)
 		time.Sleep(delay)
 		return serve()
-	}
+	})
+	return cluster.Client()
 }
 
 func liveHeap() float64 {
@@ -59,7 +63,7 @@ func measureScale(b *testing.B, resources []*federate.Resource) {
 	var clusters []propagate.Cluster
 	before := liveHeap()
 	for i := range 100 {
-		client := memcluster.New().Client(latency(time.Millisecond, &requests))
+		client := slowCluster(time.Millisecond, &requests)
 		cache := informercache.New(client, informercache.Options{OnChange: func(federate.Ref) { seen.Add(1) }})
 		defer cache.Close()
 		clusters = append(clusters, propagate.Cluster{Name: fmt.Sprint("c", i), Client: client, Cache: cache})
@@ -88,7 +92,7 @@ func BenchmarkLatency(b *testing.B) {
 	elapsed := func(count int) float64 {
 		var clusters []propagate.Cluster
 		for i := range count {
-			clusters = append(clusters, propagate.Cluster{Name: fmt.Sprint("c", i), Client: memcluster.New().Client(latency(50*time.Millisecond, new(atomic.Int64)))})
+			clusters = append(clusters, propagate.Cluster{Name: fmt.Sprint("c", i), Client: slowCluster(50*time.Millisecond, new(atomic.Int64))})
 		}
 		d, err := propagate.New(clusters, propagate.Options{})
 		require.NoError(b, err)

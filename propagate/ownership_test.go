@@ -12,8 +12,8 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/marker"
-	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
 )
@@ -107,7 +107,7 @@ func TestPruningWithoutTheTrackerIsIncomplete(t *testing.T) {
 }
 
 func TestPruneTypesOfOneCluster(t *testing.T) {
-	client := memcluster.New().Client(nil)
+	client := fakecluster.New(fakecluster.Options{}).Client()
 	prune := func(manifest string, types []federate.Type, err error) []string {
 		d, newErr := propagate.New([]propagate.Cluster{{Name: "eu", Client: client, PruneTypes: func(context.Context) ([]federate.Type, error) { return types, err }}}, propagate.Options{})
 		require.NoError(t, newErr)

@@ -19,8 +19,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -127,11 +127,9 @@ func TestPruningWaitsWithAResourcesOwnWaves(t *testing.T) {
 
 func TestFrozenClusterInTheLastWaveDelaysNoWave(t *testing.T) {
 	f := newFakes(t, propagate.Options{RequestTimeout: time.Hour})
-	frozen := memcluster.New().Client(func(ctx context.Context, _ memcluster.Request, _ func() error) error {
-		<-ctx.Done()
-		return ctx.Err()
-	})
-	require.NoError(t, f.SetCluster(propagate.Cluster{Name: "frozen", Client: frozen}))
+	frozen := fakecluster.New(fakecluster.Options{})
+	frozen.Freeze()
+	require.NoError(t, f.SetCluster(propagate.Cluster{Name: "frozen", Client: frozen.Client()}))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	waved := federatedConfigMap(everywhere + "rollout: {waves: [{clusterSelector: {matchLabels: {tier: canary}}}]}")

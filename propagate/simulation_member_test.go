@@ -15,14 +15,14 @@ import (
 	"k8s.io/client-go/dynamic"
 	"pgregory.net/rapid"
 
-	"github.com/fedsync/fedsync/internal/memcluster"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 )
 
 // simulatedMember is a cluster, its faults, and the audit of what is written to it.
 type simulatedMember struct {
 	name    string
-	cluster *memcluster.Cluster
+	cluster *fakecluster.Cluster
 
 	down      bool
 	loseReply bool
@@ -39,12 +39,12 @@ type simulatedMember struct {
 }
 
 func newSimulatedMember(name string) *simulatedMember {
-	return &simulatedMember{name: name, cluster: memcluster.New(), foreign: map[types.UID]bool{}}
+	return &simulatedMember{name: name, cluster: fakecluster.New(fakecluster.Options{Namespaces: []string{"shop"}}), foreign: map[types.UID]bool{}}
 }
 
 var errNoReply = errors.New("connection reset")
 
-func (m *simulatedMember) intercept(_ context.Context, request memcluster.Request, serve func() error) error {
+func (m *simulatedMember) intercept(_ context.Context, request fakecluster.Request, serve func() error) error {
 	if m.down {
 		return errNoReply
 	}
@@ -126,7 +126,7 @@ func (m *simulatedMember) churn() {
 }
 
 func (m *simulatedMember) api(kind *simulatedKind) dynamic.ResourceInterface {
-	return m.cluster.Client(nil).Resource(kind.typ.GroupVersionResource()).Namespace("shop")
+	return m.cluster.DirectClient().Resource(kind.typ.GroupVersionResource()).Namespace("shop")
 }
 
 func (m *simulatedMember) check(err error) {
@@ -210,7 +210,7 @@ var memberActs = map[string]memberAct{
 	},
 	"restore an old backup": func(m *simulatedMember, kind *simulatedKind) {
 		if obj := m.get(kind); obj != nil {
-			obj.SetDeletionTimestamp(nil)
+			obj.SetResourceVersion("")
 			tree.Map(obj.Object, kind.payload...)["key"] = "EEEE"
 			m.replace(kind, obj, m.foreign[obj.GetUID()])
 		}

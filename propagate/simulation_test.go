@@ -74,7 +74,8 @@ func newSimulation(t *rapid.T) *simulation {
 func (s *simulation) restart(t *rapid.T) {
 	var clusters []propagate.Cluster
 	for _, member := range s.members {
-		cluster := propagate.Cluster{Name: member.name, Client: member.cluster.Client(member.intercept)}
+		member.cluster.Intercept(member.intercept)
+		cluster := propagate.Cluster{Name: member.name, Client: member.cluster.Client()}
 		if member.cached = rapid.Bool().Draw(t, "cached"); member.cached {
 			cluster.Cache = member
 		}

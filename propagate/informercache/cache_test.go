@@ -16,7 +16,7 @@ import (
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/memcluster"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/informercache"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -43,7 +43,7 @@ func Example() {
 }
 
 func TestFollowsOurCopies(t *testing.T) {
-	client := memcluster.New().Client(nil)
+	client := clusterWith(t).Client()
 	api := client.Resource(configMaps).Namespace("shop")
 	changed := make(chan federate.Ref, 10)
 	cache := informercache.New(client, informercache.Options{OnChange: func(ref federate.Ref) { changed <- ref }})
@@ -71,8 +71,9 @@ func TestFollowsOurCopies(t *testing.T) {
 
 func TestGivesAnErrorWhereItCannotKnow(t *testing.T) {
 	refused := errors.New("refused")
-	client := memcluster.New().Client(func(context.Context, memcluster.Request, func() error) error { return refused })
-	cache := informercache.New(client, informercache.Options{Namespace: "shop"})
+	cluster := clusterWith(t)
+	cluster.Intercept(func(context.Context, fakecluster.Request, func() error) error { return refused })
+	cache := informercache.New(cluster.Client(), informercache.Options{Namespace: "shop"})
 	_, err := cache.Get(t.Context(), configMaps, "shop", "it")
 	require.ErrorIs(t, err, refused)
 	_, err = cache.Get(t.Context(), configMaps, "other", "it")

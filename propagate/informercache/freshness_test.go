@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fedsync/fedsync/internal/memcluster"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/informercache"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -57,11 +57,11 @@ func (a address) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Inte
 	return (*a.target.Load()).Resource(configMaps).Namespace(a.namespace).Watch(ctx, opts)
 }
 
-func clusterWith(t *testing.T, names ...string) *memcluster.Cluster {
-	cluster := memcluster.New()
+func clusterWith(t *testing.T, names ...string) *fakecluster.Cluster {
+	cluster := fakecluster.New(fakecluster.Options{Namespaces: []string{"shop"}})
 	for _, name := range names {
 		obj := fixture.Object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+", labels: {fedsync.io/owner: x}}}")
-		_, err := cluster.Client(nil).Resource(configMaps).Namespace("shop").Create(t.Context(), obj, metav1.CreateOptions{})
+		_, err := cluster.Client().Resource(configMaps).Namespace("shop").Create(t.Context(), obj, metav1.CreateOptions{})
 		require.NoError(t, err)
 	}
 	return cluster
@@ -96,25 +96,26 @@ func TestOutage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				cluster := clusterWith(t, "it")
-				down := cluster.Client(func(ctx context.Context, _ memcluster.Request, _ func() error) error { return fail(ctx) })
-				client := addressOf(cluster.Client(nil))
+				down := clusterWith(t)
+				down.Intercept(func(ctx context.Context, _ fakecluster.Request, _ func() error) error { return fail(ctx) })
+				client := addressOf(cluster.Client())
 				get := filledCache(t, client)
 
-				client.leadTo(down)
+				client.leadTo(down.Client())
 				for _, outage := range []time.Duration{statedBound, 5 * time.Minute} {
 					advance(outage)
 					_, err := get()
 					require.Error(t, err)
 				}
 
-				require.NoError(t, cluster.Client(nil).Resource(configMaps).Namespace("shop").Delete(t.Context(), "it", metav1.DeleteOptions{}))
-				client.leadTo(cluster.Client(nil))
+				require.NoError(t, cluster.Client().Resource(configMaps).Namespace("shop").Delete(t.Context(), "it", metav1.DeleteOptions{}))
+				client.leadTo(cluster.Client())
 				advance(6 * time.Second)
 				obj, err := get()
 				require.NoError(t, err)
 				assert.Nil(t, obj)
 
-				client.leadTo(down)
+				client.leadTo(down.Client())
 				advance(2 * time.Minute)
 			})
 		})
@@ -125,9 +126,9 @@ func TestAnotherClusterIsListedAgain(t *testing.T) {
 	for name, contents := range map[string][]string{"with an earlier revision": nil, "with a later revision": {"a", "b", "c"}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				client := addressOf(clusterWith(t, "it").Client(nil))
+				client := addressOf(clusterWith(t, "it").Client())
 				get := filledCache(t, client)
-				client.leadTo(clusterWith(t, contents...).Client(nil))
+				client.leadTo(clusterWith(t, contents...).Client())
 				advance(statedBound)
 				obj, err := get()
 				require.NoError(t, err)
@@ -139,13 +140,14 @@ func TestAnotherClusterIsListedAgain(t *testing.T) {
 
 func TestListWithoutWatchIsNeverCurrent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := clusterWith(t, "it").Client(func(_ context.Context, request memcluster.Request, serve func() error) error {
+		cluster := clusterWith(t, "it")
+		cluster.Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
 			if request.Verb == "watch" {
 				return apierrors.NewForbidden(configMaps.GroupResource(), "", errors.New("no watch"))
 			}
 			return serve()
 		})
-		cache := informercache.New(client, informercache.Options{})
+		cache := informercache.New(cluster.Client(), informercache.Options{})
 		defer cache.Close()
 		for range 60 {
 			_, err := cache.Get(t.Context(), configMaps, "shop", "it")

@@ -24,11 +24,25 @@ func TestImportsFlowOneWay(t *testing.T) {
 		"propagate":               {module + "listutil"},
 		"propagate/health":        {module + "federate", "k8s.io/client-go"},
 		"propagate/informercache": {module + "listutil"},
+		"propagate/fakecluster":   {module + "listutil", module + "version", module + "propagate/internal"},
 	} {
 		imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()
 		require.NoError(t, err)
 		for _, prefix := range append(unwanted, module+"test", "k8s.io/api/", "sigs.k8s.io/controller-runtime", "github.com/stretchr") {
 			assert.False(t, strings.Contains(string(imports), "\n"+prefix), "%s imports %s", pkg, prefix)
+		}
+	}
+}
+
+// Every public package may import from internal, so internal may import none of them.
+func TestInternalImportsOnlyInternal(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"internal/...").Output()
+	require.NoError(t, err)
+	imports := strings.Fields(string(output))
+	require.Contains(t, imports, module+"internal/tree")
+	for _, pkg := range imports {
+		if strings.HasPrefix(pkg, module) {
+			assert.True(t, strings.HasPrefix(pkg, module+"internal/"), "a package in internal imports %s", pkg)
 		}
 	}
 }
