@@ -197,7 +197,8 @@ func TestWhatWeReleasedWeTakeBack(t *testing.T) {
 }
 
 func TestTakeoverFromKubeFedChangesNoPort(t *testing.T) {
-	ports := 30100
+	// A server gives other Services ports from 30086 up, while any of those are free.
+	ports := 30010
 	withAndWithoutRecords(t, func(s *scene) {
 		pinned := func(first int) string {
 			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, externalTrafficPolicy: Local,
