@@ -16,8 +16,9 @@ import (
 // and a custom resource gets the condition Ready. A LoadBalancer Service also gets a
 // cluster IP. A kind that has no status, such as ConfigMap, is left as it is.
 //
-// If the kind has a generation and a status subresource, the status is for the
-// present generation, so the next change of spec makes the object Progressing.
+// For a workload, a PodDisruptionBudget, or a custom kind with a status subresource,
+// the status is for the present generation. So the next change of spec makes the
+// object Progressing. Other kinds, such as Job, keep their health.
 //
 // It fails if the object does not exist. Like [Cluster.DirectClient], it is not
 // recorded, and works while the cluster is down or frozen.
@@ -62,7 +63,7 @@ func (c *Cluster) mark(ref federate.Ref, setStatus func(kind, *unstructured.Unst
 	if err := setStatus(k, obj); err != nil {
 		return err
 	}
-	if k.hasStatus && k.hasGeneration && k.resource != crds {
+	if observesGenerations(k) {
 		tree.Set(obj.Object, obj.GetGeneration(), "status", "observedGeneration")
 	}
 	if tree.Equal(obj.Object, stored.decode().Object) {
@@ -74,6 +75,15 @@ func (c *Cluster) mark(ref federate.Ref, setStatus func(kind, *unstructured.Unst
 	}
 	c.put(k.resource, obj)
 	return nil
+}
+
+// observesGenerations reports whether a kind's controller writes status.observedGeneration.
+// A Job's does not, so a Job that has ended stays so when its spec changes.
+func observesGenerations(k kind) bool {
+	if k.custom {
+		return k.hasStatus
+	}
+	return k.hasGeneration && (k.Group == "apps" || k.Group == "policy" || k.Kind == "ReplicationController")
 }
 
 // clearStatus keeps the status of Namespaces and CRDs, which the cluster itself writes.

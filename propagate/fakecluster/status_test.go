@@ -1,6 +1,7 @@
 package fakecluster_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,11 +71,13 @@ func TestHealthAgreesWithMarks(t *testing.T) {
 			require.NoError(t, cluster.MarkHealthy(ref))
 			assert.Equal(t, before, live(), "marking again changes nothing")
 
-			if noStatus == nil && before.GetGeneration() > 0 && typ.GroupKind() != kinds.CRD {
-				changed, err := api.Patch(t.Context(), ref.Name, types.MergePatchType, []byte(`{"spec": {"paused": true}}`), metav1.PatchOptions{})
-				require.NoError(t, err)
-				assert.Equal(t, health.Progressing, health.Of(changed).Status)
+			changed, err := api.Patch(t.Context(), ref.Name, types.MergePatchType, []byte(`{"spec": {"paused": true}}`), metav1.PatchOptions{})
+			require.NoError(t, err)
+			want := health.Healthy
+			if slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "PodDisruptionBudget", "Widget"}, typ.Kind) {
+				want = health.Progressing
 			}
+			assert.Equal(t, want, health.Of(changed).Status, "after a change of spec")
 		})
 	}
 }
