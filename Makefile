@@ -38,7 +38,7 @@ api-baseline: apidiff ## Record the present public API in test/api.
 
 .PHONY: soak
 soak: ## Run the simulation for 100,000 steps.
-	go test ./propagate -run '^TestSimulation$$' -v -timeout 1h -simulation.steps 100000
+	go test ./test/simulation -run '^TestSimulation$$' -v -timeout 1h -simulation.steps 100000
 
 .PHONY: fuzz
 fuzz: ## Fuzz the reader and the overrides, for three minutes each.
