@@ -75,11 +75,12 @@ func run(ctx context.Context, cfg config.Config) error {
 	if err != nil {
 		return fmt.Errorf("reaching the hub: %w", err)
 	}
-	var source members.Source
-	if len(cfg.Clusters) == 0 {
-		source = members.NewKubeFedClusters(client, cfg.Namespace, cfg.DryRun)
-	} else if source, err = members.NewContexts(rules, cfg.Clusters); err != nil {
-		return err
+	var source members.Source = members.NewKubeFedClusters(client, cfg.Namespace, cfg.DryRun)
+	if len(cfg.Clusters) > 0 {
+		source, err = members.NewContexts(rules, cfg.Clusters)
+		if err != nil {
+			return err
+		}
 	}
 	hubDiscovery, err := discovery.NewDiscoveryClientForConfig(withoutRateLimit(hubConfig))
 	if err != nil {

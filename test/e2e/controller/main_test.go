@@ -38,10 +38,12 @@ func run(ctx context.Context, m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if root, err = controller.Root(ctx); err != nil {
+	root, err = controller.Root(ctx)
+	if err != nil {
 		return err
 	}
-	if binary, err = controller.Build(ctx, root, dir); err != nil {
+	binary, err = controller.Build(ctx, root, dir)
+	if err != nil {
 		return err
 	}
 	servers, err := fleet.Start("hub", "cluster1", "cluster2", "cluster3")

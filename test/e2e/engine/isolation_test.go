@@ -62,7 +62,8 @@ func TestFrozenMemberDelaysNoOtherAndCancelLeaksNothing(t *testing.T) {
 		ctx, cancel := context.WithCancel(s.Context())
 		created := 0
 		report, err := s.dispatcher().Sync(ctx, s.load(fixture.ConfigMaps(50, "x")), propagate.SyncOptions{Observe: func(propagate.Result) {
-			if created++; created == 100 {
+			created++
+			if created == 100 {
 				cancel()
 			}
 		}})

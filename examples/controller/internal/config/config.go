@@ -77,7 +77,8 @@ func Parse(args []string, out io.Writer) (Config, error) {
 		return c, errors.New("--lease-duration must be at least a second")
 	}
 	var err error
-	if c.Shard, err = labels.Parse(*shard); err != nil {
+	c.Shard, err = labels.Parse(*shard)
+	if err != nil {
 		return c, fmt.Errorf("--shard: %w", err)
 	}
 	c.Clusters, err = parseClusters(*clusters)

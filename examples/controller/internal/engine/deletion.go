@@ -47,7 +47,8 @@ func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, 
 		// KubeFed did not list a cluster before it wrote there.
 		mayHold := current.resource != nil && (!stored || holding.Has(name))
 		if mayHold && !annotation.Lists(annotations[annotation.Abandon], name) {
-			if tasks[name] = destroy; !gone.Has(name) {
+			tasks[name] = destroy
+			if !gone.Has(name) {
 				remaining++
 			}
 		}

@@ -45,7 +45,8 @@ func (m *metrics) setMembers(ctx context.Context, all []members.Member) {
 	defer m.mu.Unlock()
 	phases := map[string]members.Phase{}
 	for _, member := range all {
-		if phases[member.Name] = member.Phase; m.phases[member.Name] != member.Phase {
+		phases[member.Name] = member.Phase
+		if m.phases[member.Name] != member.Phase {
 			logr.FromContextOrDiscard(ctx).Info("A member's state has changed", "cluster", member.Name, "state", member.Phase, "detail", member.Message)
 		}
 	}

@@ -33,7 +33,8 @@ func (o *orphans) set(ref federate.Ref, clusters []string) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	before := o.clusters[ref]
-	if delete(o.clusters, ref); len(clusters) > 0 {
+	delete(o.clusters, ref)
+	if len(clusters) > 0 {
 		o.clusters[ref] = clusters
 	}
 	return !slices.Equal(before, clusters)

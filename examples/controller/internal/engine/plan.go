@@ -60,7 +60,10 @@ func load(in *hub.Inputs, revision hub.Revision, fleet *fleet) *loaded {
 	if in.Deleting() {
 		reason, l.confirmed = status.DeletionHeld, in.Object.GetAnnotations()[annotation.ConfirmDeletion] == "true"
 		l.deletion, err = annotation.DeleteOptions(in.Object.GetAnnotations())
-	} else if l.resource, err = in.Load(); errors.Is(err, hub.ErrNamespaceNotFederated) {
+	} else {
+		l.resource, err = in.Load()
+	}
+	if errors.Is(err, hub.ErrNamespaceNotFederated) {
 		reason = status.NamespaceNotFederated
 	}
 	if err != nil {

@@ -158,7 +158,8 @@ func (s *Store) syncKinds(ctx context.Context) error {
 		if after[target] == old {
 			continue
 		}
-		if old.stop(); old.objects != nil {
+		old.stop()
+		if old.objects != nil {
 			for _, obj := range old.objects.List() {
 				s.objectChanged(old.Kind, obj, nil)
 			}

@@ -39,7 +39,8 @@ func specOf(cluster *unstructured.Unstructured, secretNamed func(string) *unstru
 	var at endpoint
 	var token string
 	fields, _ := cluster.Object["spec"].(map[string]any)
-	if spec.Err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &at); spec.Err == nil {
+	spec.Err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &at)
+	if spec.Err == nil {
 		token, spec.Err = tokenIn(secretNamed(at.SecretRef.Name), at.SecretRef.Name)
 	}
 	if spec.Err == nil {
@@ -106,7 +107,8 @@ func (e endpoint) relaxedTLS(host string) (*tls.Config, error) {
 		}
 	}
 	if len(e.CABundle) > 0 {
-		if base.Roots = x509.NewCertPool(); !base.Roots.AppendCertsFromPEM(e.CABundle) {
+		base.Roots = x509.NewCertPool()
+		if !base.Roots.AppendCertsFromPEM(e.CABundle) {
 			return nil, errors.New("spec.caBundle holds no certificate")
 		}
 	}

@@ -56,7 +56,8 @@ func (r *Registry) probe(ctx context.Context, e *entry) {
 		switch {
 		case ctx.Err() != nil:
 		case err == nil:
-			if failures = 0; phase != Ready || id != lastID {
+			failures = 0
+			if phase != Ready || id != lastID {
 				phase, lastID = Ready, id
 				r.update(func() { e.Phase, e.Message, e.ID, e.admitted = Ready, "", id, true })
 			}

@@ -114,7 +114,8 @@ func (s Status) Next(seen Observation, now time.Time) (Status, bool) {
 	if problem.Reason != "" {
 		condition.Status = metav1.ConditionFalse
 	}
-	if next.Conditions = []Condition{condition}; bytes.Equal(next.JSON(), s.JSON()) {
+	next.Conditions = []Condition{condition}
+	if bytes.Equal(next.JSON(), s.JSON()) {
 		return s, false
 	}
 	next.Conditions[0].LastUpdateTime = metav1.NewTime(now)
