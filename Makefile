@@ -21,6 +21,10 @@ test-unit: ## Run the tests that need only Go.
 test-e2e: ## Run the tests on real API servers, which it installs.
 	$(WITH_SERVERS) go -C test/e2e test -race -p 1 -timeout 30m ./...
 
+.PHONY: cover
+cover: ## Print the library's statement coverage without real servers, and fail below 90%.
+	test/scripts/cover.sh
+
 .PHONY: lint
 lint: ## Check formatting, go.mod files, go vet and golangci-lint in every module.
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }

@@ -11,8 +11,9 @@
 // removed. A dead cluster delays no other, and costs a call about one request
 // timeout.
 //
-// With default options everything works on client-go's dynamic fake, since
-// nothing is listed, applied or dry-run unless asked for.
+// For unit tests, package fakecluster has an in-memory cluster. With default
+// options everything also works on client-go's dynamic fake, since nothing is
+// listed, applied or dry-run unless asked for.
 //
 // [Diff] and [Merge] are the pure parts, for use without a Dispatcher.
 package propagate

@@ -31,8 +31,7 @@ func TestWithADispatcherAndAnInformerCache(t *testing.T) {
 		cluster := fakecluster.New(fakecluster.Options{})
 		cache := informercache.New(cluster.Client(), informercache.Options{})
 		defer cache.Close()
-		// A second worker would wait for a mutex during the freeze, which stops the bubble's clock.
-		d, err := propagate.New([]propagate.Cluster{{Name: "eu", Client: cluster.Client(), Cache: cache}}, propagate.Options{Concurrency: 1})
+		d, err := propagate.New([]propagate.Cluster{{Name: "eu", Client: cluster.Client(), Cache: cache}}, propagate.Options{})
 		require.NoError(t, err)
 		resources := fixture.Resources(t, shop)
 		// sync gives the cache a minute to catch up, and returns the distinct results.

@@ -1,4 +1,4 @@
-package fakecluster_test
+package contract_test
 
 import (
 	"testing"
@@ -9,9 +9,9 @@ import (
 	"github.com/fedsync/fedsync/test/contract"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func TestContract(t *testing.T) {
+// Package test/e2e/engine runs the same suite on a real server.
+func TestFakeClusterKeepsTheContract(t *testing.T) {
+	defer goleak.VerifyNone(t)
 	client := fakecluster.New(fakecluster.Options{}).Client()
 	contract.Run(t, client)
 	t.Run("namespace deletion", func(t *testing.T) { contract.RunNamespaceDeletion(t, client) })

@@ -50,14 +50,17 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
-func TestEveryReasonIsDocumented(t *testing.T) {
+func TestEveryReasonIsExportedAndDocumented(t *testing.T) {
 	source, err := os.ReadFile(root + "/propagate/reason.go")
 	require.NoError(t, err)
 	page, err := os.ReadFile(root + "/docs/syncing.md")
 	require.NoError(t, err)
-	reasons := regexp.MustCompile(`Reason(\w+) Reason =`).FindAllSubmatch(source, -1)
+	vocabulary, err := os.ReadFile(root + "/propagate/internal/outcome/reason.go")
+	require.NoError(t, err)
+	reasons := regexp.MustCompile(`(\w+) +Reason =`).FindAllSubmatch(vocabulary, -1)
 	require.NotEmpty(t, reasons)
 	for _, reason := range reasons {
+		assert.Contains(t, string(source), "Reason(outcome."+string(reason[1])+")")
 		assert.True(t, strings.Contains(string(page), "| `"+string(reason[1])+"` |"), "%s", reason[1])
 	}
 }

@@ -105,8 +105,7 @@ func (m *member) intercept(ctx context.Context, request fakecluster.Request, ser
 		o := objectOf(request)
 		switch {
 		case m.faults.frozen:
-			// The timeout comes at once. The Dispatcher's workers wait for a mutex while one
-			// of them probes a cluster, and the bubble's clock does not move until they stop.
+			// The timeout comes at once, since a request holds the world's lock.
 			return context.DeadlineExceeded
 		case request.Verb == "list" && m.faults.listsForbidden:
 			return apierrors.NewForbidden(request.Resource.GroupResource(), "", errors.New("may not list"))
