@@ -41,6 +41,7 @@ func (c client) request(verb, name string, dryRun, subresources []string) Reques
 	return Request{
 		Verb: verb, Resource: c.resource, Subresource: strings.Join(subresources, "/"),
 		Namespace: c.namespace, Name: name, DryRun: len(dryRun) > 0,
+		badDryRun: slices.ContainsFunc(dryRun, func(value string) bool { return value != metav1.DryRunAll }),
 	}
 }
 

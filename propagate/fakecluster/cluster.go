@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
 )
 
 const (
@@ -25,7 +26,7 @@ type Options struct {
 	Namespaces []string
 	// Types are custom kinds to serve. Each gets an established CRD with a status
 	// subresource, at the start and after [Cluster.Rebuild]. Give a kind once for
-	// each of its versions. Built-in kinds are ignored.
+	// each of its versions. Built-in kinds need no entry, and have one version.
 	Types []federate.Type
 	// MaxRequests is how many of the latest requests [Cluster.TakeRequests] can
 	// return. The default is 10,000. A negative number records none.
@@ -104,6 +105,14 @@ func (c *Cluster) Rebuild() {
 	}
 }
 
+// unusable returns the error that every request gets, or nil.
+func (c *Cluster) unusable() error {
+	if c.tables == nil {
+		return unsupported("the Cluster does not come from New")
+	}
+	return c.badOptions
+}
+
 // populate creates what a new cluster holds. It does not ask for admission.
 func (c *Cluster) populate() error {
 	names := slices.Concat(systemNamespaces(), c.opts.Namespaces)
@@ -111,6 +120,11 @@ func (c *Cluster) populate() error {
 	for _, name := range slices.Compact(names) {
 		if err := c.createInitial(namespaces, map[string]any{"metadata": map[string]any{"name": name}}); err != nil {
 			return err
+		}
+	}
+	for _, t := range c.opts.Types {
+		if k, isBuiltIn := kinds.Lookup(t.GroupKind()); isBuiltIn && k.Version != t.Version {
+			return fmt.Errorf("%s is served at %s only", t.GroupKind(), k.Version)
 		}
 	}
 	for _, crd := range crdsFor(c.opts.Types) {

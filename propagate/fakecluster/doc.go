@@ -26,8 +26,8 @@
 // Server-side apply, strategic merge patches, other field selectors, watches with
 // sendInitialEvents, and subresources other than status give an error that says so.
 //
-// There are no schemas, so only names, labels, annotations and the names and
-// versions of a CRD are validated. Of a real server's defaults, it has only a
+// There are no schemas. It validates labels, annotations, that a name fits in a path,
+// and the names and versions of a CRD. Of a real server's defaults, it has only a
 // Deployment's replicas and revisionHistoryLimit, and those of a Namespace.
 // [Cluster.Admit] can add both. Managed fields are not tracked. No other controller
 // runs: nothing makes Pods, and owner references and propagation policies have no
@@ -38,4 +38,8 @@
 //
 // Create the cluster inside the bubble. Its only goroutines are those of watches,
 // and each ends when its watch is stopped or its context ends.
+//
+// If client-go's informers meet an error in a bubble, set ErrorHandlers of
+// k8s.io/apimachinery/pkg/util/runtime to nil first. The default handler would sleep
+// until the bubble's clock has reached the real date.
 package fakecluster

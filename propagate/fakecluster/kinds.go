@@ -1,8 +1,10 @@
 package fakecluster
 
 import (
+	"net/http"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/internal/kinds"
@@ -91,8 +93,8 @@ func (c *Cluster) servedKind(name schema.GroupKind) (kind, bool) {
 
 // route returns the kind that serves a request, or the error of a path that none serves.
 func (c *Cluster) route(request Request) (kind, error) {
-	if c.badOptions != nil {
-		return kind{}, c.badOptions
+	if err := c.unusable(); err != nil {
+		return kind{}, err
 	}
 	k, found := c.served(request.Resource)
 	readsCollection := request.Verb == "list" || request.Verb == "watch"
@@ -101,6 +103,8 @@ func (c *Cluster) route(request Request) (kind, error) {
 	switch {
 	case !onCollection && request.Name == "":
 		return k, unsupported("the request has no name")
+	case request.badDryRun:
+		return k, statusError(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "the only value of dryRun is "+metav1.DryRunAll)
 	case !found, !k.namespaced && request.Namespace != "":
 		return k, notServed()
 	case request.Subresource != "" && request.Subresource != "status":

@@ -6,8 +6,11 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	listvalidation "k8s.io/apimachinery/pkg/apis/meta/internalversion/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // page is the answer to a list. It can be decoded without the lock.
@@ -20,6 +23,9 @@ type page struct {
 }
 
 func (c *Cluster) list(k kind, namespace string, opts metav1.ListOptions) (*page, error) {
+	if err := checkListOptions(opts); err != nil {
+		return nil, err
+	}
 	selected, err := parseSelector(k, namespace, opts)
 	if err != nil {
 		return nil, err
@@ -41,6 +47,20 @@ func (c *Cluster) list(k kind, namespace string, opts metav1.ListOptions) (*page
 		p.records = append(p.records, r)
 	}
 	return p, nil
+}
+
+func checkListOptions(opts metav1.ListOptions) error {
+	problems := listvalidation.ValidateListOptions(&internalversion.ListOptions{
+		ResourceVersion: opts.ResourceVersion, ResourceVersionMatch: opts.ResourceVersionMatch,
+		Continue: opts.Continue, SendInitialEvents: opts.SendInitialEvents,
+	}, false)
+	switch {
+	case len(problems) > 0:
+		return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "ListOptions"}, "", problems)
+	case opts.Continue != "" && opts.ResourceVersion != "" && opts.ResourceVersion != "0":
+		return apierrors.NewBadRequest("a list cannot have both a continue token and a resourceVersion")
+	}
+	return nil
 }
 
 // listStart returns the revision that a list shows, and the key at which it starts.

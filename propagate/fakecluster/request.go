@@ -23,6 +23,9 @@ type Request struct {
 	// Name is empty for a collection, and for a create that uses generateName.
 	Name   string
 	DryRun bool
+
+	// badDryRun is set if the dry-run option has another value than All.
+	badDryRun bool
 }
 
 // Writes reports whether the request may change the cluster. A dry run does not.
@@ -119,7 +122,7 @@ func send[T any](ctx context.Context, from client, request Request, handle func(
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case value == nil:
-		return nil, unsupported("the interceptor returned no error, but the request was not served")
+		return nil, unsupported("the interceptor returned no error, but there is no reply: it must call serve, and cannot hide its error")
 	}
 	return value, nil
 }

@@ -25,7 +25,7 @@ func TestIntercept(t *testing.T) {
 	}{
 		"refuse":         {func(func() error) error { return errors.New("refused") }, "refused", false},
 		"lose the reply": {func(serve func() error) error { return errors.Join(serve(), errors.New("lost")) }, "lost", true},
-		"forget":         {func(func() error) error { return nil }, "the request was not served", false},
+		"forget":         {func(func() error) error { return nil }, "it must call serve", false},
 		"send twice":     {func(serve func() error) error { return errors.Join(serve(), serve()) }, "already exists", true},
 		"delay too long": {func(serve func() error) error { <-time.After(time.Hour); return serve() }, "deadline exceeded", true},
 		"land afterwards": {func(serve func() error) error {

@@ -48,12 +48,12 @@ func (c *Cluster) MarkFailed(ref federate.Ref, message string) error {
 func (c *Cluster) mark(ref federate.Ref, setStatus func(kind, *unstructured.Unstructured) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.badOptions != nil {
-		return c.badOptions
+	if err := c.unusable(); err != nil {
+		return err
 	}
 	k, served := c.servedKind(ref.GroupKind())
 	if !served {
-		return unsupported("the kind " + ref.GroupKind().String() + " is not served")
+		return unsupported("the kind " + ref.GroupKind().String() + " is not served; outside the core group, a Ref needs its Group")
 	}
 	stored := c.table(k.resource).objects.get(keyOf(ref.Namespace, ref.Name))
 	if stored == nil {

@@ -136,9 +136,7 @@ func (w write) replace(stored *record, obj *unstructured.Unstructured) (*unstruc
 		return nil, err
 	}
 	if w.request.Subresource == "status" {
-		status := obj.Object
-		obj = old.DeepCopy()
-		copyField(obj.Object, status, "status")
+		obj = w.withStatusOf(old, obj)
 	} else {
 		w.keepServerFields(old, obj)
 	}
@@ -150,6 +148,21 @@ func (w write) replace(stored *record, obj *unstructured.Unstructured) (*unstruc
 	}
 	w.commit(obj)
 	return obj, nil
+}
+
+// withStatusOf returns old with the parts of sent that a write to the status changes.
+// For built-in kinds, those include most metadata.
+func (w write) withStatusOf(old, sent *unstructured.Unstructured) *unstructured.Unstructured {
+	obj := old.DeepCopy()
+	copyField(obj.Object, sent.Object, "status")
+	if w.kind.custom || w.kind.resource == crds {
+		return obj
+	}
+	copyField(obj.Object, sent.Object, "metadata", "annotations")
+	if w.kind.GroupKind() != deployment {
+		copyField(obj.Object, sent.Object, "metadata", "labels")
+	}
+	return obj
 }
 
 // checkCurrent fails unless obj is based on old, or does not say what it is based on.
@@ -165,6 +178,8 @@ func (w write) checkCurrent(old, obj *unstructured.Unstructured) error {
 		return w.kind.invalid(name, field.Required(field.NewPath("metadata", "resourceVersion"), "an update of this kind needs it"))
 	case otherUID:
 		return w.kind.invalid(name, field.Invalid(field.NewPath("metadata", "uid"), uid, "field is immutable"))
+	case isTerminating(obj) && !isTerminating(old) && w.request.Subresource == "":
+		return w.kind.invalid(name, field.Forbidden(field.NewPath("metadata", "deletionTimestamp"), "only a delete sets it"))
 	}
 	return nil
 }
@@ -189,6 +204,9 @@ func (w write) keepServerFields(old, obj *unstructured.Unstructured) {
 func (w write) generationFields(obj *unstructured.Unstructured) map[string]any {
 	counted := maps.Clone(obj.Object)
 	delete(counted, "metadata")
+	if !w.kind.custom {
+		delete(counted, "status")
+	}
 	if w.kind.GroupKind() == deployment {
 		counted["metadata"] = tree.Get(obj.Object, "metadata", "annotations")
 	}

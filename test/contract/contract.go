@@ -42,6 +42,8 @@ func Run(t *testing.T, client dynamic.Interface) {
 		"generations":             generations,
 		"status":                  status,
 		"kinds with a status":     kindsWithStatus,
+		"metadata with a status":  metadataWithStatus,
+		"invalid options":         invalidOptions,
 		"selectors":               selectors,
 		"pages":                   pages,
 		"list versions":           listVersions,

@@ -143,3 +143,14 @@ func unservedPaths(s *scene) {
 	notAllowed(nil, everywhere.DeleteCollection(ctx, metav1.DeleteOptions{}, nothing))
 	notAllowed(nil, s.api(s.namespaceObject()).DeleteCollection(ctx, metav1.DeleteOptions{}, nothing))
 }
+
+func metadataWithStatus(s *scene) {
+	const patch = "{metadata: {labels: {a: b}, annotations: {a: b}}}"
+	web := s.patch(s.create(deployment), patch, "status")
+	assert.Equal(s, "b", web.GetAnnotations()["a"])
+	assert.Empty(s, web.GetLabels()["a"], "only a Deployment keeps its labels")
+
+	service := s.patch(s.create("{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {clusterIP: None}}"), patch, "status")
+	assert.Equal(s, "b", service.GetAnnotations()["a"])
+	assert.Equal(s, "b", service.GetLabels()["a"])
+}
