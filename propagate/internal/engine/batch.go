@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/records"
@@ -18,6 +19,8 @@ import (
 // clusters share: rendered objects, records and the state of the waves.
 type Batch struct {
 	opts *Options
+	// rules is the part of opts that decides.
+	rules *decide.Policy
 	// fleet also has the clusters outside the scope, which count for replica splits and waves.
 	fleet member.Fleet
 	// scope has a pass for each cluster to be reconciled, by name.
@@ -78,6 +81,7 @@ func CheckResources(resources []*federate.Resource) error {
 func Prepare(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options) *Batch {
 	b := &Batch{
 		opts:    opts,
+		rules:   &opts.Policy,
 		fleet:   fleet,
 		scope:   make(map[string]*pass, len(scope)),
 		records: records.New(opts.Tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout),

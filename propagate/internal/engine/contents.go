@@ -35,7 +35,7 @@ func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *
 		if r.Pending() && r.Dependent.Name == "" {
 			p.findProtectedContent(ctx, r, earlier)
 		}
-		r.Decision = p.opts.Remove(&r.Removal)
+		r.Decision = p.rules.Remove(&r.Removal)
 	})
 }
 
@@ -55,7 +55,7 @@ func (p *pass) findProtectedContent(ctx context.Context, container *removal, ear
 		deleted[r.Ref] = r.Result.Action == outcome.Deleted
 	}
 	protects := func(obj *unstructured.Unstructured) bool {
-		return !deleted[federate.RefOf(obj)] && p.opts.Protects(obj, container.Live, container.Cause)
+		return !deleted[federate.RefOf(obj)] && p.rules.Protects(obj, container.Live, container.Cause)
 	}
 	lists, fault := p.contentLists(ctx, container)
 	parallel.Each(p.opts.Concurrency, lists, func(list *contentList) {
@@ -122,7 +122,7 @@ func (p *pass) findKeptClaim(ctx context.Context, r *removal) {
 		return
 	}
 	r.Dependent = decide.KeptClaim(&r.Removal, claims)
-	r.Decision = p.opts.Remove(&r.Removal)
+	r.Decision = p.rules.Remove(&r.Removal)
 }
 
 // findFinalizedObject looks for an object of a CRD that has finalizers. That one needs
@@ -133,7 +133,7 @@ func (p *pass) findFinalizedObject(ctx context.Context, crd *removal) {
 		objs, _ := p.client.List(ctx, list.Address, "")
 		if i := slices.IndexFunc(objs, func(obj *unstructured.Unstructured) bool { return len(obj.GetFinalizers()) > 0 }); i >= 0 {
 			crd.Finalized, crd.Stage = federate.RefOf(objs[i]), decide.Definitions
-			crd.Decision = p.opts.Remove(&crd.Removal)
+			crd.Decision = p.rules.Remove(&crd.Removal)
 		}
 	}
 }

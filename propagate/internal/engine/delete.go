@@ -21,10 +21,10 @@ func (p *pass) readRemoval(ctx context.Context, r *removal) {
 	}
 	seen := p.read(ctx, r.at, r.History, purpose)
 	p.setLive(ctx, r, seen)
-	r.Decision = p.opts.Remove(&r.Removal)
-	if seen.cached && !p.opts.TrustsCache(decide.CachedRead{Purpose: purpose, Ref: r.Ref, Object: seen.live, History: r.History}, &r.Decision) {
+	r.Decision = p.rules.Remove(&r.Removal)
+	if seen.cached && !p.rules.TrustsCache(decide.CachedRead{Purpose: purpose, Ref: r.Ref, Object: seen.live, History: r.History}, &r.Decision) {
 		p.setLive(ctx, r, p.readLive(ctx, r.at))
-		r.Decision = p.opts.Remove(&r.Removal)
+		r.Decision = p.rules.Remove(&r.Removal)
 	}
 }
 
@@ -87,7 +87,7 @@ func (p *pass) remove(ctx context.Context, r removal) outcome.Outcome {
 		}
 		before := r.Removal
 		p.setLive(ctx, &r, p.readLive(ctx, r.at))
-		decision, fault := p.opts.RemoveAgain(&before, &r.Removal)
+		decision, fault := p.rules.RemoveAgain(&before, &r.Removal)
 		if fault != nil {
 			return outcome.Fail(fault)
 		}
@@ -100,12 +100,12 @@ func (p *pass) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
 	var fault *outcome.Fault
 	switch release := r.Decision.Op == decide.Release; {
 	case !r.Decision.Removes():
-		return p.opts.NotRemoved(&r.Removal)
+		return p.rules.NotRemoved(&r.Removal)
 	case release && p.opts.Mode != Write:
-		result.Action, result.Before, result.Object = outcome.Released, r.Live, p.opts.Released(r.Live)
+		result.Action, result.Before, result.Object = outcome.Released, r.Live, p.rules.Released(r.Live)
 	case release:
 		result.Action = outcome.Released
-		result.Object, fault = p.client.MergePatch(ctx, r.at, p.opts.ReleasePatch(r.Live))
+		result.Object, fault = p.client.MergePatch(ctx, r.at, p.rules.ReleasePatch(r.Live))
 	case p.opts.Mode != Write:
 		result.Before = r.Live
 	default:
@@ -124,7 +124,7 @@ func (p *pass) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
 func (p *pass) confirmGone(ctx context.Context, r *removal, deleted outcome.Outcome) outcome.Outcome {
 	if rest, gone := p.hasGone(ctx, r); !gone {
 		deleted.Reason, deleted.Object = outcome.Terminating, rest
-		deleted.Entry, deleted.Forget = p.opts.UncertainEntry(r.at.Resource, r.Entry), false
+		deleted.Entry, deleted.Forget = p.rules.UncertainEntry(r.at.Resource, r.Entry), false
 	}
 	return deleted
 }

@@ -45,7 +45,7 @@ func (p *pass) checkNotEmptied(ctx context.Context, c *change) *outcome.Fault {
 
 // tryCreate sends the template as a create. AlreadyExists means that it passed validation.
 func (p *pass) tryCreate(ctx context.Context, c *change) *outcome.Fault {
-	_, fault := p.client.Create(ctx, c.Address, p.opts.Declared(c.desired, nil), true)
+	_, fault := p.client.Create(ctx, c.Address, p.rules.Declared(c.desired, nil), true)
 	return fault
 }
 
@@ -80,7 +80,7 @@ func (p *pass) declaresImmutableChange(ctx context.Context, c *change) (bool, *o
 	admitted := c.desired.Object
 	if !isFromStockFake(c.live) {
 		// A create under another name shows what admission makes of the template.
-		renamed := p.opts.Declared(c.desired, nil)
+		renamed := p.rules.Declared(c.desired, nil)
 		renamed.SetName("")
 		renamed.SetGenerateName(c.Name[:min(len(c.Name), probeNameLength)])
 		created, fault := p.client.Create(ctx, c.Address, renamed, true)

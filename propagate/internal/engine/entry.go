@@ -9,10 +9,10 @@ import (
 	"github.com/fedsync/fedsync/version"
 )
 
-// announce puts a copy on record before it is written, so that pruning finds it
+// recordAhead puts a copy on record before it is written, so that pruning finds it
 // even if this process is killed. Only a set is pruned by its records. One write
 // covers all clusters in the scope.
-func (p *pass) announce(ctx context.Context, t *task) {
+func (p *pass) recordAhead(ctx context.Context, t *task) {
 	if p.opts.Set == "" || !t.record.Lacks(p.member.Name) {
 		return
 	}
@@ -20,15 +20,15 @@ func (p *pass) announce(ctx context.Context, t *task) {
 		entries := map[string]version.Entry{}
 		for name, other := range p.scope {
 			if t.record.Lacks(name) && t.resource.Target(other.member.Cluster).Decision == federate.Place {
-				entries[name] = *p.opts.UncertainEntry(t.object.Resource, version.Entry{})
+				entries[name] = *p.rules.UncertainEntry(t.object.Resource, version.Entry{})
 			}
 		}
 		p.records.Announce(ctx, t.record, entries)
 	})
 }
 
-// withEntry adds the entry of a result whose object is as desired.
-func (p *pass) withEntry(ctx context.Context, c *change, result outcome.Outcome) outcome.Outcome {
+// withRecordEntry adds the entry of a result whose object is as desired.
+func (p *pass) withRecordEntry(ctx context.Context, c *change, result outcome.Outcome) outcome.Outcome {
 	if c.mode != Write {
 		result.Before = c.live
 		return result
@@ -38,7 +38,7 @@ func (p *pass) withEntry(ctx context.Context, c *change, result outcome.Outcome)
 		// Without the identity, the Job counts as having run in any cluster of this name.
 		past.ClusterID, _ = p.client.Identity(ctx)
 	}
-	entry := p.opts.Entry(c.desired, result.Object, past)
+	entry := p.rules.Entry(c.desired, result.Object, past)
 	entry.Resource = c.Resource
 	result.Entry = &entry
 	return result
@@ -46,10 +46,10 @@ func (p *pass) withEntry(ctx context.Context, c *change, result outcome.Outcome)
 
 // notWritten returns the outcome of a decision not to write, with what the record has to learn.
 func (p *pass) notWritten(ctx context.Context, c *change) outcome.Outcome {
-	result := p.opts.NotWritten(c.decision, c.live, c.Entry)
+	result := p.rules.NotWritten(c.decision, c.live, c.Entry)
 	isOurs := c.decision.Op == decide.Keep && c.decision.Reason != outcome.Shared
 	if isOurs && (!c.decision.OnRecord || c.Entry.Resource != c.Resource) {
-		return p.withEntry(ctx, c, result)
+		return p.withRecordEntry(ctx, c, result)
 	}
 	if c.mode == Write && c.live != nil && !result.Forget {
 		if entry, changed := decide.NoteOutcome(c.Entry, c.live); changed {
@@ -63,8 +63,8 @@ func (p *pass) notWritten(ctx context.Context, c *change) outcome.Outcome {
 func (p *pass) failedWrite(c *change, fault *outcome.Fault) outcome.Outcome {
 	result := outcome.Fail(fault)
 	result.Object = c.live
-	if p.opts.NeedsUncertainEntry(fault, c.Entry) {
-		result.Entry = p.opts.UncertainEntry(c.Resource, c.Entry)
+	if p.rules.NeedsUncertainEntry(fault, c.Entry) {
+		result.Entry = p.rules.UncertainEntry(c.Resource, c.Entry)
 	}
 	return result
 }

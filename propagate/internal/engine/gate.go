@@ -84,8 +84,8 @@ func (p *pass) inspectRollout(ctx context.Context, r *rollout) {
 	})
 }
 
-// noteContainer remembers how a Namespace or CRD was placed, for the objects in it.
-func (p *pass) noteContainer(t *task, result outcome.Outcome) {
+// rememberContainer remembers how a Namespace or CRD was placed, for the objects in it.
+func (p *pass) rememberContainer(t *task, result outcome.Outcome) {
 	if t.stage == kinds.Containers {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -91,7 +91,7 @@ func (p *pass) render(ctx context.Context, t *task, live *unstructured.Unstructu
 	}
 	retain := p.opts.Retain[t.GroupKind()]
 	retain.Replicas = t.target.RetainReplicas
-	desired, err := p.opts.Desire(rendered, retain)
+	desired, err := p.rules.Desire(rendered, retain)
 	if err != nil {
 		return nil, err
 	}

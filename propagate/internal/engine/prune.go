@@ -28,7 +28,7 @@ func (p *pass) noteForPruning(t *task, result outcome.Outcome) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.pruningWait = p.pruningWait.Or(p.opts.PruningWaitsFor(t.Ref, result))
+	p.pruningWait = p.pruningWait.Or(p.rules.PruningWaitsFor(t.Ref, result))
 	if result.Reason == outcome.Held || result.Reason == outcome.Ignored {
 		p.leftAlone = max(p.leftAlone, t.String())
 	}

@@ -26,6 +26,7 @@ func (b *Batch) Reconcile(ctx context.Context, m *member.Member, report func(Res
 		p.blockIfUntried(t)
 		p.finishPlacement(t, outcome.Skip(outcome.Held, t.target.Why))
 	}
+	// All clusters go through the waves together: endWave waits for those that the next one needs.
 	for wave := range b.waveEnds {
 		awaited := p.placeWave(ctx, tasks, wave)
 		// Pruning needs to know that the input is healthy. Otherwise removals come
@@ -54,7 +55,7 @@ func (p *pass) placeWave(ctx context.Context, tasks *tasks, wave int) []*awaited
 			if p.opts.Wait > 0 && result.Reason == outcome.Terminating {
 				result = p.placeOnceGone(ctx, t, deadline)
 			}
-			p.noteContainer(t, result)
+			p.rememberContainer(t, result)
 			if !p.awaitsHealth(t, result) {
 				p.finishWithoutWaiting(ctx, t, result)
 				return
@@ -81,7 +82,7 @@ func (p *pass) place(ctx context.Context, t *task) outcome.Outcome {
 		return p.suspended(ctx, t)
 	}
 	s := p.newStep(ctx, t)
-	if p.isUntouched(ctx, &s) {
+	if p.hasRecordedVersion(ctx, &s) {
 		return outcome.Outcome{Action: outcome.Unchanged}
 	}
 	if p.opts.Mode != Write {
@@ -95,6 +96,33 @@ func (p *pass) place(ctx context.Context, t *task) outcome.Outcome {
 		return p.awaitEstablished(ctx, t, result)
 	}
 	return p.recordJob(ctx, t, result)
+}
+
+// newStep returns the step that the options ask for.
+func (p *pass) newStep(ctx context.Context, t *task) step {
+	if t.GroupKind() == kinds.Job {
+		p.awaitJobRecord(ctx, t)
+	}
+	s := step{task: t, History: p.history(t), mode: p.opts.Mode}
+	if s.mode != Write {
+		s.purpose = decide.ToPlan
+	}
+	return s
+}
+
+// hasRecordedVersion is the fast path of a converged fleet. If nobody needs the object
+// itself, its version in the cache shows that there is nothing to do.
+func (p *pass) hasRecordedVersion(ctx context.Context, s *step) bool {
+	needsObject := !p.opts.OmitObjects || p.opts.Transform != nil || p.opts.Wait > 0 || s.rollout != nil
+	if needsObject || !s.Recorded || ctx.Err() != nil {
+		return false
+	}
+	desired, err := p.desired(ctx, s.task, nil)
+	if err != nil {
+		return false
+	}
+	revision, known := member.CachedRevision(p.cache, s.Address)
+	return known && p.rules.Untouched(desired, s.Entry, revision.UID, revision.ResourceVersion)
 }
 
 // convergeIfAllowed repairs a copy at once, and asks the gates before any other

@@ -72,11 +72,11 @@ func (p *pass) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.
 
 // recreate deletes a copy, waits until it has gone, and creates its successor.
 func (p *pass) recreate(ctx context.Context, c *change) outcome.Outcome {
-	successor := p.opts.Successor(c.desired, c.live)
+	successor := p.rules.Successor(c.desired, c.live)
 	if c.mode != Write {
 		return outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Before: c.live, Object: successor}
 	}
-	entry := *p.opts.UncertainEntry(c.Resource, c.Entry)
+	entry := *p.rules.UncertainEntry(c.Resource, c.Entry)
 	entry.Set = cmp.Or(p.opts.Set, marker.Label(c.live.Object, marker.Set))
 	entry, scaled := decide.NoteReplicas(entry, c.desired, successor)
 	if scaled {
@@ -129,21 +129,21 @@ func (p *pass) createIfGone(ctx context.Context, s step) outcome.Outcome {
 	if fault != nil {
 		return p.failedWrite(c, fault)
 	}
-	return p.withEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
+	return p.withRecordEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
 }
 
 // sendSuccessor creates a copy with what an update of its predecessor would have retained.
 func (p *pass) sendSuccessor(ctx context.Context, c *change) (*unstructured.Unstructured, *outcome.Fault) {
-	successor := p.opts.Successor(c.desired, c.predecessor)
+	successor := p.rules.Successor(c.desired, c.predecessor)
 	first := successor
 	if c.desired.ServerSide {
 		// We would own all that we apply, and the next apply would drop what is the member's.
-		first = p.opts.SuccessorToApply(c.desired, c.predecessor)
+		first = p.rules.SuccessorToApply(c.desired, c.predecessor)
 	}
 	stored, fault := p.sendCreate(ctx, c, first)
 	if member.FailedValidation(fault) {
 		// Something that it had, such as its IP, was taken meanwhile. A copy without it is better than none.
-		return p.sendCreate(ctx, c, p.opts.Declared(c.desired, c.predecessor))
+		return p.sendCreate(ctx, c, p.rules.Declared(c.desired, c.predecessor))
 	}
 	if fault != nil || !c.desired.ServerSide {
 		return stored, fault

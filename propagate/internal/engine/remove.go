@@ -52,11 +52,11 @@ func (p *pass) removeAll(ctx context.Context, tasks *tasks) {
 	parallel.Each(p.opts.Concurrency, all, func(r *removal) { p.prepareRemoval(ctx, r) })
 
 	facts := factsOf(all)
-	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.opts.PruningWaitsForDeselected(facts)))
+	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.rules.PruningWaitsForDeselected(facts)))
 	if p.leftAlone != "" && slices.ContainsFunc(all, (*removal).pendingPrune) {
 		p.warnf("%s is pruned although %s is held or ignored there", p.member.Name, p.leftAlone)
 	}
-	postpone(all, (*removal).Pending, p.opts.WaitForLimit(facts))
+	postpone(all, (*removal).Pending, p.rules.WaitForLimit(facts))
 
 	var earlier []*decide.Removal
 	for stage := range decide.RemovalStages {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -15,6 +16,35 @@ import (
 // maxAttempts bounds how often a write is tried after conflicts.
 const maxAttempts = 6
 
+// step is a task, and how to converge it this time.
+type step struct {
+	*task
+	decide.History
+	mode    Mode
+	purpose decide.Purpose
+	// repairOnly turns any write but a repair into a WaveWaiting outcome.
+	repairOnly bool
+	// predecessor is the copy that was just deleted to be recreated, or nil.
+	predecessor *unstructured.Unstructured
+}
+
+// reading is the result of reading one object.
+type reading struct {
+	// live is nil if there is no such object, or if fault is set.
+	live  *unstructured.Unstructured
+	fault *outcome.Fault
+	// cached is set unless the server itself has just said so.
+	cached bool
+}
+
+// change is a decision, with all that it was made from.
+type change struct {
+	step
+	reading
+	desired  *decide.Desired
+	decision decide.Decision
+}
+
 // converge reads one copy, decides, and writes. After a conflict it starts again.
 func (p *pass) converge(ctx context.Context, s step) outcome.Outcome {
 	seen := p.read(ctx, s.Address, s.History, s.purpose)
@@ -26,7 +56,8 @@ func (p *pass) converge(ctx context.Context, s step) outcome.Outcome {
 		result := p.carryOut(ctx, c)
 		result.Repair = c.decision.Repair
 
-		// An object that the cache does not show can refuse our create by its port or its quota.
+		// The cache shows only our copies. If someone else's object has this name, a create
+		// can fail on the node port or the quota that it uses, before it gets to conflict.
 		mayBeHidden := c.cached && c.live == nil && result.Fault.Is(outcome.Invalid, outcome.Forbidden)
 		if !mayBeHidden && (!result.Fault.Is(outcome.Conflict) || attempt >= maxAttempts) {
 			return result
@@ -38,14 +69,63 @@ func (p *pass) converge(ctx context.Context, s step) outcome.Outcome {
 	}
 }
 
+// read asks the cache, and the server if the cache's answer will not do.
+func (p *pass) read(ctx context.Context, at member.Address, past decide.History, purpose decide.Purpose) reading {
+	if p.cache == nil || p.client.Unusable(ctx) != nil {
+		return p.readLive(ctx, at)
+	}
+	live, err := p.cache.Get(ctx, at.Resource, at.Namespace, at.Name)
+	switch {
+	case purpose == decide.ToInspect && errors.Is(err, member.ErrSilent):
+		return reading{fault: &outcome.Fault{Reason: outcome.Unreachable, Err: err}, cached: true}
+	case err == nil && p.rules.TrustsCache(decide.CachedRead{Purpose: purpose, Ref: at.Ref, Object: live, History: past}, nil):
+		return reading{live: live, cached: true}
+	}
+	return p.readLive(ctx, at)
+}
+
+func (p *pass) readLive(ctx context.Context, at member.Address) reading {
+	live, fault := p.client.Get(ctx, at)
+	return reading{live: live, fault: fault}
+}
+
+// decideOn decides what to do about a copy. If that needs better evidence than a
+// cache, it reads the copy from the server and decides again. Where nothing can be
+// decided, it returns nil and the step's outcome.
+func (p *pass) decideOn(ctx context.Context, s step, seen reading) (*change, outcome.Outcome) {
+	if seen.fault != nil {
+		return nil, outcome.Fail(seen.fault)
+	}
+	desired, err := p.desired(ctx, s.task, seen.live)
+	if err != nil {
+		return nil, notRendered(ctx, err, seen.live)
+	}
+	awaited := p.opts.Wait > 0 || s.rollout.awaited(s.wave)
+	desired = desired.UntilOutcomeIsKnown(awaited, seen.live, s.Entry)
+	if seen.live == nil && decide.Expires(desired.Object) && (s.mode == Write || decide.NeedsClusterID(s.Entry)) {
+		id, fault := p.client.Identity(ctx)
+		if fault != nil {
+			return nil, outcome.Fail(fault)
+		}
+		s.ClusterID = id
+	}
+	decision := p.rules.Place(desired, seen.live, s.History)
+	if seen.cached && !p.rules.TrustsCache(decide.CachedRead{Purpose: s.purpose, Ref: s.Ref, Object: seen.live, History: s.History}, &decision) {
+		return p.decideOn(ctx, s, p.readLive(ctx, s.Address))
+	}
+	return &change{step: s, reading: seen, desired: desired, decision: decision}, outcome.Outcome{}
+}
+
+// carryOut makes the write that a decision calls for, unless only repairs are allowed.
 func (p *pass) carryOut(ctx context.Context, c *change) (result outcome.Outcome) {
 	switch {
 	case !c.decision.Writes():
 		return p.notWritten(ctx, c)
 	case c.repairOnly && !c.decision.Repair:
 		return outcome.Outcome{Action: outcome.Skipped, Reason: outcome.WaveWaiting, Object: c.live}
-	case c.mode == Write && !c.Recorded:
-		p.announce(ctx, c.task)
+	}
+	if c.mode == Write && !c.Recorded {
+		p.recordAhead(ctx, c.task)
 	}
 	ctx, warnings := member.CollectWarnings(ctx, c.Address)
 	switch {
@@ -55,7 +135,7 @@ func (p *pass) carryOut(ctx context.Context, c *change) (result outcome.Outcome)
 		result = p.rerun(ctx, c)
 	default:
 		result = p.update(ctx, c)
-		if p.opts.WantsRecreate(c.live, result) {
+		if p.rules.WantsRecreate(c.live, result) {
 			result = p.recreateIfSafe(ctx, c, result.Fault)
 		}
 	}
@@ -68,7 +148,7 @@ func (p *pass) create(ctx context.Context, c *change) outcome.Outcome {
 	if fault != nil {
 		return p.failedWrite(c, fault)
 	}
-	return p.withEntry(ctx, c, outcome.Outcome{Action: outcome.Created, Object: stored})
+	return p.withRecordEntry(ctx, c, outcome.Outcome{Action: outcome.Created, Object: stored})
 }
 
 func (p *pass) update(ctx context.Context, c *change) outcome.Outcome {
@@ -86,8 +166,8 @@ func (p *pass) update(ctx context.Context, c *change) outcome.Outcome {
 	if c.mode == Write && decide.ChangesNothing(c.live, stored) {
 		result.Action = outcome.Unchanged
 	}
-	result.Warnings = p.opts.Warnings(c.decision, c.desired, c.live, stored)
-	return p.withEntry(ctx, c, result)
+	result.Warnings = p.rules.Warnings(c.decision, c.desired, c.live, stored)
+	return p.withRecordEntry(ctx, c, result)
 }
 
 // sendCreate creates obj, and returns the copy that this gives.
@@ -117,7 +197,7 @@ func (p *pass) sendUpdate(ctx context.Context, c *change) (*unstructured.Unstruc
 	case !decide.CanApply(c.decision, c.live):
 		return p.replaceInsteadOfApply(ctx, c)
 	}
-	body := p.opts.ApplyBody(c.desired, c.live, c.decision.Owners)
+	body := p.rules.ApplyBody(c.desired, c.live, c.decision.Owners)
 	stored, fault := p.client.Apply(ctx, c.Address, p.withNotes(c, body), c.mode == DryRun)
 	if mayNeedOtherVerb(fault) {
 		return p.replaceInsteadOfApply(ctx, c)
@@ -125,40 +205,16 @@ func (p *pass) sendUpdate(ctx context.Context, c *change) (*unstructured.Unstruc
 	return stored, fault
 }
 
-// mayNeedOtherVerb reports whether a create or update might succeed where an apply
-// failed. An apply refuses repeated list keys and some nulls. It also cannot remove a
-// default that the change rules out, such as rollingUpdate beside a new strategy.
-func mayNeedOtherVerb(fault *outcome.Fault) bool { return fault.Is(outcome.Invalid) }
-
 func (p *pass) replace(ctx context.Context, c *change, obj *unstructured.Unstructured) (*unstructured.Unstructured, *outcome.Fault) {
-	return p.client.Update(ctx, c.Address, p.opts.Claim(p.withNotes(c, obj), c.desired, c.decision.Owners), c.mode == DryRun)
+	// Claim edits the managed fields, so that the template's fields count as ours.
+	body := p.rules.Claim(p.withNotes(c, obj), c.desired, c.decision.Owners)
+	return p.client.Update(ctx, c.Address, body, c.mode == DryRun)
 }
 
-// replaceInsteadOfApply makes the whole change by one update, so that a dry run shows
-// exactly that change. A second update only prepares the managed fields for later applies.
-func (p *pass) replaceInsteadOfApply(ctx context.Context, c *change) (stored *unstructured.Unstructured, fault *outcome.Fault) {
-	for _, obj := range decide.InPlaceOfApply(c.decision, c.live) {
-		stored, fault = p.replace(ctx, c, obj)
-		if !member.FailedValidation(fault) {
-			break
-		}
-	}
-	if fault != nil || c.mode != Write {
-		return stored, fault
-	}
-	if handed := p.opts.HandToApplier(c.desired, stored); handed != nil {
-		// If this fails the change is made all the same, and the next one comes this way again.
-		if ready, fault := p.client.Update(ctx, c.Address, handed, false); fault == nil {
-			return ready, nil
-		}
-	}
-	return stored, nil
-}
-
-// withNotes adds the notes that a real write leaves on a copy.
+// withNotes adds the annotation by which a copy later shows that it is current. A plan leaves it out.
 func (p *pass) withNotes(c *change, obj *unstructured.Unstructured) *unstructured.Unstructured {
 	if c.mode != Write {
 		return obj
 	}
-	return p.opts.NoteWrite(obj, c.desired, cmp.Or(c.live, c.predecessor))
+	return p.rules.NoteWrite(obj, c.desired, cmp.Or(c.live, c.predecessor))
 }
