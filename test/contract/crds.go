@@ -12,10 +12,10 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// define creates a CRD, and waits until it is established.
-func (s *scene) define(manifest string) *unstructured.Unstructured {
+// defineWidgets creates their CRD, and waits until it is established.
+func (s *scene) defineWidgets() *unstructured.Unstructured {
 	s.Helper()
-	crd := s.create(manifest)
+	crd := s.create(widgets)
 	s.awaitCondition(crd, "Established", "True")
 	s.eventually("the kind is served", func() bool {
 		_, err := s.get(s.object(widget))
@@ -45,7 +45,7 @@ func atV2(manifest string) string { return strings.Replace(manifest, "/v1", "/v2
 func customResources(s *scene) {
 	_, err := s.tryCreate(widget)
 	assert.True(s, isNotServed(err), "before its CRD: %v", err)
-	crd := s.define(widgets)
+	crd := s.defineWidgets()
 	assert.EqualValues(s, 1, crd.GetGeneration())
 	assert.Empty(s, tree.List(crd.Object, "status", "conditions"), "the reply to the create is not yet established")
 	s.awaitCondition(crd, "NamesAccepted", "True")
@@ -60,12 +60,12 @@ func customResources(s *scene) {
 }
 
 func customStatus(s *scene) {
-	s.define(widgets)
+	s.defineWidgets()
 	checkStatusSubresource(s, s.object(atV2(widget)))
 }
 
 func customVersions(s *scene) {
-	crd := s.define(widgets)
+	crd := s.defineWidgets()
 	v1 := s.create(widget)
 	v2 := s.must(s.get(s.object(atV2(widget))))
 	assert.Equal(s, v1.GetUID(), v2.GetUID())
@@ -85,13 +85,13 @@ func invalidCRDs(s *scene) {
 	} {
 		invalid(s.tryCreate(strings.ReplaceAll(widgets, right, wrong)))
 	}
-	crd := s.define(widgets)
+	crd := s.defineWidgets()
 	invalid(s.tryPatch(crd, "{spec: {scope: Cluster}}"))
 	invalid(s.tryPatch(crd, "{spec: {names: {kind: Other}}}"))
 }
 
 func clashingCRDs(s *scene) {
-	first := s.define(widgets)
+	first := s.defineWidgets()
 	second := s.create(strings.ReplaceAll(widgets, "widgets", "gadgets"))
 	s.awaitCondition(second, "NamesAccepted", "False")
 	s.awaitCondition(second, "Established", "False")
@@ -101,7 +101,7 @@ func clashingCRDs(s *scene) {
 }
 
 func crdDeletion(s *scene) {
-	crd := s.define(widgets)
+	crd := s.defineWidgets()
 	plain := s.create(widget)
 	held := s.create(strings.Replace(widget, "name: one", "name: held, finalizers: [example.com/hold]", 1))
 	s.delete(crd)
@@ -120,7 +120,7 @@ func crdDeletion(s *scene) {
 	s.awaitNotServed(plain)
 	events.expectEnd()
 
-	s.define(widgets)
+	s.defineWidgets()
 	list, err := s.api(plain).List(s.Context(), metav1.ListOptions{})
 	require.NoError(s, err)
 	assert.Empty(s, list.Items)

@@ -55,7 +55,7 @@ func terminatingNamespace(s *scene) {
 }
 
 func namespaceDeletion(s *scene) {
-	s.define(widgets)
+	s.defineWidgets()
 	other := s.sibling()
 	elsewhere := other.create(configMap("name: a"))
 	contents := []*unstructured.Unstructured{s.create(configMap("name: a")), s.create(deployment), s.create(widget)}

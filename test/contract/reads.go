@@ -175,7 +175,7 @@ func watchWithSelector(s *scene) {
 
 func watchExpires(s *scene) {
 	// A real server has no history of a kind from before its CRD.
-	s.define(widgets)
+	s.defineWidgets()
 	api := s.api(s.create(widget))
 	events := s.watch(api, metav1.ListOptions{ResourceVersion: "1"})
 	event, _ := events.next()

@@ -110,7 +110,7 @@ func unconditionalUpdates(s *scene) {
 		assert.Equal(s, created.GetUID(), updated.GetUID())
 		assert.Equal(s, created.GetCreationTimestamp(), updated.GetCreationTimestamp())
 	}
-	s.define(widgets)
+	s.defineWidgets()
 	s.failsWith(metav1.StatusReasonInvalid)(s.update(s.object(widgets)))
 	for _, manifest := range []string{lease, budget, widget} {
 		s.create(manifest)

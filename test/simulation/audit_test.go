@@ -190,7 +190,7 @@ func (m *member) auditResult(verb string, o *object, before, after *state) {
 	if !after.isAt(revision) {
 		w.violate("%s of %s in %s did not bring it to %s: %v", verb, o, m, revision, after.live)
 	}
-	if verb == "update" && !(keepsMembersFields(before.live, after.live) && slices.Equal(before.live.GetFinalizers(), after.live.GetFinalizers())) {
+	if verb == "update" && (!keepsMembersFields(before.live, after.live) || !slices.Equal(before.live.GetFinalizers(), after.live.GetFinalizers())) {
 		w.violate("update of %s in %s lost what the member had set", o, m)
 	}
 	if old := w.call.recreated[copyOf{o, m}]; old != nil && verb == "create" && !keepsMembersFields(old, after.live) {

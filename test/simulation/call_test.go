@@ -151,7 +151,7 @@ func (w *world) run(c *call) propagate.Report {
 		c.cancel, c.started, c.startedAt = cancel, w.events, time.Now()
 		c.removals, c.recreated = map[*member]int{}, map[copyOf]*unstructured.Unstructured{}
 		w.call = c
-		w.tell("%s %s", c.verb, c.syncSettings.describe())
+		w.tell("%s %s", c.verb, c.describe())
 		w.forgetWhatTheCallMayUnrecord()
 	})
 

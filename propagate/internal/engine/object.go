@@ -63,8 +63,8 @@ func (p *pass) desired(ctx context.Context, t *task, live *unstructured.Unstruct
 	if p.opts.Transform != nil {
 		return p.render(ctx, t, live)
 	}
-	t.object.mu.Lock()
-	defer t.object.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	v, known := t.variants[t.target.Variant]
 	if !known {
 		v.desired, v.err = p.render(ctx, t, nil)
