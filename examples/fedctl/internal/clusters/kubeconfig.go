@@ -1,3 +1,5 @@
+// Package clusters turns --cluster flags into clients, and asks the clusters
+// which kinds they serve.
 package clusters
 
 import (

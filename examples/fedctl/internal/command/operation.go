@@ -36,7 +36,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err := flags.check(cmd); err != nil {
 		return nil, err
 	}
-	members, err := clusters.ParseSpecs(flags.clusters)
+	members, err := federate.ParseClusters(flags.clusters)
 	if err != nil {
 		return nil, err
 	}

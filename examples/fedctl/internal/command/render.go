@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 )
@@ -61,7 +60,7 @@ func parseRenderFleet(target, others []string) ([]federate.Cluster, error) {
 		return nil, errors.New("render needs exactly one --cluster")
 	}
 	others = slices.DeleteFunc(slices.Clone(others), func(spec string) bool { return spec == target[0] })
-	return clusters.ParseSpecs(slices.Concat(target, others))
+	return federate.ParseClusters(slices.Concat(target, others))
 }
 
 func render(resources []*federate.Resource, cluster federate.Cluster, fleet []federate.Cluster, notes io.Writer) ([]*unstructured.Unstructured, error) {

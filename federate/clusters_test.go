@@ -1,4 +1,4 @@
-package clusters
+package federate_test
 
 import (
 	"testing"
@@ -9,7 +9,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 )
 
-func TestParseSpecs(t *testing.T) {
+func TestParseClusters(t *testing.T) {
 	const arn = "arn:aws:eks:eu-west-1:123:cluster/shop"
 	for spec, want := range map[string]federate.Cluster{
 		"eu":                     {Name: "eu"},
@@ -20,15 +20,15 @@ func TestParseSpecs(t *testing.T) {
 		arn:                      {Name: arn},
 		arn + ":tier=prod":       {Name: arn, Labels: map[string]string{"tier": "prod"}},
 	} {
-		got, err := ParseSpecs([]string{spec})
+		got, err := federate.ParseClusters([]string{spec})
 		require.NoError(t, err, spec)
 		assert.Equal(t, []federate.Cluster{want}, got, spec)
 	}
 }
 
-func TestParseSpecsRefuses(t *testing.T) {
+func TestParseClustersRefuses(t *testing.T) {
 	for _, specs := range [][]string{{""}, {":a=b"}, {"eu:a=b,c"}, {"eu:=b"}, {"eu:a=b c"}, {"eu", "eu:a=b"}} {
-		_, err := ParseSpecs(specs)
+		_, err := federate.ParseClusters(specs)
 		assert.Error(t, err, "%q", specs)
 	}
 }
