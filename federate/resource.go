@@ -96,6 +96,28 @@ func (r *Resource) ClusterNames() []string {
 	return sets.List(names.Delete("", anyCluster))
 }
 
+// Selector returns the selector of the resource's own placement. It is nil for a
+// list of names, and for a function.
+func (r *Resource) Selector() labels.Selector {
+	if r.spec.Placement.names != nil {
+		return nil
+	}
+	return r.spec.Placement.matcher
+}
+
+// Excludes reports whether the resource leaves a cluster out whatever its labels
+// are: its list of clusters, or its replica split, does not have that name.
+func (r *Resource) Excludes(cluster string) bool {
+	if names := r.spec.Placement.names; names != nil && !names.Has(cluster) {
+		return true
+	}
+	if r.spec.Split == nil {
+		return false
+	}
+	_, hasShare := r.spec.Split.share(cluster)
+	return !hasShare
+}
+
 // Target returns what the resource asks of a cluster.
 func (r *Resource) Target(cluster Cluster) Target {
 	target := Target{

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-logr/logr"
-
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -14,9 +12,9 @@ import (
 
 // collector takes results as they come, and puts them in a report's order.
 type collector struct {
-	opts    *engine.Options
-	log     logr.Logger
-	observe func(Result)
+	dispatcher *Dispatcher
+	opts       *engine.Options
+	observe    func(Result)
 
 	// table has a row for each cluster, and in it a column for each resource.
 	table   []Result
@@ -27,9 +25,9 @@ type collector struct {
 	pruned, unknown []Result
 }
 
-func newCollector(scope []*member.Member, resources []*federate.Resource, opts *engine.Options, log logr.Logger, observe func(Result)) *collector {
+func newCollector(d *Dispatcher, scope []*member.Member, resources []*federate.Resource, opts *engine.Options, observe func(Result)) *collector {
 	c := &collector{
-		opts: opts, log: log.V(1), observe: observe,
+		dispatcher: d, opts: opts, observe: observe,
 		table:   make([]Result, len(scope)*len(resources)),
 		rows:    make(map[string][]Result, len(scope)),
 		columns: make(map[*federate.Resource]int, len(resources)),
@@ -45,8 +43,7 @@ func newCollector(scope []*member.Member, resources []*federate.Resource, opts *
 
 // add is safe for concurrent use.
 func (c *collector) add(from engine.Result) {
-	result := newResult(&from, c.opts)
-	c.logWrite(&result)
+	result := c.dispatcher.publish(&from, c.opts)
 	if from.Resource != nil {
 		c.rows[from.Cluster][c.columns[from.Resource]] = result
 	} else {
@@ -65,12 +62,6 @@ func (c *collector) addUnknown(results []Result) {
 	c.unknown = results
 	for _, result := range results {
 		c.notify(result)
-	}
-}
-
-func (c *collector) logWrite(result *Result) {
-	if c.opts.Mode == engine.Write && result.Action != Unchanged && result.Action != Skipped && c.log.Enabled() {
-		c.log.Info(string(result.Action), "cluster", result.Cluster, "object", result.Ref.String(), "reason", string(result.Reason), "detail", result.Detail())
 	}
 }
 

@@ -48,10 +48,14 @@ type Cache interface {
 	Get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error)
 }
 
+// setup is embedded under this name so that it stays out of the API.
+type setup = engine.Setup[Result]
+
 // Dispatcher propagates resources to its clusters. It is safe for concurrent
 // use, and runs no goroutine between calls. Concurrent calls should not give it
 // different input for one object in one cluster.
 type Dispatcher struct {
+	setup
 	// base has what all calls share. Each call adds its own options to a copy.
 	base engine.Options
 	log  logr.Logger
@@ -68,7 +72,8 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dispatcher{base: base, log: opts.Logger, dismissed: sets.New[string]()}
+	d := &Dispatcher{base: base, log: opts.Logger.V(1), dismissed: sets.New[string]()}
+	d.setup = engine.NewSetup(&d.base, d.publish)
 	for _, cluster := range clusters {
 		twice := d.fleet.Has(cluster.Name)
 		if err := d.SetCluster(cluster); err != nil {

@@ -39,6 +39,15 @@ type Result struct {
 	stranded bool
 }
 
+// publish converts the engine's result, and logs it if it is a write or a failure.
+func (d *Dispatcher) publish(from *engine.Result, opts *engine.Options) Result {
+	result := newResult(from, opts)
+	if opts.Mode == engine.Write && result.Action != Unchanged && result.Action != Skipped && d.log.Enabled() {
+		d.log.Info(string(result.Action), "cluster", result.Cluster, "object", result.Ref.String(), "reason", string(result.Reason), "detail", result.Detail())
+	}
+	return result
+}
+
 // newResult returns what the caller sees of the engine's result.
 func newResult(from *engine.Result, opts *engine.Options) Result {
 	result := Result{Cluster: from.Cluster, Ref: from.Ref, Action: Action(from.Action), Reason: Reason(from.Reason), Message: from.Message, Unverified: from.Unverified}

@@ -56,7 +56,7 @@ func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, na
 	}
 	fleet := d.snapshot()
 	scope := fleet.Select(names)
-	results := newCollector(scope, resources, opts, d.log, observe)
+	results := newCollector(d, scope, resources, opts, observe)
 
 	batch := engine.Prepare(ctx, fleet, scope, resources, opts)
 	parallel.Each(len(scope), scope, func(m *member.Member) { batch.Reconcile(ctx, m, results.add) })

@@ -60,6 +60,8 @@ func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause)
 	switch {
 	case terminating(obj) || Shareable(ref):
 		return false
+	case p.AwaitEmptyNamespaces && federate.RefOf(container).GroupKind() == kinds.Namespace:
+		return len(obj.GetOwnerReferences()) == 0 && !isInEveryNamespace(obj, container)
 	case owner != "" && marker.Annotation(obj.Object, marker.Object) == ref.String():
 		set := cmp.Or(p.Set, marker.Label(container.Object, marker.Set))
 		return marked || owner != p.Owner || set == "" || marker.Label(obj.Object, marker.Set) != set
@@ -70,6 +72,32 @@ func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause)
 		return false
 	}
 	return marked || owner == "" && marker.Label(obj.Object, marker.KubeFed) == "true" || managed.Of(obj.Object).Written()
+}
+
+// isInEveryNamespace knows what Kubernetes, Istio and OpenShift put in each namespace.
+func isInEveryNamespace(obj, namespace *unstructured.Unstructured) bool {
+	accounts := []string{"default"}
+	if marker.Annotation(namespace.Object, "openshift.io/sa.scc.uid-range") != "" {
+		accounts = append(accounts, "builder", "deployer")
+	}
+	switch obj.GetKind() {
+	case "ServiceAccount":
+		return slices.Contains(accounts, obj.GetName())
+	case "Secret":
+		return slices.Contains(accounts, marker.Annotation(obj.Object, "kubernetes.io/service-account.name"))
+	case "ConfigMap":
+		return slices.Contains([]string{"kube-root-ca.crt", "istio-ca-root-cert", "istio-ca-crl", "openshift-service-ca.crt"}, obj.GetName())
+	}
+	return false
+}
+
+// WaitForContents keeps a Namespace that is not empty, if the policy asks for that.
+// Otherwise a container with a dependent is released.
+func (p Policy) WaitForContents(container *Removal) Wait {
+	if !p.AwaitEmptyNamespaces || container.Ref.GroupKind() != kinds.Namespace || container.Dependent.Name == "" {
+		return Wait{}
+	}
+	return Wait{outcome.RemovalWaiting, fmt.Sprintf("deleting the namespace would delete %s; remove what is in it", container.Dependent)}
 }
 
 // DeletesClaims reports whether the garbage collector deletes claims together with live.

@@ -29,6 +29,8 @@ type Policy struct {
 	Release bool
 	// DeleteContainers allows deleting the Namespaces and CRDs that we created.
 	DeleteContainers bool
+	// AwaitEmptyNamespaces makes the deletion of a Namespace wait for all that it holds to go.
+	AwaitEmptyNamespaces bool
 	// PruneDespiteFailures prunes although the input is not in place.
 	PruneDespiteFailures bool
 	// MaxRemovals is the most copies that one call may take out of one cluster.

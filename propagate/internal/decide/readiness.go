@@ -19,6 +19,11 @@ func IsCurrent(result outcome.Outcome) bool {
 	return result.Writes() || result.Action == outcome.Unchanged
 }
 
+// ShowsCopy reports whether an outcome says anything about the health of a copy of ours.
+func ShowsCopy(result outcome.Outcome) bool {
+	return IsCurrent(result) || result.Object != nil && result.Reason != outcome.NotOwned && result.Reason != outcome.Ignored
+}
+
 // Surroundings are the other objects that a copy's health depends on.
 // Each field is nil where there is no such object, or it may not be read.
 type Surroundings struct {

@@ -73,11 +73,15 @@ func (p Policy) PruningWaitsFor(ref federate.Ref, result outcome.Outcome) Wait {
 }
 
 // PruningWaitsForDeselected says whether pruning waits for a deselected copy that
-// is suspended. That copy still runs, and may need what has left the input.
+// is suspended, or not cleared to go. That copy still runs, and may need what has left the input.
 func (p Policy) PruningWaitsForDeselected(all []*Removal) (wait Wait) {
 	for _, r := range all {
-		if r.Cause == Deselection && r.Result.Reason == outcome.Suspended {
+		switch reason := r.Result.Reason; {
+		case r.Cause != Deselection:
+		case reason == outcome.Suspended:
 			wait = wait.Or(p.PruningWaitsFor(r.Ref, r.Result))
+		case reason == outcome.RemovalLimit || reason == outcome.RemovalWaiting:
+			wait = wait.Or(Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s, which may need it, is removed", r.Ref)})
 		}
 	}
 	return wait

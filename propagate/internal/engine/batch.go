@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -49,6 +50,10 @@ type Result struct {
 	// Resource is the one that was given to Prepare. It is nil for what pruning found.
 	Resource *federate.Resource
 	outcome.Outcome
+	// Health is set with Options.Known, for a placed copy that was seen.
+	Health health.Result
+	// Awaited is set if a later wave waits for this copy.
+	Awaited bool
 }
 
 // Summary is what a Batch has to say besides its results.
@@ -94,7 +99,8 @@ func Prepare(ctx context.Context, fleet member.Fleet, scope []*member.Member, re
 		b.scope[m.Name] = b.newPass(m)
 	}
 	b.prepareWaves()
-	b.records.Load(ctx, opts.Prune)
+	b.addKnownLeftovers()
+	b.records.Load(ctx, opts.Prune && opts.Known == nil)
 	return b
 }
 

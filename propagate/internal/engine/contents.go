@@ -35,6 +35,9 @@ func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *
 		if r.Pending() && r.Dependent.Name == "" {
 			p.findProtectedContent(ctx, r, earlier)
 		}
+		if r.Pending() {
+			r.Result = p.rules.WaitForContents(&r.Removal).Outcome(&r.Removal)
+		}
 		r.Decision = p.rules.Remove(&r.Removal)
 	})
 }

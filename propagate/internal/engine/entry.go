@@ -10,10 +10,10 @@ import (
 )
 
 // recordAhead puts a copy on record before it is written, so that pruning finds it
-// even if this process is killed. Only a set is pruned by its records. One write
-// covers all clusters in the scope.
+// even if this process is killed. Only a set is pruned by its records, and only
+// if the driver has no state of its own. One write covers all clusters in the scope.
 func (p *pass) recordAhead(ctx context.Context, t *task) {
-	if p.opts.Set == "" || !t.record.Lacks(p.member.Name) {
+	if p.opts.Set == "" || p.opts.Known != nil || !t.record.Lacks(p.member.Name) {
 		return
 	}
 	t.announcement.Do(func() {

@@ -26,7 +26,7 @@ func (p *pass) blockUnlessHealthy(ctx context.Context, t *task, result outcome.O
 	}
 	var state health.Result
 	if decide.IsCurrent(result) {
-		state = p.healthOf(ctx, t, result, &p.surroundings)
+		state = p.healthOf(ctx, t, result, p.surroundings)
 	}
 	p.block(t, decide.WhyPlacementBlocks(result, state))
 }
@@ -75,13 +75,22 @@ func (p *pass) inspectRollout(ctx context.Context, r *rollout) {
 		case federate.Hold:
 			p.blockIfUntried(&t)
 		case federate.Place:
-			if planned := p.inspect(ctx, &t); planned.Writes() {
-				p.block(&t, "is not yet at this version")
-			} else {
-				p.blockUnlessHealthy(ctx, &t, planned)
-			}
+			p.inspectCopy(ctx, &t)
 		}
 	})
+}
+
+func (p *pass) inspectCopy(ctx context.Context, t *task) {
+	if p.opts.Known != nil {
+		p.block(t, p.opts.Known.Others.WhyBlocks(p.member.Name, t.Ref))
+		return
+	}
+	planned := p.inspect(ctx, t)
+	if planned.Writes() {
+		p.block(t, "is not yet at this version")
+		return
+	}
+	p.blockUnlessHealthy(ctx, t, planned)
 }
 
 // rememberContainer remembers how a Namespace or CRD was placed, for the objects in it.
@@ -133,6 +142,9 @@ func (p *pass) whyNotGone(ctx context.Context, later *task) string {
 	p.mu.Unlock()
 	if staysHere || removed {
 		return ""
+	}
+	if p.opts.Known != nil {
+		return p.opts.Known.Others.WhyNotGone(p.member.Name, later.Ref)
 	}
 	why, _ := p.notGone.Get(later.Ref, func() (string, *outcome.Fault) {
 		r := &removal{task: &task{object: later.object, Address: later.Address, cause: later.cause}}

@@ -25,8 +25,8 @@ type awaitedCopy struct {
 	finished bool
 }
 
-// lookups has the Namespaces and storage classes that many copies share.
-type lookups = member.Memo[member.Address, *unstructured.Unstructured]
+// Lookups has the Namespaces and storage classes that many copies share.
+type Lookups = member.Memo[member.Address, *unstructured.Unstructured]
 
 // awaitsHealth reports whether to wait for a copy. Nobody waits in a wave that has not started.
 func (p *pass) awaitsHealth(t *task, result outcome.Outcome) bool {
@@ -38,6 +38,9 @@ func (p *pass) finishWithoutWaiting(ctx context.Context, t *task, result outcome
 	if p.opts.Wait > 0 && decide.IsCurrent(result) {
 		// Its wave has not started, so its health is not known.
 		p.noteForPruning(t, outcome.Skip(outcome.WaveWaiting, t.rollout.knownBlocker(t.wave)))
+	}
+	if p.opts.Known != nil && decide.ShowsCopy(result) {
+		t.health = p.healthOf(ctx, t, result, p.surroundings)
 	}
 	p.blockUnlessHealthy(ctx, t, result)
 	p.finishPlacement(t, result)
@@ -51,7 +54,7 @@ func (p *pass) awaitHealth(ctx context.Context, awaited []*awaitedCopy) {
 	// What came from a cache shows nothing about the present.
 	readAgain := p.member.Cache != nil
 	poll(ctx, time.Now().Add(p.opts.Wait), func() bool {
-		var surroundings lookups
+		var surroundings Lookups
 		parallel.Each(p.opts.Concurrency, awaited, func(a *awaitedCopy) {
 			if !readAgain || a.result.Action == outcome.Skipped || p.refresh(ctx, a) {
 				p.checkHealth(ctx, a, &surroundings)
@@ -88,7 +91,7 @@ func (p *pass) refresh(ctx context.Context, a *awaitedCopy) bool {
 	return true
 }
 
-func (p *pass) checkHealth(ctx context.Context, a *awaitedCopy, surroundings *lookups) {
+func (p *pass) checkHealth(ctx context.Context, a *awaitedCopy, surroundings *Lookups) {
 	a.state = p.healthOf(ctx, a.task, a.result, surroundings)
 	switch unusable := p.client.Unusable(ctx); {
 	case a.state.Status == health.Healthy:
@@ -113,7 +116,7 @@ func (p *pass) finishAwaited(a *awaitedCopy, fault *outcome.Fault) {
 }
 
 // healthOf judges a current copy, and reads what else that takes.
-func (p *pass) healthOf(ctx context.Context, t *task, result outcome.Outcome, surroundings *lookups) health.Result {
+func (p *pass) healthOf(ctx context.Context, t *task, result outcome.Outcome, surroundings *Lookups) health.Result {
 	var around decide.Surroundings
 	var fault *outcome.Fault
 	lookUp := func(at member.Address) (*unstructured.Unstructured, *outcome.Fault) {
@@ -129,7 +132,9 @@ func (p *pass) healthOf(ctx context.Context, t *task, result outcome.Outcome, su
 		around.StorageClass, fault = lookUp(member.BuiltIn(kinds.StorageClass, "", tree.String(live.Object, "spec", "storageClassName")))
 	}
 	state := decide.Readiness(p.opts.Health, result, around)
-	if fault == nil && state.Status == health.Healthy && t.Namespace != "" {
+	// Where nothing waits for the verdict, it is not worth a request for the Namespace.
+	isAwaited := p.opts.Wait > 0 || t.rollout.awaited(t.wave) && decide.IsCurrent(result)
+	if fault == nil && state.Status == health.Healthy && t.Namespace != "" && isAwaited {
 		around.Namespace, fault = lookUp(member.BuiltIn(kinds.Namespace, "", t.Namespace))
 		state = decide.Readiness(p.opts.Health, result, around)
 	}

@@ -54,7 +54,10 @@ func (b *Batch) addObject(resource *federate.Resource) {
 		origin := version.Source(resource.Origin())
 		source = &origin
 	}
-	o.record = b.records.Add(o.Ref, source)
+	o.record = &records.Record{}
+	if b.opts.Known.includes(o.Ref) {
+		o.record = b.records.Add(o.Ref, source)
+	}
 	b.objects, b.byRef[o.Ref] = append(b.objects, o), o
 }
 

@@ -62,6 +62,9 @@ type Options struct {
 	Tracker        version.Tracker
 	Concurrency    int
 	RequestTimeout time.Duration
+
+	// Known is nil for a driver that remembers nothing between calls.
+	Known *Known
 }
 
 // Check refuses the options of a call that cannot be meant.

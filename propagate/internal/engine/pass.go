@@ -9,6 +9,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -24,7 +25,7 @@ type pass struct {
 	report func(Result)
 
 	changes      changeLog
-	surroundings lookups
+	surroundings *Lookups
 	// notGone is asked by the passes of later waves. It says why a copy is still here.
 	notGone member.Memo[federate.Ref, string]
 
@@ -41,7 +42,10 @@ type pass struct {
 func (b *Batch) newPass(m *member.Member) *pass {
 	p := &pass{
 		Batch: b, member: m, client: m.NewClient(b.opts.RequestTimeout, b.opts.AllowUnknownFields), cache: m.Cache,
-		placedContainers: map[*object]outcome.Reason{}, removed: map[federate.Ref]bool{},
+		surroundings: &Lookups{}, placedContainers: map[*object]outcome.Reason{}, removed: map[federate.Ref]bool{},
+	}
+	if b.opts.Known != nil {
+		p.surroundings = b.opts.Known.Surroundings
 	}
 	if b.opts.ListReads && m.Cache == nil {
 		selector := labels.Set{marker.Owner: b.opts.Owner}
@@ -68,6 +72,8 @@ type task struct {
 	// wave is the cluster's wave in the object's rollout. The task runs during
 	// runsIn, which is later if it waits for its Namespace or CRD.
 	wave, runsIn int
+	// health is set once it has been judged for the driver.
+	health health.Result
 }
 
 func (p *pass) newTask(o *object) task {
@@ -96,13 +102,16 @@ type tasks struct {
 }
 
 func (p *pass) groupTasks() *tasks {
-	grouped := &tasks{all: make([]task, len(p.objects))}
+	grouped := &tasks{all: make([]task, 0, len(p.objects))}
 	if p.opts.Prune {
 		grouped.removalWave = p.rollout.waveOf(p.member)
 	}
-	for i, o := range p.objects {
-		grouped.all[i] = p.newTask(o)
-		t := &grouped.all[i]
+	for _, o := range p.objects {
+		if !p.opts.Known.includes(o.Ref) {
+			continue
+		}
+		grouped.all = append(grouped.all, p.newTask(o))
+		t := &grouped.all[len(grouped.all)-1]
 		switch t.target.Decision {
 		case federate.Place:
 			grouped.place[o.stage] = append(grouped.place[o.stage], t)
@@ -121,6 +130,7 @@ func (p *pass) groupTasks() *tasks {
 // history returns what is known of a task's past in this cluster.
 func (p *pass) history(t *task) decide.History {
 	past := t.record.History(p.member.Name)
+	past.Recorded = past.Recorded || p.opts.Known.removal(t.Ref).Listed
 	if t.GroupKind() == kinds.Secret {
 		past.SecretUID = p.member.Secrets.Get(t.Ref)
 	}
@@ -133,7 +143,7 @@ func (p *pass) finish(t *task, result outcome.Outcome) {
 	if t.GroupKind() == kinds.Secret && p.opts.Mode == Write {
 		p.rememberSecret(t, result)
 	}
-	p.report(Result{Cluster: p.member.Name, Ref: t.Ref, Resource: t.input, Outcome: result})
+	p.report(Result{Cluster: p.member.Name, Ref: t.Ref, Resource: t.input, Outcome: result, Health: t.health, Awaited: t.rollout.awaited(t.wave)})
 }
 
 // finishPlacement is finish for an object that stays in the cluster, which pruning may wait for.

@@ -40,6 +40,9 @@ func (p *pass) findLeftovers(ctx context.Context) []*task {
 	if !p.opts.Prune {
 		return nil
 	}
+	if p.opts.Known != nil {
+		return p.knownLeftovers()
+	}
 	found := map[federate.Ref]schema.GroupVersionResource{}
 	for _, record := range p.records.InSet() {
 		if entry := record.Clusters[p.member.Name]; entry.Owner == p.opts.Owner && entry.Set == p.opts.Set {

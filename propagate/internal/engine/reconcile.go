@@ -81,6 +81,9 @@ func (p *pass) place(ctx context.Context, t *task) outcome.Outcome {
 	if t.target.Suspended {
 		return p.suspended(ctx, t)
 	}
+	if resting, waits := p.restingOutcome(ctx, t); waits {
+		return resting
+	}
 	s := p.newStep(ctx, t)
 	if p.hasRecordedVersion(ctx, &s) {
 		return outcome.Outcome{Action: outcome.Unchanged}

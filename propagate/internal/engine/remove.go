@@ -99,6 +99,9 @@ func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
 	}
 	r.Result = decide.WaitForResume(&r.Removal).Outcome(&r.Removal)
 	if r.Pending() {
+		r.Result = p.opts.Known.removal(r.task.Ref).Wait.Outcome(&r.Removal)
+	}
+	if r.Pending() {
 		if blocker := p.removalBlocker(ctx, r.task); blocker != "" {
 			r.Result = decide.Wait{Reason: outcome.WaveWaiting, Message: blocker}.Outcome(&r.Removal)
 		}
@@ -135,7 +138,7 @@ func (p *pass) finishRemoval(r *removal) {
 	result := r.Result
 	p.noteRemoval(r.task, result)
 	// Nobody asked about a leftover that turns out to be gone or someone else's.
-	if r.Cause == decide.Pruning && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
+	if r.Cause == decide.Pruning && p.opts.Known == nil && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
 		r.record.Note(p.member.Name, result)
 		return
 	}

@@ -14,6 +14,15 @@ type Fleet struct {
 	clusters []federate.Cluster
 }
 
+// NewFleet returns a fleet whose members have only names and labels. The names must differ.
+func NewFleet(clusters []federate.Cluster) Fleet {
+	f := Fleet{clusters: slices.SortedFunc(slices.Values(clusters), func(a, b federate.Cluster) int { return strings.Compare(a.Name, b.Name) })}
+	for _, cluster := range f.clusters {
+		f.members = append(f.members, &Member{Cluster: cluster})
+	}
+	return f
+}
+
 // Members returns all members. The caller must not change the slice.
 func (f Fleet) Members() []*Member { return f.members }
 

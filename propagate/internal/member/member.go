@@ -28,6 +28,8 @@ type Member struct {
 	PruneTypes, ContentTypes Discovery
 	// Secrets is set by [Fleet.With], and outlives a change of client or labels.
 	Secrets *SecretUIDs
+	// Slots, if not nil, bounds the requests in flight over all calls, by its capacity.
+	Slots chan struct{}
 
 	outage atomic.Pointer[outcome.Fault]
 }

@@ -37,6 +37,11 @@ func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
 // Request calls send under the client's deadline, and classifies its error. If
 // the cluster may be dead, it probes it first.
 func Request[T any](ctx context.Context, c *Client, at Address, send func(context.Context) (T, error)) (value T, _ *outcome.Fault) {
+	if slots := c.member.Slots; slots != nil {
+		// Each holder has a deadline, and ends with ctx.
+		slots <- struct{}{}
+		defer func() { <-slots }()
+	}
 	if fault := c.Unusable(ctx); fault != nil {
 		return value, fault
 	}
