@@ -41,8 +41,9 @@ api-baseline: apidiff ## Record the present public API in test/api.
 	test/scripts/apidiff.sh record
 
 .PHONY: soak
-soak: ## Run the simulation for 100,000 steps.
+soak: ## Run the two simulations for 100,000 steps each.
 	go test ./test/simulation -run '^TestSimulation$$' -v -timeout 1h -simulation.steps 100000
+	go test ./propagate/fleet/internal/simulation -v -timeout 1h -simulation.runs 2000
 
 .PHONY: fuzz
 fuzz: ## Fuzz the reader and the overrides, for three minutes each.

@@ -1,0 +1,182 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+// confirmAnnotation lists the members whose held removals a custom resource confirms.
+const confirmAnnotation = "fedsync.io/confirm-removals"
+
+// CustomResources ties a Fleet to one kind on a hub, with a bundle for each of its objects.
+// It keeps their finalizer, state and conditions. A key is "namespace/name", or "name".
+//
+// The kind needs a status subresource with conditions and observedGeneration. The client
+// needs get and update on the kind, update on its status, and get on its CRD.
+type CustomResources struct {
+	Hub      dynamic.Interface
+	Resource schema.GroupVersionResource
+	// Finalizer is also the key of the annotation that holds the state.
+	Finalizer string
+	// Bundle says what an object wants, and must not change it. Key, State and Deleting are
+	// filled in afterwards. Revision is needed only for what the object's spec does not hold.
+	Bundle func(*unstructured.Unstructured) Bundle
+}
+
+// Save stores a state and the finalizer in one write. Give it as Options.Save.
+func (c CustomResources) Save(ctx context.Context, key, state string) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		api, obj, err := c.get(ctx, key)
+		if err != nil {
+			return err
+		}
+		hasFinalizer := slices.Contains(obj.GetFinalizers(), c.Finalizer)
+		if hasFinalizer && obj.GetAnnotations()[c.Finalizer] == state {
+			return nil
+		}
+		if !hasFinalizer {
+			obj.SetFinalizers(append(obj.GetFinalizers(), c.Finalizer))
+		}
+		tree.Set(obj.Object, state, "metadata", "annotations", c.Finalizer)
+		_, err = api.Update(ctx, obj, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// Reconcile puts an object's bundle, and writes its conditions. Once a deleted object's
+// copies have gone, it removes the finalizer. Call it when the object changes, and from
+// Options.OnStatus. Call it again after an error, or after againIn if that is not zero.
+//
+// Objects that go because their CRD does release their copies. The annotation
+// fedsync.io/confirm-removals lists members, separated by commas, from which the
+// object's held removals may go ahead. It is removed once it has been used.
+func (c CustomResources) Reconcile(ctx context.Context, f *Fleet, key string) (againIn time.Duration, err error) {
+	api, obj, err := c.get(ctx, key)
+	if apierrors.IsNotFound(err) {
+		f.Forget(key)
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	bundle, crdErr := c.bundleOf(ctx, key, obj)
+	_ = f.Put(bundle) // Its error is in the status too.
+	status, _ := f.Status(key)
+	if bundle.Deleting && status.Done {
+		return settle(c.finalize(ctx, api, obj))
+	}
+	obj, err = writeConditions(ctx, api, obj, status)
+	if err != nil || crdErr != nil {
+		return settle(errors.Join(err, crdErr))
+	}
+	confirmed := obj.GetAnnotations()[confirmAnnotation]
+	if confirmed == "" {
+		return 0, nil
+	}
+	if !f.confirmFor(key, strings.Split(strings.ReplaceAll(confirmed, " ", ""), ",")) {
+		return time.Second, nil
+	}
+	tree.Delete(obj.Object, "metadata", "annotations", confirmAnnotation)
+	_, err = api.Update(ctx, obj, metav1.UpdateOptions{})
+	return settle(err)
+}
+
+// settle turns a conflict, as with a Save that came between, into a quiet retry.
+func settle(err error) (againIn time.Duration, _ error) {
+	if apierrors.IsConflict(err) {
+		return firstRetry, nil
+	}
+	return 0, err
+}
+
+func (c CustomResources) get(ctx context.Context, key string) (dynamic.ResourceInterface, *unstructured.Unstructured, error) {
+	if c.Hub == nil || c.Bundle == nil || c.Finalizer == "" || c.Resource.Resource == "" {
+		return nil, nil, errors.New("CustomResources needs all its fields")
+	}
+	name, err := cache.ParseObjectName(strings.TrimPrefix(key, "/"))
+	if err != nil {
+		return nil, nil, err
+	}
+	api := c.Hub.Resource(c.Resource).Namespace(name.Namespace)
+	obj, err := api.Get(ctx, name.Name, metav1.GetOptions{})
+	return api, obj, err
+}
+
+// bundleOf also returns an error that a retry may mend. The bundle then holds the copies.
+func (c CustomResources) bundleOf(ctx context.Context, key string, obj *unstructured.Unstructured) (Bundle, error) {
+	bundle := c.Bundle(obj)
+	bundle.Key, bundle.State, bundle.Deleting = key, obj.GetAnnotations()[c.Finalizer], obj.GetDeletionTimestamp() != nil
+	var err error
+	if bundle.Deleting && !bundle.Deletion.Release {
+		bundle.Deletion.Release, err = c.goesWithItsCRD(ctx, obj)
+	}
+	if err != nil {
+		bundle.Deleting, bundle.Err = false, err
+	}
+	bundle.Revision = fmt.Sprintf("%s/%d/%t/%s", obj.GetUID(), obj.GetGeneration(), bundle.Deletion.Release, bundle.Revision)
+	return bundle, err
+}
+
+// goesWithItsCRD reports whether the hub itself may have deleted an object. Nobody has then asked for its copies to go.
+func (c CustomResources) goesWithItsCRD(ctx context.Context, obj *unstructured.Unstructured) (bool, error) {
+	at := member.BuiltIn(kinds.CRD, "", c.Resource.GroupResource().String())
+	crd, err := c.Hub.Resource(at.Resource).Get(ctx, at.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("the copies stay until it is clear that the CRD is not being deleted: %w", err)
+	}
+	deleted := crd.GetDeletionTimestamp()
+	return deleted != nil && !obj.GetDeletionTimestamp().Before(deleted), nil
+}
+
+func (c CustomResources) finalize(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {
+	if !slices.Contains(obj.GetFinalizers(), c.Finalizer) {
+		return nil
+	}
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == c.Finalizer }))
+	tree.Delete(obj.Object, "metadata", "annotations", c.Finalizer)
+	_, err := api.Update(ctx, obj, metav1.UpdateOptions{})
+	return err
+}
+
+// writeConditions returns the object as it is afterwards. It leaves the rest of its status alone.
+func writeConditions(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured, status Status) (*unstructured.Unstructured, error) {
+	var stored struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree.Map(obj.Object, "status"), &stored); err != nil {
+		return nil, fmt.Errorf("reading the conditions: %w", err)
+	}
+	// An answer that is on its way is no news about a generation that has had one. So a restart writes nothing.
+	ready := slices.IndexFunc(stored.Conditions, func(c metav1.Condition) bool { return c.Type == "Ready" })
+	isReported := ready >= 0 && stored.Conditions[ready].ObservedGeneration == obj.GetGeneration()
+	if status.Pending && isReported && status.obstacle().urgency < failing || !status.SetConditions(&stored.Conditions, obj.GetGeneration()) {
+		return obj, nil
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&stored)
+	if err != nil {
+		return nil, err
+	}
+	tree.Set(obj.Object, fields["conditions"], "status", "conditions")
+	tree.Set(obj.Object, obj.GetGeneration(), "status", "observedGeneration")
+	return api.UpdateStatus(ctx, obj, metav1.UpdateOptions{})
+}

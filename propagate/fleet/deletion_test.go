@@ -1,0 +1,98 @@
+package fleet_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+)
+
+func deleting(key string, how fleet.Deletion) fleet.Bundle {
+	return fleet.Bundle{Key: key, Deleting: true, Deletion: how}
+}
+
+func TestDeletionWaitsOnlyForMembersThatMayHaveACopy(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.clusters["us"].TakeDown()
+		s.pass(time.Minute)
+		s.put(shop, configMap("settings", "a"))
+		s.clusters["eu"].TakeDown()
+		s.bundles[shop.Key] = deleting(shop.Key, fleet.Deletion{})
+		s.takeSaves()
+		s.restart()
+		assert.Equal(t, "canary=Pruned eu=Unreachable", s.results(shop.Key))
+		assert.False(t, s.status(shop.Key).Done)
+
+		s.put(deleting(shop.Key, fleet.Deletion{Abandon: []string{"eu"}}), "")
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Equal(t, "eu", s.holders(settings))
+		assert.Zero(t, s.takeSaves())
+	})
+}
+
+func TestDeletionWaitsForFinalizersAndCanRelease(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.put(fleet.Bundle{Key: "kept"}, configMap("kept", "a"))
+		s.patch("eu", settings, `{"metadata":{"finalizers":["example.com/wait"]}}`)
+		s.put(deleting(shop.Key, fleet.Deletion{}), "")
+		assert.False(t, s.status(shop.Key).Done)
+		s.patch("eu", settings, `{"metadata":{"finalizers":null}}`)
+		s.pass(time.Millisecond)
+		assert.True(t, s.status(shop.Key).Done)
+
+		s.put(deleting("kept", fleet.Deletion{Release: true}), "")
+		assert.True(t, s.status("kept").Done)
+		assert.Empty(t, s.get("eu", configMapRef("kept")).GetLabels())
+	})
+}
+
+func TestAKeyCanBeUsedAgainAfterItsDeletion(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.put(deleting(shop.Key, fleet.Deletion{}), "")
+		require.NoError(t, s.save(t.Context(), shop.Key, ""))
+		s.put(shop, configMap("settings", "b"))
+		assert.Equal(t, "b", s.value("eu", settings))
+		assert.Contains(t, s.state(shop.Key), "settings")
+	})
+}
+
+func TestANamespaceSparesAnotherBundlesCopiesEvenAtTheStart(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		guest := federate.Ref{Kind: "ConfigMap", Namespace: team.Name, Name: "guest"}
+		s.put(shop, federated(team, onProd))
+		s.put(fleet.Bundle{Key: "guest"}, federated(guest, "placement: {clusters: [{name: eu}]}"))
+		s.stop()
+		s.start()
+		require.NoError(t, s.putAgain(deleting(shop.Key, fleet.Deletion{})))
+		require.NoError(t, s.SetMembers([]fleet.Member{*s.members["canary"], *s.members["eu"], *s.members["us"]}))
+		s.pass(2 * time.Second)
+		require.NoError(t, s.putAgain(s.bundles["guest"]))
+		s.settle()
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Equal(t, "eu", s.holders(team))
+		assert.Equal(t, "eu", s.holders(guest))
+	})
+}
+
+func TestANamespaceCanWaitUntilItIsEmpty(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.opts.HubID = s.Members()[0].ID
+		s.restart()
+		s.put(shop, federated(team, onProd))
+		s.create("eu", "{apiVersion: v1, kind: Secret, metadata: {name: theirs, namespace: team}}")
+		s.create("us", "{apiVersion: v1, kind: ConfigMap, metadata: {name: istio-ca-root-cert, namespace: team}}")
+		s.put(deleting(shop.Key, fleet.Deletion{Contents: fleet.AwaitEmpty}), "")
+		assert.Equal(t, "canary eu", s.holders(team), "the hub's stays too")
+		assert.Contains(t, s.status(shop.Key).Results[1].Message, "would delete Secret/team/theirs")
+
+		s.put(deleting(shop.Key, fleet.Deletion{Contents: fleet.DeleteAll}), "")
+		assert.Equal(t, "canary", s.holders(team))
+		assert.True(t, s.status(shop.Key).Done)
+	})
+}

@@ -1,0 +1,18 @@
+// Package fleet keeps propagate's engine running. It is all that a multi-cluster
+// controller needs between "here is what I want" and "here is how it stands".
+//
+// Give a [Fleet] its members with [Fleet.SetMembers], and the resources of each of
+// your custom resources, a [Bundle], with [Fleet.Put]. It writes the copies, follows
+// the waves, repairs drift and prunes. It calls [Options.OnStatus] when there is news,
+// which you read with [Fleet.Status]. Only [Fleet.Plan], a dry run, waits for members.
+//
+// Each member has its own queue, cache and probe. Its credentials need the rights
+// to list and watch the propagated kinds, and to get the Namespace kube-system.
+//
+// What must outlive the process is one string for each bundle. [Options.Save] stores
+// it, together with your finalizer, and you hand it back as [Bundle.State].
+// [CustomResources] does that, and writes the conditions, for a kind on a hub.
+//
+// Package inventory finds members on a hub, and package fakecluster has clusters
+// for unit tests. client-go's own fake is too thin for a Fleet.
+package fleet

@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/holding"
+	"github.com/fedsync/fedsync/version"
+)
+
+// Change is what a bundle would do to one object in one member.
+type Change struct {
+	propagate.Result
+	// Held is set for a removal that would wait for [Fleet.ConfirmRemovals].
+	Held bool
+}
+
+// Plan says where putting some bundles would end, as Dispatcher.Plan does with DryRun. It
+// puts nothing, saves nothing and writes nothing. Removals are counted among these bundles
+// alone. Those that are Deleting, or have an Err, are left out.
+//
+// Unlike the other methods it waits: for Start and SetMembers, for each member's first
+// probe, and for the dry runs. A failure of one object is in its Change, not in the error.
+func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]Change, error) {
+	bundles = slices.DeleteFunc(slices.Clone(bundles), func(b Bundle) bool { return b.Deleting || b.Err != nil })
+	clusters, err := f.awaitProbedClusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var view []federate.Cluster
+	for _, c := range clusters {
+		view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels})
+	}
+	opts, records := f.opts.Dispatch, version.NewMemory()
+	if opts.Tracker == nil {
+		opts.Tracker = records
+	}
+	var uncleared []holding.Removal
+	var clearances []holding.Clearance
+	bySet := map[string][]*federate.Resource{}
+	for _, b := range bundles {
+		state, err := holding.Decode(b.State)
+		if err = errors.Join(err, engine.CheckResources(b.Resources)); err != nil {
+			return nil, fmt.Errorf("bundle %q: %w", b.Key, err)
+		}
+		state = f.bind(state, b.Resources)
+		f.record(ctx, records, state, f.setOf(b.Key))
+		_, removals := state.Next(holding.Facts{Resources: b.Resources, Clusters: view})
+		uncleared, clearances = append(uncleared, removals...), append(clearances, state.Clearances...)
+		bySet[f.setOf(b.Key)] = append(bySet[f.setOf(b.Key)], b.Resources...)
+	}
+	isHeld := map[holding.Copy]bool{}
+	for i, verdict := range f.budget.Judge(uncleared, f.budget.Spent(clearances, time.Now())) {
+		isHeld[uncleared[i].Copy] = verdict != holding.Leaving
+	}
+
+	dispatcher, err := propagate.New(clusters, opts)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	noLimit := math.MaxInt
+	for _, set := range slices.Sorted(maps.Keys(bySet)) {
+		report, err := dispatcher.Plan(ctx, bySet[set], propagate.PlanOptions{DryRun: true, SyncOptions: propagate.SyncOptions{Set: set, Prune: set != "", MaxRemovals: &noLimit}})
+		if len(report.Results) == 0 && err != nil {
+			return nil, err
+		}
+		for _, result := range report.Results {
+			isRemoval := result.Action == propagate.Deleted || result.Action == propagate.Released
+			changes = append(changes, Change{Result: result, Held: isRemoval && isHeld[holding.Copy{Ref: result.Ref, Cluster: result.Cluster}]})
+		}
+	}
+	return changes, nil
+}
+
+// record puts a state into a tracker, from which a plan finds what to prune.
+func (f *Fleet) record(ctx context.Context, records *version.Memory, state holding.State, set string) {
+	for ref, object := range state.Objects {
+		entries := map[string]version.Entry{}
+		for cluster := range object.Phases {
+			entry := state.Entries[holding.Copy{Ref: ref, Cluster: cluster}]
+			entry.Resource, entry.Owner, entry.Set = object.Resource, f.base.Owner, set
+			entries[cluster] = entry
+		}
+		_ = records.Update(ctx, version.Change{Key: version.Key(ref), Set: entries}) // A Memory never fails.
+	}
+}
+
+// awaitProbedClusters returns the view's members once none is Probing.
+func (f *Fleet) awaitProbedClusters(ctx context.Context) (clusters []propagate.Cluster, _ error) {
+	err := wait.PollUntilContextCancel(ctx, firstRetry, true, func(context.Context) (bool, error) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.view == nil || slices.ContainsFunc(slices.Collect(maps.Values(f.clusters)), func(c *cluster) bool { return c.probed == Probing }) {
+			return false, nil
+		}
+		for _, m := range f.view.Clusters() {
+			cluster := propagate.Cluster{Name: m.Name, Labels: m.Labels, Client: f.clusters[m.Name].Client}
+			if _, err := f.clusters[m.Name].state(); err != nil {
+				cluster.Client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://not-ready.invalid", Transport: failingTransport{err}})
+			}
+			clusters = append(clusters, cluster)
+		}
+		return true, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waiting for the members: %w", err)
+	}
+	return clusters, nil
+}
+
+// failingTransport stands in for a member that is not ready, so that it keeps its share of replicas.
+type failingTransport struct{ err error }
+
+func (t failingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, t.err }

@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/federate"
+)
+
+// news is what the user has yet to be told.
+type news struct {
+	statuses sets.Set[string]
+	strays   sets.Set[federate.Ref]
+	members  bool
+}
+
+func noNews() news { return news{statuses: sets.New[string](), strays: sets.New[federate.Ref]()} }
+
+func (f *Fleet) statusChanged(b *bundle) {
+	if f.opts.OnStatus != nil {
+		f.news.statuses.Insert(b.key)
+		signal(f.newsReady)
+	}
+}
+
+func (f *Fleet) membersChanged() {
+	if f.opts.OnMembers != nil {
+		f.news.members = true
+		signal(f.newsReady)
+	}
+}
+
+func (f *Fleet) mayBeStray(ref federate.Ref) {
+	if f.opts.OnStray != nil {
+		f.news.strays.Insert(ref)
+		signal(f.newsReady)
+	}
+}
+
+// keepTelling calls the user's functions from a goroutine of its own, so that they
+// may call the Fleet, and a slow one holds up no write.
+func (f *Fleet) keepTelling(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.newsReady:
+		}
+		f.mu.Lock()
+		latest := f.news
+		f.news = noNews()
+		f.mu.Unlock()
+
+		if latest.members {
+			f.opts.OnMembers()
+		}
+		for key := range latest.statuses {
+			f.opts.OnStatus(key)
+		}
+		for ref := range latest.strays {
+			f.opts.OnStray(ref)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+)
+
+const (
+	defaultMaxRemovals   = 50
+	defaultRemovalWindow = 10 * time.Minute
+	defaultProbeInterval = 5 * time.Second
+)
+
+// Options configures a [Fleet].
+//
+// OnStatus, OnMembers and OnStray are called one at a time, and may call the Fleet.
+// They should only add to a queue, since later news waits for them.
+type Options struct {
+	// Dispatch says how copies are written. Its Concurrency bounds the requests to each
+	// member, and the calls of Save. A Tracker is optional: without one, the state also
+	// keeps how Jobs with a TTL ended. A version.Buffer is flushed only for those Jobs.
+	//
+	// Each bundle's copies are a set, named after its key. With LeaveSets they are in
+	// none. Then nothing shows whose a copy is, so only a bundle's present Resources are
+	// ever removed: nothing is pruned, and a deletion needs them.
+	Dispatch propagate.Options
+
+	// Save stores a bundle's state, and your finalizer with it. No copy is written
+	// before Save has succeeded for a state that lists it. A failure is in the status,
+	// and is retried. Save is never called concurrently for one key, nor once the bundle
+	// is put as Deleting. If it is nil, the state ends with the process.
+	Save func(ctx context.Context, key, state string) error
+	// OnStatus is called when a bundle's status may have changed.
+	OnStatus func(key string)
+	// OnMembers is called when a member has joined or left, or changed its state.
+	OnMembers func()
+	// OnStray is called when a member may have a copy that no bundle has. See [Fleet.Strays].
+	OnStray func(federate.Ref)
+	// Observe is called after each step, for metrics. It is called concurrently.
+	Observe func(Step)
+
+	// MaxRemovals is the most copies that may leave one cluster within RemovalWindow
+	// although no author asked for it, as when the cluster is relabelled. Past it, they
+	// are held until [Fleet.ConfirmRemovals]. Nil means 50.
+	MaxRemovals *int
+	// RemovalWindow defaults to ten minutes.
+	RemovalWindow time.Duration
+	// Synced reports whether every bundle that exists has been put. Removals are counted,
+	// and Namespaces and CRDs deleted, only then. Without it, the Fleet takes three
+	// seconds without a new key to mean that.
+	Synced func() bool
+
+	// ProbeInterval is the time between probes of a member. It defaults to 5 seconds.
+	ProbeInterval time.Duration
+	// HubID is the UID of your own cluster's kube-system Namespace. If that cluster is
+	// also a member, its Namespaces are released and never deleted, since they may hold
+	// your custom resources.
+	HubID types.UID
+}
+
+// Step is one piece of a bundle's work in one member.
+type Step struct {
+	Key, Cluster string
+	Results      []propagate.Result
+	// Duration is how long the step took, and Age how long ago the revision was put.
+	Duration, Age time.Duration
+	// Repair is set if every copy in the step had been current at this revision before.
+	Repair bool
+}

@@ -1,0 +1,145 @@
+package fleet
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+const (
+	// recheckInterval is for results whose cause sends no event: an object without our
+	// label, or a refusal that a new CRD or a freed port may end.
+	recheckInterval = time.Minute
+
+	// freeRepairs are made at once. More suggest a fight with another controller.
+	freeRepairs      = 3
+	firstRepairDelay = time.Second
+	lastRepairDelay  = 5 * time.Minute
+	// calmPeriod without drift, beyond any delay, ends a fight.
+	calmPeriod = time.Minute
+)
+
+// nextTry says when a task gets another step although no event has come.
+type nextTry struct {
+	// retryAt is zero for never.
+	retryAt  time.Time
+	attempts int
+	// unlessCached drops the retry once the cache has the copy, since events then come.
+	unlessCached bool
+}
+
+// fight counts the recent repairs of one copy. A new revision starts a new task, and so never waits.
+type fight struct {
+	repairs    int
+	repairedAt time.Time
+}
+
+func doubled(first, last time.Duration, times int) time.Duration {
+	const maxDoublings = 16
+	return min(first<<min(times, maxDoublings), last)
+}
+
+func (f *fight) nextRepair() time.Time {
+	if f.repairs < freeRepairs {
+		return f.repairedAt
+	}
+	return f.repairedAt.Add(doubled(firstRepairDelay, lastRepairDelay, f.repairs-freeRepairs))
+}
+
+func (f *fight) countRepair(now time.Time) {
+	if now.Sub(f.nextRepair()) > calmPeriod {
+		f.repairs = 0
+	}
+	f.repairs, f.repairedAt = f.repairs+1, now
+}
+
+// isDue reports whether a task needs a step in a session.
+func (t *task) isDue(s *session, now time.Time) bool {
+	if t.seenBy != s {
+		return !t.hasGone()
+	}
+	// Each write of ours comes back as an event, with nothing new in it.
+	cached, isCached := member.CachedRevision(s.cache, t.Address)
+	if isCached && cached == t.revision {
+		t.hasChanged = false
+		if t.unlessCached {
+			t.nextTry = nextTry{}
+		}
+	}
+	return t.hasChanged || !t.retryAt.IsZero() && !t.retryAt.After(now)
+}
+
+// nextRetry returns when to take another step after one that gave a result.
+func (t *task) nextRetry(result *engine.Result, isRecorded bool, now time.Time) nextTry {
+	switch reason := result.Reason; {
+	case reason == outcome.Suspended && !t.target.Suspended && t.purpose == place:
+		return nextTry{retryAt: t.nextRepair()}
+	case reason.RetryAfter() > 0, !isRecorded, result.Awaited && decide.IsCurrent(result.Outcome) && result.Object != nil && t.blocks != "":
+		// The last case covers a verdict that rests on another object, such as the Namespace.
+		delay := doubled(firstRetry, lastRetry, t.attempts)
+		if reason == outcome.Throttled {
+			seconds, _ := apierrors.SuggestsClientDelay(result.Fault.Err)
+			delay = max(delay, reason.RetryAfter(), time.Duration(seconds)*time.Second)
+		}
+		return nextTry{retryAt: now.Add(delay), attempts: t.attempts + 1}
+	case reason == outcome.Invalid || reason == outcome.UnknownField || reason == outcome.RenderFailed:
+		return nextTry{retryAt: now.Add(recheckInterval)}
+	case t.purpose == place && result.Object != nil:
+		return nextTry{retryAt: now.Add(recheckInterval), unlessCached: true}
+	}
+	return nextTry{}
+}
+
+// scheduleRetry queues the assignment for its earliest retry.
+func (a *assignment) scheduleRetry(now time.Time) {
+	var earliest time.Time
+	for _, t := range a.ordered {
+		if t.retryAt.After(now) && (earliest.IsZero() || t.retryAt.Before(earliest)) {
+			earliest = t.retryAt
+		}
+	}
+	if !earliest.IsZero() {
+		a.enqueue(earliest.Sub(now))
+	}
+}
+
+// wake gives another step, at once, to the tasks that wait for a reason.
+func (a *assignment) wake(reasons ...propagate.Reason) {
+	now := time.Now()
+	for _, t := range a.ordered {
+		for _, reason := range reasons {
+			if t.result.Reason == reason {
+				t.retryAt = now
+				a.enqueue(0)
+			}
+		}
+	}
+}
+
+// awaitNamespace has the assignment woken when any bundle writes a Namespace to its member.
+func (a *assignment) awaitNamespace(name string) {
+	if a.cluster.awaitingNamespace[name] == nil {
+		a.cluster.awaitingNamespace[name] = sets.New[*assignment]()
+	}
+	a.cluster.awaitingNamespace[name].Insert(a)
+}
+
+func (a *assignment) stopAwaitingNamespace(name string) {
+	if a.cluster.awaitingNamespace[name].Delete(a).Len() == 0 {
+		delete(a.cluster.awaitingNamespace, name)
+	}
+}
+
+func (c *cluster) namespaceWritten(name string) {
+	for a := range c.awaitingNamespace[name] {
+		a.wake(propagate.ReasonMissingDependency, propagate.ReasonWaveWaiting)
+	}
+	delete(c.awaitingNamespace, name)
+}

@@ -1,0 +1,75 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+// Watch has every member's cache watch these types, in place of those of the last
+// call. Without it, a cache watches only the types that bundles have in that member.
+// Use it to find copies where no state lists them.
+func (f *Fleet) Watch(types []federate.Type) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	before := f.watched
+	f.watched = make(map[schema.GroupVersionResource]federate.Type, len(types))
+	for _, typ := range types {
+		f.watched[typ.GroupVersionResource()] = typ
+	}
+	for _, c := range f.clusters {
+		for resource := range before {
+			f.forgetIfUnused(c, resource)
+		}
+		for resource := range f.watched {
+			if c.session != nil {
+				c.session.cache.Watch(resource)
+			}
+		}
+	}
+}
+
+// Strays returns the sorted names of the ready members whose caches have a copy of ours,
+// if no bundle has that object. Such a copy is never deleted: its bundle may be another
+// process's, or be missing only because a hub was restored from an old backup.
+func (f *Fleet) Strays(ctx context.Context, ref federate.Ref) []string {
+	var names []string
+	for name, seen := range f.cachedCopies(ref) {
+		live, _ := seen.session.cache.Get(ctx, seen.Resource, ref.Namespace, ref.Name)
+		// Children, such as a Deployment's ReplicaSets, can inherit the labels.
+		if live != nil && len(live.GetOwnerReferences()) == 0 && f.base.Remove(&decide.Removal{Ref: ref, Cause: decide.Deletion, Live: live}).Removes() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+type cachedCopy struct {
+	member.Address
+	session *session
+}
+
+// cachedCopies returns, by member, where the caches have an object that no bundle claims.
+func (f *Fleet) cachedCopies(ref federate.Ref) map[string]cachedCopy {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.claims[ref]) > 0 {
+		return nil
+	}
+	copies := map[string]cachedCopy{}
+	for name, c := range f.clusters {
+		for _, typ := range f.typesIn(c) {
+			at := member.Address{Ref: ref, Resource: typ.GroupVersionResource()}
+			if typ.GroupKind() == ref.GroupKind() && c.session != nil && c.session.has(at) {
+				copies[name] = cachedCopy{at, c.session}
+			}
+		}
+	}
+	return copies
+}

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+)
+
+// assignment is one bundle's tasks in one member.
+type assignment struct {
+	bundle  *bundle
+	cluster *cluster
+	// labels are those that the member had when the tasks were planned.
+	labels map[string]string
+	tasks  map[federate.Ref]*task
+	// ordered has the same tasks, in the order of their goals.
+	ordered []*task
+	// warnings are the latest step's, and surroundings is what it read to judge health.
+	warnings     []string
+	surroundings *engine.Lookups
+}
+
+// task is one goal, and how far it has got.
+type task struct {
+	goal
+	progress
+}
+
+// progress is zero until a task has had a step.
+type progress struct {
+	// seenBy is the session of the latest step.
+	seenBy *session
+	result propagate.Result
+	// revision is that of the copy in result.
+	revision member.Revision
+	health   health.Result
+	replicas health.Summary
+	// blocks says why a later wave has to wait for this copy, or nothing.
+	blocks string
+	// wasDone stays set once the task has been done, so that any later write is a repair.
+	wasDone bool
+
+	// hasChanged is set by an event of the cache.
+	hasChanged bool
+	nextTry
+	fight
+}
+
+func (t *task) isDone() bool { return t.seenBy != nil && t.result.Done() }
+
+func (t *task) hasGone() bool { return t.purpose == remove && t.isDone() }
+
+func (t *task) isFound() bool {
+	return t.purpose == inspect && t.result.Action == propagate.Skipped && !t.result.Done()
+}
+
+// assign gives a member a bundle's goals, and reports whether any is new or has gone.
+func (f *Fleet) assign(b *bundle, planned federate.Cluster, goals []goal) (isNews bool) {
+	c := f.clusters[planned.Name]
+	a := b.assignments[c.Name]
+	if a == nil {
+		a = &assignment{bundle: b, cluster: c}
+		b.assignments[c.Name], c.assignments[b.key] = a, a
+	}
+	before, hasSameLabels := a.tasks, maps.Equal(a.labels, planned.Labels)
+	a.labels, a.tasks, a.ordered = planned.Labels, make(map[federate.Ref]*task, len(goals)), make([]*task, len(goals))
+	isNews = len(before) != len(goals)
+	for i, g := range goals {
+		t := before[g.Ref]
+		// A Transform may depend on any label.
+		if t == nil || t.goal != g || !hasSameLabels {
+			t, isNews = &task{goal: g}, true
+		}
+		a.tasks[g.Ref], a.ordered[i] = t, t
+		f.useType(c, g.Address, 1)
+	}
+	for _, t := range before {
+		f.useType(c, t.Address, -1)
+	}
+	a.enqueue(0)
+	if c.session != nil && a.hasUnlisted() {
+		// The member has become ready since the plan was drafted.
+		f.requestPlan(b)
+	}
+	return isNews
+}
+
+func (f *Fleet) dropAssignment(a *assignment) {
+	delete(a.bundle.assignments, a.cluster.Name)
+	delete(a.cluster.assignments, a.bundle.key)
+	for _, t := range a.tasks {
+		f.useType(a.cluster, t.Address, -1)
+		a.stopAwaitingNamespace(t.Namespace)
+	}
+	a.tasks, a.ordered = nil, nil
+}
+
+func (a *assignment) enqueue(after time.Duration) {
+	if a.cluster.session != nil {
+		a.cluster.session.queue.AddAfter(a.bundle.key, after)
+	}
+}
+
+func (a *assignment) hasUnlisted() bool {
+	return slices.ContainsFunc(a.ordered, func(t *task) bool { return t.purpose == place && !t.isListed })
+}
