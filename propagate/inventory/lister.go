@@ -1,0 +1,73 @@
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/client-go/dynamic"
+
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+)
+
+// lister turns entries into members, and keeps the client of each while its access is the same.
+type lister struct {
+	opts Options
+	// last is nil before the first list.
+	last    []fleet.Member
+	clients map[string]connected
+}
+
+type connected struct {
+	access access
+	client dynamic.Interface
+}
+
+// next returns the members, and whether they differ from the last ones.
+func (l *lister) next(entries []entry) (members []fleet.Member, isNews bool) {
+	members, clients := []fleet.Member{}, map[string]connected{}
+	isNews = l.last == nil
+	for _, e := range entries {
+		if _, isTaken := clients[e.name]; isTaken {
+			l.opts.Logger.Info("Ignoring a cluster whose name an older one has", "cluster", e.name)
+			continue
+		}
+		member := fleet.Member{Name: e.name, Labels: e.labels, Client: l.clients[e.name].client, Err: e.err}
+		switch {
+		case e.err != nil:
+			member.Client = nil
+		case member.Client == nil || !reflect.DeepEqual(e.access, l.clients[e.name].access):
+			member.Client, member.Err = l.connect(e)
+			isNews = isNews || member.Err == nil
+		}
+		members, clients[e.name] = append(members, member), connected{e.access, member.Client}
+	}
+	isNews = isNews || !slices.EqualFunc(members, l.last, func(a, b fleet.Member) bool {
+		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
+	})
+	l.last, l.clients = slices.Clone(members), clients
+	return members, isNews
+}
+
+func (l *lister) connect(e entry) (dynamic.Interface, error) {
+	config, err := e.access.config(l.opts)
+	if err != nil {
+		return nil, err
+	}
+	// The Fleet bounds the requests in flight, and servers have their own fairness.
+	config.QPS = -1
+	// client-go would log warnings, which may quote a Secret's values.
+	config.WarningHandlerWithContext = propagate.WarningHandler{}
+	var client dynamic.Interface
+	if l.opts.Connect != nil {
+		client, err = l.opts.Connect(e.name, config)
+	} else {
+		client, err = dynamic.NewForConfig(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
