@@ -10,9 +10,11 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,17 +29,20 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/config"
 	"github.com/fedsync/fedsync/examples/controller/internal/engine"
-	"github.com/fedsync/fedsync/examples/controller/internal/guard"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/members"
 	"github.com/fedsync/fedsync/examples/controller/internal/preview"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+	"github.com/fedsync/fedsync/propagate/inventory"
 )
 
 const (
 	name = "fedsync-controller"
 	// gcPercent trades a little CPU for memory: the controller mostly waits for
 	// servers, and its heap is mostly caches.
-	gcPercent = 75
+	gcPercent  = 75
+	hubTimeout = 5 * time.Second
 )
 
 func main() {
@@ -71,44 +76,48 @@ func run(ctx context.Context, cfg config.Config) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
-	hubID, err := members.Identify(ctx, client)
+	reading, cancel := context.WithTimeout(ctx, hubTimeout)
+	defer cancel()
+	system, err := client.Resource(hub.Namespaces).Get(reading, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reaching the hub: %w", err)
 	}
-	var source members.Source = members.NewKubeFedClusters(client, cfg.Namespace, cfg.DryRun)
+	unlimited := rest.CopyConfig(hubConfig)
+	unlimited.QPS = -1
+	hubDiscovery, err := discovery.NewDiscoveryClientForConfig(unlimited)
+	if err != nil {
+		return fmt.Errorf("connecting to the hub: %w", err)
+	}
+	cfg.Members.Logger = logger
+	opts := engine.Options{
+		Hub: hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Discovery: hubDiscovery.RESTClient()},
+		Fleet: fleet.Options{
+			Dispatch: propagate.Options{
+				Owner: cfg.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: cfg.ServerSide,
+				Concurrency: cfg.Workers, RequestTimeout: cfg.RequestTimeout, Logger: logger,
+			},
+			MaxRemovals: &cfg.MaxRemovals, ProbeInterval: cfg.ProbeInterval, HubID: system.GetUID(),
+		},
+		Members:         members.OnHub(client, cfg.Members),
+		KubeFedClusters: len(cfg.Clusters) == 0 && cfg.Members.Source == inventory.KubeFed,
+		Confirmation:    cfg.ForShard(annotation.ConfirmRemovals),
+	}
 	if len(cfg.Clusters) > 0 {
-		source, err = members.NewContexts(rules, cfg.Clusters)
+		opts.Members, err = members.Contexts(rules, cfg.Clusters)
 		if err != nil {
 			return err
 		}
 	}
-	hubDiscovery, err := discovery.NewDiscoveryClientForConfig(withoutRateLimit(hubConfig))
-	if err != nil {
-		return fmt.Errorf("connecting to the hub: %w", err)
-	}
-	hubOptions := hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Discovery: hubDiscovery.RESTClient()}
 	if cfg.DryRun {
-		return preview.Run(ctx, client, preview.Options{
-			Hub: hubOptions, Owner: cfg.Owner, ServerSide: cfg.ServerSide, Members: source, MaxRemovals: cfg.MaxRemovals, Workers: cfg.Workers, RequestTimeout: cfg.RequestTimeout,
-		}, os.Stdout)
+		return preview.Run(ctx, client, preview.Options{Hub: opts.Hub, Fleet: opts.Fleet, Members: opts.Members}, os.Stdout)
 	}
 
 	mgr, err := newManager(ctx, hubConfig, cfg)
 	if err != nil {
 		return err
 	}
-	propagator, err := engine.New(client, engine.Options{
-		Hub:            hubOptions,
-		Owner:          cfg.Owner,
-		ServerSide:     cfg.ServerSide,
-		HubID:          hubID,
-		Guard:          guard.Options{Limit: cfg.MaxRemovals, Annotation: cfg.ForShard(annotation.ConfirmRemovals), Namespace: cfg.Namespace},
-		Members:        source,
-		Events:         mgr.GetEventRecorder(name),
-		Workers:        cfg.Workers,
-		RequestTimeout: cfg.RequestTimeout,
-		ProbeInterval:  cfg.ProbeInterval,
-	})
+	opts.Events = mgr.GetEventRecorder(name)
+	propagator, err := engine.New(client, opts)
 	if err != nil {
 		return err
 	}
@@ -116,12 +125,6 @@ func run(ctx context.Context, cfg config.Config) error {
 		return err
 	}
 	return mgr.Start(ctx)
-}
-
-func withoutRateLimit(config *rest.Config) *rest.Config {
-	config = rest.CopyConfig(config)
-	config.QPS = -1
-	return config
 }
 
 func newManager(ctx context.Context, hubConfig *rest.Config, cfg config.Config) (manager.Manager, error) {

@@ -5,19 +5,19 @@ package annotation
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
 // On a federated object.
 const (
 	// Finalizer is KubeFed's, so that either controller can finish the other's deletions.
 	Finalizer = "kubefed.io/sync-controller"
-	// Clusters holds a [Holding].
+	// Clusters holds the fleet's state of the object, which lists where its copies may be.
 	Clusters = "fedsync.io/clusters"
 	// Abandon lists the clusters that deletion does not wait for.
 	Abandon = "fedsync.io/abandon-clusters"
@@ -36,34 +36,75 @@ const (
 // could otherwise remove one another's copies.
 const ConfirmRemovals = "fedsync.io/confirm-removals"
 
-// Lists reports whether a comma-separated value has a cluster. The whole value
-// counts too, since the name of a kubeconfig context may hold a comma.
-func Lists(value, cluster string) bool {
-	return value == cluster || slices.ContainsFunc(strings.Split(value, ","), func(name string) bool {
-		return strings.TrimSpace(name) == cluster
-	})
+// Names returns the clusters in a comma-separated value. The whole value counts
+// too, since the name of a kubeconfig context may hold a comma.
+func Names(value string) []string {
+	names := []string{value}
+	for name := range strings.SplitSeq(value, ",") {
+		names = append(names, strings.TrimSpace(name))
+	}
+	return names
 }
 
-// DeleteOptions returns how an object with these annotations wants its copies deleted.
-func DeleteOptions(annotations map[string]string) (propagate.DeleteOptions, error) {
-	if annotations[Orphan] == "true" {
-		return propagate.DeleteOptions{Release: true}, nil
+type listing struct {
+	Clusters []string `json:"clusters"`
+}
+
+// Listing returns a state that says only which clusters may hold a copy.
+func Listing(clusters []string) string {
+	value, _ := json.Marshal(listing{append([]string{}, clusters...)}) // Strings always encode.
+	return string(value)
+}
+
+// ClustersOf returns the clusters that may hold a copy, and whether that list was
+// stored. If not, as on an object of KubeFed's, they are those in its status.
+func ClustersOf(obj *unstructured.Unstructured) (clusters []string, stored bool) {
+	var state listing
+	if json.Unmarshal([]byte(obj.GetAnnotations()[Clusters]), &state) == nil && state.Clusters != nil {
+		return state.Clusters, true
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "clusters")
+	entries, _ := field.([]any)
+	for _, entry := range entries {
+		fields, _ := entry.(map[string]any)
+		if name, ok := fields["name"].(string); ok {
+			clusters = append(clusters, name)
+		}
+	}
+	return clusters, false
+}
+
+// StateOf returns an object's stored state, or else one that lists the clusters in its status.
+func StateOf(obj *unstructured.Unstructured) string {
+	clusters, stored := ClustersOf(obj)
+	if stored {
+		return obj.GetAnnotations()[Clusters]
+	}
+	return Listing(clusters)
+}
+
+// Deletion returns how an object with these annotations wants its copies deleted.
+func Deletion(annotations map[string]string) (fleet.Deletion, error) {
+	deletion := fleet.Deletion{Release: annotations[Orphan] == "true", Abandon: Names(annotations[Abandon]), Contents: fleet.AwaitEmpty}
+	if annotations[ConfirmDeletion] == "true" {
+		deletion.Contents = fleet.DeleteAll
 	}
 	value, ok := annotations[DeleteOption]
-	if !ok {
-		return propagate.DeleteOptions{}, nil
+	if !ok || deletion.Release {
+		return deletion, nil
 	}
-	// Preconditions and dry-run are left out: the dispatcher sets its own.
+	// Preconditions and dry-run are left out: the fleet sets its own.
 	var asked struct {
 		GracePeriodSeconds *int64                      `json:"gracePeriodSeconds"`
 		PropagationPolicy  *metav1.DeletionPropagation `json:"propagationPolicy"`
 		OrphanDependents   bool                        `json:"orphanDependents"`
 	}
 	if err := json.Unmarshal([]byte(value), &asked); err != nil {
-		return propagate.DeleteOptions{}, fmt.Errorf("annotation %s: %w", DeleteOption, err)
+		return deletion, fmt.Errorf("annotation %s: %w", DeleteOption, err)
 	}
 	if asked.OrphanDependents && asked.PropagationPolicy == nil {
 		asked.PropagationPolicy = new(metav1.DeletePropagationOrphan)
 	}
-	return propagate.DeleteOptions{PropagationPolicy: asked.PropagationPolicy, GracePeriodSeconds: asked.GracePeriodSeconds}, nil
+	deletion.PropagationPolicy, deletion.GracePeriodSeconds = asked.PropagationPolicy, asked.GracePeriodSeconds
+	return deletion, nil
 }

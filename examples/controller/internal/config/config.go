@@ -2,12 +2,11 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -15,14 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/inventory"
 )
 
 // Config is what the flags say.
 type Config struct {
 	Kubeconfig, Context, Namespace string
 	Owner                          string
-	// Clusters are kubeconfig contexts. With none, members are KubeFedCluster objects.
+	// Clusters are kubeconfig contexts. With none, Members says where to find them on the hub.
 	Clusters []federate.Cluster
+	Members  inventory.Options
 	Shard    labels.Selector
 
 	MaxRemovals, Workers          int
@@ -44,11 +45,16 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	flags.SortFlags = false
 	flags.StringVar(&c.Kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount)")
 	flags.StringVar(&c.Context, "context", "", "the hub's context (default: the current one)")
-	clusters := flags.StringArray("cluster", nil, "a member, as `NAME[:key=value,...]`: a context and its labels; repeatable (default: the KubeFedCluster objects)")
+	clusters := flags.StringArray("cluster", nil, "a member, as `NAME[:key=value,...]`: a context and its labels; repeatable (default: see --members)")
+	source := flags.String("members", string(inventory.KubeFed), "where the hub lists the members: kubefed, secrets, clusterapi, clusterprofile or argocd")
+	flags.StringVar(&c.Members.Namespace, "members-namespace", "", "their namespace (default: --namespace; argocd for argocd; all for clusterapi and clusterprofile)")
+	flags.BoolVar(&c.Members.AllowExec, "members-allow-exec", false, "let credentials from the hub run programs")
+	flags.BoolVar(&c.Members.AllowFiles, "members-allow-files", false, "let credentials from the hub read files")
+	flags.StringVar(&c.Members.ProviderFile, "clusterprofile-provider-file", "", "the JSON `file` of credential plugins for ClusterProfiles")
 	flags.StringVar(&c.Namespace, "namespace", "kube-federation-system", "the namespace of FederatedTypeConfigs, KubeFedClusters and the Lease")
 	flags.StringVar(&c.Owner, "owner", "fedsync", "marks copies as this controller's; others' objects are left alone")
 	shard := flags.String("shard", "", "a label `selector` for the federated objects to handle (default: all)")
-	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that a cluster or namespace change removes unconfirmed")
+	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that cluster or namespace changes remove unconfirmed from a cluster in ten minutes")
 	flags.BoolVar(&c.ServerSide, "server-side", false, "use server-side apply: own the template's fields, not the whole object")
 	flags.BoolVar(&c.DryRun, "dry-run", false, "print what would change, write nothing, and exit")
 	flags.IntVar(&c.Workers, "workers", 8, "concurrent requests to each member, and of each kind to the hub")
@@ -62,7 +68,18 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	if err := flags.Parse(args); err != nil {
 		return c, err
 	}
+	c.Members.Source = inventory.Source(*source)
+	namespace, isSource := map[inventory.Source]string{
+		inventory.KubeFed: c.Namespace, inventory.Secrets: c.Namespace, inventory.ArgoCD: "argocd", inventory.ClusterAPI: "", inventory.ClusterProfile: "",
+	}[c.Members.Source]
+	c.Members.Namespace = cmp.Or(c.Members.Namespace, namespace)
 	switch {
+	case !isSource:
+		return c, fmt.Errorf("--members %q must be kubefed, secrets, clusterapi, clusterprofile or argocd", *source)
+	case flags.Changed("members") && len(*clusters) > 0:
+		return c, errors.New("give either --members or --cluster")
+	case (c.Members.Source == inventory.ClusterProfile) != (c.Members.ProviderFile != ""):
+		return c, errors.New("--members clusterprofile and --clusterprofile-provider-file need each other")
 	case flags.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
@@ -81,31 +98,8 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	if err != nil {
 		return c, fmt.Errorf("--shard: %w", err)
 	}
-	c.Clusters, err = parseClusters(*clusters)
+	c.Clusters, err = federate.ParseClusters(*clusters)
 	return c, err
-}
-
-func parseClusters(specs []string) ([]federate.Cluster, error) {
-	var clusters []federate.Cluster
-	for _, spec := range specs {
-		cluster := federate.Cluster{Name: spec}
-		// A context's name may hold colons, as an ARN does.
-		if i := strings.LastIndex(spec, ":"); i >= 0 && strings.Contains(spec[i:], "=") {
-			set, err := labels.ConvertSelectorToLabelsMap(spec[i+1:])
-			if err != nil {
-				return nil, fmt.Errorf("--cluster %q: %w", spec, err)
-			}
-			cluster = federate.Cluster{Name: spec[:i], Labels: set}
-		}
-		if cluster.Name == "" {
-			return nil, fmt.Errorf("--cluster %q has no name", spec)
-		}
-		if slices.ContainsFunc(clusters, func(c federate.Cluster) bool { return c.Name == cluster.Name }) {
-			return nil, fmt.Errorf("--cluster %q is given twice", cluster.Name)
-		}
-		clusters = append(clusters, cluster)
-	}
-	return clusters, nil
 }
 
 // ForShard makes a name the shard's own, so that shards share no Lease and no confirmation.

@@ -42,10 +42,20 @@ func TestBadFlags(t *testing.T) {
 		"--workers":        {"--workers=0"},
 		"--namespace":      {"--namespace=a/b"},
 		"--lease-duration": {"--lease-duration=1ms"},
+		"must be kubefed":  {"--members=ocm"},
+		"either":           {"--members=secrets", "--cluster=a"},
+		"need each other":  {"--members=clusterprofile"},
 		"unexpected":       {"cluster1"},
 	} {
 		_, err := config.Parse(args, io.Discard)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestEachSourceOfMembersHasItsNamespace(t *testing.T) {
+	for source, want := range map[string]string{"kubefed": "system", "secrets": "system", "argocd": "argocd", "clusterapi": ""} {
+		assert.Equal(t, want, parse(t, "--namespace=system", "--members="+source).Members.Namespace)
+		assert.Equal(t, "other", parse(t, "--members-namespace=other", "--members="+source).Members.Namespace)
 	}
 }
 

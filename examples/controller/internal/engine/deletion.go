@@ -2,91 +2,91 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
-
-	"github.com/go-logr/logr"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
-	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/version"
 )
 
-// releaseIfCRDIsDeleted keeps the copies of an object that goes only because its CRD does.
-func (e *Engine) releaseIfCRDIsDeleted(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
-	if !in.Deleting() || !in.Claimed() || current.deletion.Release {
-		return nil
-	}
-	withCRD, err := e.store.GoesWithItsCRD(ctx, in)
-	if err != nil {
-		unsure := *current
-		unsure.unsure = true
-		e.publish(obj, &plan{loaded: &unsure, problem: status.Problem{Reason: status.DeletionHeld, Message: err.Error()}})
-		return err
-	}
-	if withCRD {
-		logr.FromContextOrDiscard(ctx).Info("Releasing the copies of an object whose CRD is being deleted", "object", obj.key.String())
-		current.deletion, current.fault = propagate.DeleteOptions{Release: true}, status.Problem{}
-	}
-	return nil
-}
+const namespaceAdvice = "or annotate this FederatedNamespace with " + annotation.ConfirmDeletion + "=true to go ahead or " +
+	annotation.Orphan + "=true to keep everything"
 
 // planDeletion clears the clusters that may hold a copy, and then lets the object go.
-func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
-	if !in.Claimed() {
-		e.forget(obj.key)
+func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs) error {
+	if !e.hasMembers.Load() {
+		return queue.ErrAgain
+	}
+	current, hold := obj.latest(), error(nil)
+	if current.revision != in.Revision() || !current.bundle.Deleting {
+		current, hold = e.loadDeletion(ctx, in)
+		if _, stored := annotation.ClustersOf(in.Object); !stored {
+			// The fleet reads a state only at a key's first Put.
+			e.fleet.Forget(current.bundle.Key)
+		}
+	}
+	e.put(obj, current.stoppedBy(status.DeletionHeld, hold))
+	if hold != nil {
+		// What holds it may be another shard's, whose going sends no event.
+		return queue.ErrAgain
+	}
+	if deletion, _ := e.fleet.Status(current.bundle.Key); !deletion.Done && current.bundle.Resources != nil {
 		return nil
 	}
-	holding, stored := annotation.HoldingOf(in.Object)
-	annotations := in.Object.GetAnnotations()
-	_, gone := obj.findings(current)
-	tasks, remaining := map[string]task{}, 0
-	for name := range current.fleet.lanes {
-		// KubeFed did not list a cluster before it wrote there.
-		mayHold := current.resource != nil && (!stored || holding.Has(name))
-		if mayHold && !annotation.Lists(annotations[annotation.Abandon], name) {
-			tasks[name] = destroy
-			if !gone.Has(name) {
-				remaining++
-			}
-		}
-	}
-	if remaining == 0 {
-		return e.finalize(ctx, in, current)
-	}
-	if current.fault.Reason != "" {
-		e.publish(obj, &plan{loaded: current, problem: current.fault})
-		return nil
-	}
-	if obj.key.Target == hub.NamespaceKind && !current.deletion.Release && !current.confirmed {
-		occupied, err := e.store.HasContents(ctx, obj.key.Namespace)
-		if err != nil {
-			return fmt.Errorf("looking for the namespace's contents: %w", err)
-		}
-		if occupied {
-			e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.DeletionHeld, Message: "deleting the namespace's copies would delete the copies in them; delete those federated objects first, " + namespaceAdvice}})
-			// The contents may be another shard's, whose going sends no event.
-			return queue.ErrAgain
-		}
-	}
-	e.publish(obj, &plan{loaded: current, tasks: tasks})
-	return nil
+	return e.finalize(ctx, in, current)
 }
 
-func (e *Engine) finalize(ctx context.Context, in *hub.Inputs, current *loaded) error {
-	if current.resource != nil {
-		if err := e.dropRecord(ctx, version.Key(current.resource.Ref())); err != nil {
-			return err
-		}
+// loadDeletion also returns why the deletion is held, if it is.
+func (e *Engine) loadDeletion(ctx context.Context, in *hub.Inputs) (_ loaded, hold error) {
+	l := load(in)
+	var names []string
+	for _, member := range e.fleet.Members() {
+		names = append(names, member.Name)
+	}
+	l.bundle.Deleting, l.bundle.State = true, in.State()
+	clusters, stored := annotation.ClustersOf(in.Object)
+	if !stored {
+		// KubeFed did not list a cluster before it wrote there.
+		clusters, l.bundle.State = names, annotation.Listing(names)
+	}
+	deletion := &l.bundle.Deletion
+	*deletion, hold = annotation.Deletion(in.Object.GetAnnotations())
+	if l.bundle.Resources == nil || deletion.Release || len(clusters) == 0 {
+		return l, nil
+	}
+	withCRD, err := e.store.GoesWithItsCRD(ctx, in)
+	if withCRD {
+		e.log.Info("Releasing the copies of an object whose CRD is being deleted", "object", l.bundle.Key)
+		deletion.Release = true
+		return l, nil
+	}
+	if err != nil || hold != nil || in.Key().Target != hub.NamespaceKind || deletion.Contents == fleet.DeleteAll {
+		return l, errors.Join(err, hold)
+	}
+	occupied, err := e.store.HasContents(ctx, in.Key().Namespace)
+	switch {
+	case err != nil:
+		return l, fmt.Errorf("looking for the namespace's contents: %w", err)
+	case occupied:
+		return l, errors.New("deleting the namespace's copies would delete the copies in them; delete those federated objects first, " + namespaceAdvice)
+	}
+	return l, nil
+}
+
+func (e *Engine) finalize(ctx context.Context, in *hub.Inputs, current loaded) error {
+	// A record must not keep the object from going. What is left of it is garbage-collected.
+	if err := e.records.FlushKey(ctx, version.Key(current.ref)); err != nil {
+		e.log.Error(err, "Could not write a version record")
 	}
 	if err := e.store.Finalize(ctx, in); err != nil {
 		return fmt.Errorf("removing the finalizer: %w", err)
 	}
-	e.forget(in.Key())
-	if gate := (hub.Key{Target: hub.NamespaceKind, Namespace: in.Object.GetNamespace(), Name: in.Object.GetNamespace()}); e.objects.get(gate) != nil {
-		// It may be waiting for its contents to go.
+	// The FederatedNamespace may be waiting for its contents to go.
+	if gate := (hub.Key{Target: hub.NamespaceKind, Namespace: in.Key().Namespace, Name: in.Key().Namespace}); gate != in.Key() {
 		e.plans.Add(gate)
 	}
 	return nil

@@ -1,11 +1,5 @@
-// Package engine keeps the members in step with the hub. Work flows through three stages:
-//
-//   - Planning loads a federated object once per change, stores on it where its
-//     copies may be, and gives each cluster a task.
-//   - Each member has a lane, whose own queue and workers carry the tasks out.
-//   - Reporting writes status and records once the lanes have answered.
-//
-// Nothing in memory is needed after a restart.
+// Package engine connects the hub to a fleet.Fleet. Planning puts each federated object
+// as a bundle, and reporting writes its status and record once the members have answered.
 package engine
 
 import (
@@ -15,15 +9,17 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/types"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/events"
 
-	"github.com/fedsync/fedsync/examples/controller/internal/guard"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/members"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+	"github.com/fedsync/fedsync/propagate/inventory"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -33,39 +29,35 @@ const recordCacheLifetime = 30 * time.Minute
 // Options configures an [Engine].
 type Options struct {
 	Hub hub.Options
-	// Owner marks the copies.
-	Owner      string
-	ServerSide bool
-	// HubID tells the hub among the members.
-	HubID   types.UID
-	Guard   guard.Options
+	// Fleet is all but the tracker and the callbacks.
+	Fleet   fleet.Options
 	Members members.Source
-	Events  events.EventRecorder
-	// Workers is the number for each member, and for each kind of write to the hub.
-	Workers        int
-	RequestTimeout time.Duration
-	ProbeInterval  time.Duration
+	// KubeFedClusters is set if the members are those, and so have a status to write.
+	KubeFedClusters bool
+	// Confirmation is the key of the annotation on the system namespace that confirms removals.
+	Confirmation string
+	Events       events.EventRecorder
 }
 
 // Engine is a manager.Runnable, and a prometheus.Collector.
 type Engine struct {
-	opts     Options
-	store    *hub.Store
-	registry *members.Registry
-	guard    *guard.Guard
-	records  *version.Buffer
-	metrics  metrics
-	pacer    pacer
+	opts    Options
+	client  dynamic.Interface
+	log     logr.Logger
+	store   *hub.Store
+	fleet   *fleet.Fleet
+	records *version.Buffer
+	metrics metrics
+	// lastWrite is when a write was last made that users wait for. Reports yield to those.
+	lastWrite atomic.Pointer[time.Time]
+	// objects has an *object for each bundle's key, and orphans the clusters for each federate.Ref.
+	objects, orphans sync.Map
+	// hasMembers is set once the members are known.
+	hasMembers atomic.Bool
 
-	// fleet is nil until the members are known.
-	fleet   atomic.Pointer[fleet]
-	objects objects
-	orphans orphans
-
-	plans, reports       queue.Queue[hub.Key]
-	strays               queue.Queue[federate.Ref]
-	fleetChanged, review queue.Trigger
-	running              sync.WaitGroup
+	plans, reports            queue.Queue[hub.Key]
+	strays                    queue.Queue[federate.Ref]
+	membersChanged, confirmed queue.Trigger
 }
 
 // New returns an engine for the hub that client reaches.
@@ -75,60 +67,70 @@ func New(client dynamic.Interface, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		opts:    opts,
-		records: version.NewBuffer(records, version.BufferOptions{Concurrency: opts.Workers, CacheFor: recordCacheLifetime}),
-		metrics: newMetrics(),
-		objects: objects{byKey: map[hub.Key]*object{}, byRef: map[federate.Ref]*object{}},
-		orphans: orphans{clusters: map[federate.Ref][]string{}},
+		opts: opts, client: client, log: opts.Fleet.Dispatch.Logger, metrics: newMetrics(),
+		records: version.NewBuffer(records, version.BufferOptions{Concurrency: opts.Fleet.Dispatch.Concurrency, CacheFor: recordCacheLifetime}),
 		plans:   queue.New[hub.Key](), reports: queue.New[hub.Key](), strays: queue.New[federate.Ref](),
-		fleetChanged: queue.NewTrigger(), review: queue.NewTrigger(),
+		membersChanged: queue.NewTrigger(), confirmed: queue.NewTrigger(),
 	}
-	e.store = hub.New(client, opts.Hub, hubListener{e})
-	e.registry = members.NewRegistry(opts.Members, opts.ProbeInterval, e.fleetChanged.Pull)
-	e.guard = guard.New(e.store, opts.Guard)
-	return e, nil
+	e.store = hub.New(client, opts.Hub, hub.Listener{ObjectChanged: e.plans.Add, KindsChanged: e.watchKinds, SystemNamespaceChanged: e.confirmed.Pull})
+	e.lastWrite.Store(&time.Time{})
+	f := opts.Fleet
+	f.Dispatch.Tracker, f.Save, f.Observe, f.OnStatus, f.OnMembers = e.records, e.save, e.observeStep, e.statusChanged, e.membersChanged.Pull
+	f.OnStray = func(ref federate.Ref) { e.strays.AddAfter(ref, strayGrace) }
+	f.Synced = func() bool { return e.store.IsFilled() && e.plans.Len() == 0 }
+	e.fleet, err = fleet.New(f)
+	return e, err
 }
 
 // Start runs the engine until ctx ends, and then writes what it owes the hub.
 func (e *Engine) Start(ctx context.Context) error {
-	for _, run := range []func(){
-		func() { e.store.Run(ctx) },
-		func() { e.registry.Run(ctx) },
-		func() { e.fleetChanged.Run(ctx, e.syncFleet) },
-		func() { e.review.Run(ctx, e.reviewRemovals) },
-		func() { e.plans.Run(ctx, e.opts.Workers, e.plan) },
-		func() { e.reports.Run(ctx, e.opts.Workers, e.report) },
-		func() { e.strays.Run(ctx, 1, e.checkStray) },
-		func() { e.sweepRecords(ctx) },
-	} {
-		e.running.Go(run)
-	}
-	logr.FromContextOrDiscard(ctx).Info("Started")
-	e.running.Wait()
+	workers := e.opts.Fleet.Dispatch.Concurrency
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.fleet.Start(ctx) })
+	group.Go(func() error { return e.opts.Members(ctx, e.setMembers) })
+	var running sync.WaitGroup
+	running.Go(func() { e.store.Run(ctx) })
+	running.Go(func() { e.plans.Run(ctx, workers, e.plan) })
+	running.Go(func() { e.reports.Run(ctx, workers, e.report) })
+	running.Go(func() { e.strays.Run(ctx, 1, e.checkStray) })
+	running.Go(func() { e.confirmed.Run(ctx, e.confirmRemovals) })
+	running.Go(func() { wait.UntilWithContext(ctx, e.flushRecords, sweepInterval) })
+	running.Go(func() { e.membersChanged.Run(ctx, e.reportMembers) })
+	e.log.Info("Started")
+	err := group.Wait()
+	running.Wait()
 	e.flush(context.WithoutCancel(ctx))
-	return nil
+	return err
 }
 
-func (e *Engine) reviewRemovals(ctx context.Context) error {
-	// A review loads every object, which can wait for the members' writes.
-	if err := e.pacer.yield(ctx); err != nil {
-		return err
-	}
-	fleet := e.fleet.Load()
-	if fleet == nil {
-		return queue.ErrAgain
-	}
-	return e.guard.Review(ctx, fleet.clusters, e.plans.Add)
+func (e *Engine) setMembers(all []fleet.Member) error {
+	defer e.hasMembers.Store(true)
+	return e.fleet.SetMembers(all)
 }
 
-type hubListener struct{ *Engine }
+func (e *Engine) reportMembers(ctx context.Context) error {
+	all := e.fleet.Members()
+	e.metrics.dropSeriesOfOthers(all)
+	if !e.opts.KubeFedClusters {
+		return nil
+	}
+	return inventory.WriteKubeFedStatus(ctx, e.client, e.opts.Hub.Namespace, all)
+}
 
-func (l hubListener) ObjectChanged(key hub.Key) { l.plans.Add(key) }
+// watchKinds has the members' caches follow the enabled kinds, to find unlisted and orphaned copies.
+func (e *Engine) watchKinds() {
+	var types []federate.Type
+	for _, kind := range e.store.Kinds() {
+		types = append(types, kind.Target)
+	}
+	e.fleet.Watch(types)
+}
 
-func (l hubListener) KindsChanged() { l.fleetChanged.Pull() }
-
-func (l hubListener) SystemNamespaceChanged() {
-	if l.guard.Confirmed() {
-		l.review.Pull()
+func (e *Engine) statusChanged(key string) {
+	if obj := e.object(key); obj != nil {
+		e.reports.Add(obj.key)
+		if obj.latest().bundle.Deleting {
+			e.plans.Add(obj.key)
+		}
 	}
 }

@@ -1,74 +1,50 @@
 package engine
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/examples/controller/internal/hub"
+	"github.com/fedsync/fedsync/examples/controller/internal/status"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+	"github.com/fedsync/fedsync/propagate/health"
 )
 
-func TestRepeatedDriftBacksOff(t *testing.T) {
-	var o outcome
-	var delays []time.Duration
-	now := time.Now()
-	for range 100 {
-		o.countRepair(now)
-		delays, now = append(delays, o.nextRepair().Sub(now)), o.nextRepair()
-	}
-	assert.Equal(t, []time.Duration{0, 0, time.Second, 2 * time.Second, 4 * time.Second}, delays[:5])
-	assert.Equal(t, lastRepairDelay, delays[99])
-
-	now = now.Add(calmPeriod + time.Second)
-	o.countRepair(now)
-	assert.Equal(t, now, o.nextRepair())
-}
-
-func TestPacerYieldsForABoundedTime(t *testing.T) {
+func TestAStatusWaitsForABoundedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p pacer
-		yielded := func() time.Duration {
-			start := time.Now()
-			require.NoError(t, p.yield(t.Context()))
-			return time.Since(start)
-		}
-		assert.Zero(t, yielded())
-		p.busy()
-		assert.Equal(t, lull, yielded())
+		var obj object
+		assert.True(t, obj.keepsWaiting(maxYield))
+		<-time.After(maxYield)
+		assert.False(t, obj.keepsWaiting(maxYield))
+		assert.True(t, obj.keepsWaiting(patience))
 
-		p.busy()
-		go func() {
-			for ticks := time.Tick(lull / 2); t.Context().Err() == nil; {
-				select {
-				case <-ticks:
-					p.busy()
-				case <-t.Context().Done():
-				}
-			}
-		}()
-		assert.Equal(t, maxYield, yielded())
+		assert.False(t, obj.keepsWaiting(0))
+		assert.True(t, obj.keepsWaiting(maxYield), "the next wait starts anew")
 	})
 }
 
-func TestOutcomeOfAnOldPlanIsDropped(t *testing.T) {
-	members := &fleet{lanes: map[string]*lane{"a": nil, "b": nil}}
-	obj := &object{plan: &plan{loaded: &loaded{}}, outcomes: map[string]outcome{}}
-	first := &plan{loaded: &loaded{fleet: members}, tasks: map[string]task{"a": place, "b": awaitApproval}}
-	assert.ElementsMatch(t, []string{"a", "b"}, obj.publish(first))
-	obj.note(first, "a", outcome{done: true})
-
-	approved := &plan{loaded: first.loaded, tasks: map[string]task{"a": place, "b": deselect}}
-	assert.Equal(t, []string{"b"}, obj.publish(approved))
-	obj.note(approved, "b", outcome{done: true})
-	_, gone := obj.findings(first.loaded)
-	assert.True(t, gone.Has("b"))
-	assert.Len(t, obj.outcomes, 2)
-
-	edited := &plan{loaded: &loaded{fleet: members}, tasks: approved.tasks}
-	_, gone = obj.findings(edited.loaded)
-	assert.Empty(t, gone)
-	obj.publish(edited)
-	obj.note(approved, "a", outcome{done: true})
-	assert.Empty(t, obj.outcomes)
+func TestObserveGivesEachClusterItsCode(t *testing.T) {
+	e := &Engine{opts: Options{Confirmation: "confirm", Hub: hub.Options{Namespace: "system"}, Fleet: fleet.Options{MaxRemovals: new(5)}}}
+	placed := health.Summary{Selected: 1}
+	seen := e.observe(&hub.Inputs{Object: &unstructured.Unstructured{}}, loaded{}, fleet.Status{
+		Clusters: []fleet.ClusterStatus{{Name: "down", Summary: placed}, {Name: "gone"}, {Name: "it's held"}, {Name: "slow", Pending: true, Summary: placed}},
+		Results: []propagate.Result{
+			{Cluster: "down", Action: propagate.Failed, Reason: propagate.ReasonUnreachable, Err: errors.New("words that vary")},
+			{Cluster: "gone", Action: propagate.Deleted},
+			{Cluster: "it's held", Action: propagate.Skipped, Reason: propagate.ReasonRemovalLimit},
+		},
+	})
+	var codes []status.Code
+	for _, c := range seen.Copies {
+		codes = append(codes, c.Status)
+	}
+	assert.Equal(t, []status.Code{status.ClusterNotReady, status.RemovalHeld, status.Pending}, codes)
+	assert.Equal(t, "the cluster is not ready", seen.Copies[0].Message)
+	assert.Contains(t, seen.Copies[1].Message, `kubectl annotate --overwrite namespace system 'confirm=it'\''s held'`)
 }

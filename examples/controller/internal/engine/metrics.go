@@ -1,23 +1,23 @@
 package engine
 
 import (
-	"context"
-	"sync"
+	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fedsync/fedsync/examples/controller/internal/members"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
 type metrics struct {
 	results            *prometheus.CounterVec
 	steps, propagation *prometheus.HistogramVec
 
-	ready, laneDepth, hubDepth, held, orphaned *prometheus.Desc
+	ready, memberDepth, hubDepth, held, orphaned *prometheus.Desc
 
-	mu     sync.Mutex
-	phases map[string]members.Phase
+	// names are the members at the last change.
+	names sets.Set[string]
 }
 
 func newMetrics() metrics {
@@ -32,45 +32,49 @@ func newMetrics() metrics {
 		steps:       histogram("fedsync_step_duration_seconds", "Time taken by one step."),
 		propagation: histogram("fedsync_propagation_latency_seconds", "Time from loading a change to writing it to a member."),
 		ready:       prometheus.NewDesc("fedsync_cluster_ready", "Whether a member answers its probes, and is no duplicate.", cluster, nil),
-		laneDepth:   prometheus.NewDesc("fedsync_cluster_queue_depth", "Objects waiting for a member's workers.", cluster, nil),
+		memberDepth: prometheus.NewDesc("fedsync_cluster_queue_depth", "Objects waiting for a member's workers.", cluster, nil),
 		hubDepth:    prometheus.NewDesc("fedsync_hub_queue_depth", "Objects waiting to be planned, or reported on.", []string{"queue"}, nil),
 		held:        prometheus.NewDesc("fedsync_held_removals", "Copies whose removal awaits confirmation.", cluster, nil),
 		orphaned:    prometheus.NewDesc("fedsync_orphaned_copies", "Copies with no federated object.", cluster, nil),
 	}
 }
 
-// setMembers logs the members whose phase has changed, and drops the series of those that have left.
-func (m *metrics) setMembers(ctx context.Context, all []members.Member) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	phases := map[string]members.Phase{}
-	for _, member := range all {
-		phases[member.Name] = member.Phase
-		if m.phases[member.Name] != member.Phase {
-			logr.FromContextOrDiscard(ctx).Info("A member's state has changed", "cluster", member.Name, "state", member.Phase, "detail", member.Message)
+// observeStep is the fleet's Observe.
+func (e *Engine) observeStep(step fleet.Step) {
+	e.metrics.steps.WithLabelValues(step.Cluster).Observe(step.Duration.Seconds())
+	for _, result := range step.Results {
+		e.metrics.results.WithLabelValues(step.Cluster, string(result.Action), string(result.Reason)).Inc()
+		switch result.Action {
+		case propagate.Created, propagate.Updated:
+			e.lastWrite.Store(new(time.Now()))
+			if !step.Repair {
+				e.metrics.propagation.WithLabelValues(step.Cluster).Observe(step.Age.Seconds())
+			}
+		case propagate.Deleted, propagate.Released:
+			if result.Message != "" {
+				e.log.Info("Removed a copy", "cluster", step.Cluster, "object", result.Ref.String(), "action", result.Action, "why", result.Message)
+			}
 		}
 	}
-	for name := range m.phases {
-		if phases[name] == "" {
-			gone := prometheus.Labels{"cluster": name}
-			m.results.DeletePartialMatch(gone)
-			m.steps.Delete(gone)
-			m.propagation.Delete(gone)
-		}
-	}
-	m.phases = phases
 }
 
-// Describe implements prometheus.Collector.
-func (e *Engine) Describe(descs chan<- *prometheus.Desc) {
-	m := &e.metrics
-	m.results.Describe(descs)
-	m.steps.Describe(descs)
-	m.propagation.Describe(descs)
-	for _, desc := range []*prometheus.Desc{m.ready, m.laneDepth, m.hubDepth, m.held, m.orphaned} {
-		descs <- desc
+// dropSeriesOfOthers drops the series of the members that have left.
+func (m *metrics) dropSeriesOfOthers(all []fleet.MemberStatus) {
+	names := sets.New[string]()
+	for _, member := range all {
+		names.Insert(member.Name)
 	}
+	for name := range m.names.Difference(names) {
+		gone := prometheus.Labels{"cluster": name}
+		m.results.DeletePartialMatch(gone)
+		m.steps.Delete(gone)
+		m.propagation.Delete(gone)
+	}
+	m.names = names
 }
+
+// Describe implements prometheus.Collector. The series depend on the members, so it names none.
+func (*Engine) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (e *Engine) Collect(samples chan<- prometheus.Metric) {
@@ -84,22 +88,20 @@ func (e *Engine) Collect(samples chan<- prometheus.Metric) {
 	gauge(m.hubDepth, "plan", e.plans.Len())
 	gauge(m.hubDepth, "report", e.reports.Len())
 
-	m.mu.Lock()
-	phases := m.phases
-	m.mu.Unlock()
-	for name, phase := range phases {
+	orphaned := map[string]int{}
+	for _, clusters := range e.orphans.Range {
+		for _, name := range clusters.([]string) {
+			orphaned[name]++
+		}
+	}
+	for _, member := range e.fleet.Members() {
 		ready := 0
-		if phase == members.Ready {
+		if member.State == fleet.Ready {
 			ready = 1
 		}
-		gauge(m.ready, name, ready)
-	}
-	if fleet := e.fleet.Load(); fleet != nil {
-		held, orphaned := e.guard.Held(), e.orphans.countByCluster()
-		for name, lane := range fleet.lanes {
-			gauge(m.laneDepth, name, lane.queue.Len())
-			gauge(m.held, name, held[name])
-			gauge(m.orphaned, name, orphaned[name])
-		}
+		gauge(m.ready, member.Name, ready)
+		gauge(m.memberDepth, member.Name, member.Queued)
+		gauge(m.held, member.Name, member.Held)
+		gauge(m.orphaned, member.Name, orphaned[member.Name])
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
@@ -12,168 +11,121 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
-// plan brings an object's holding up to date on the hub, and only then hands out its tasks.
+// plan gives the fleet an object's present revision.
 func (e *Engine) plan(ctx context.Context, key hub.Key) error {
-	fleet := e.fleet.Load()
-	if fleet == nil {
-		// The first fleet queues every object.
-		return nil
-	}
 	in, err := e.store.Inputs(key)
 	if err != nil {
 		return err
 	}
-	if in == nil {
+	obj, isGone := e.object(key.String()), in == nil || in.Deleting() && !in.Claimed()
+	if obj != nil && (isGone || obj.uid != in.Object.GetUID()) {
 		e.forget(key)
+		obj = nil
+	}
+	switch {
+	case isGone:
+		return nil
+	case obj == nil:
+		obj = &object{key: key, uid: in.Object.GetUID()}
+		e.objects.Store(key.String(), obj)
+	case obj.isAheadOf(in):
 		return nil
 	}
-	obj := e.objects.ensure(key)
-	if obj.isAheadOf(in) {
-		return nil
+	if in.Deleting() {
+		return e.planDeletion(ctx, obj, in)
 	}
-	previous, _ := obj.state()
-	current := previous.loaded
-	if revision := in.Revision(); current.revision != revision || current.fleet != fleet || current.unsure {
-		current = load(in, revision, fleet)
-		if err := e.releaseIfCRDIsDeleted(ctx, obj, in, current); err != nil {
-			return err
-		}
+	current := obj.latest()
+	if current.revision != in.Revision() || current.reason != "" {
+		current = load(in)
+	}
+	// Where only KubeFed's status lists the copies, that list is stored first, since our status may not keep it.
+	clusters, stored := annotation.ClustersOf(in.Object)
+	switch {
+	case stored && in.Claimed():
+		current.bundle.State = in.State()
+	case len(clusters) == 0:
+		current.bundle.State = ""
+	default:
+		current.bundle.State = annotation.StateOf(in.Object)
+		err = e.claim(ctx, obj, in, current.bundle.State)
+	}
+	if errors.Is(err, queue.ErrAgain) {
+		return err
+	}
+	e.put(obj, current.stoppedBy(status.ComputePlacementFailed, err))
+	return err
+}
+
+func load(in *hub.Inputs) loaded {
+	l := loaded{revision: in.Revision(), bundle: fleet.Bundle{Key: in.Key().String(), Revision: in.Revision().String(), KeepObjects: in.Kind.CollectStatus}}
+	resource, err := in.Load()
+	if err != nil || in.Deleting() {
+		resource = in.Identify()
+	}
+	if resource != nil {
+		l.ref, l.bundle.Resources = resource.Ref(), []*federate.Resource{resource}
 	}
 	switch {
 	case in.Deleting():
-		e.dropVerdict(key)
-		return e.planDeletion(ctx, obj, in, current)
-	case current.fault.Reason != "":
-		e.dropVerdict(key)
-		return e.planFault(ctx, obj, in, current)
-	default:
-		return e.planPlacement(ctx, obj, in, current)
+		return l
+	case errors.Is(err, hub.ErrNamespaceNotFederated):
+		return l.stoppedBy(status.NamespaceNotFederated, err)
 	}
+	return l.stoppedBy(status.ComputePlacementFailed, err)
 }
 
-func load(in *hub.Inputs, revision hub.Revision, fleet *fleet) *loaded {
-	l := &loaded{revision: revision, fleet: fleet, at: time.Now(), kind: in.Kind, generation: in.Object.GetGeneration()}
-	var err error
-	reason := status.ComputePlacementFailed
-	if in.Deleting() {
-		reason, l.confirmed = status.DeletionHeld, in.Object.GetAnnotations()[annotation.ConfirmDeletion] == "true"
-		l.deletion, err = annotation.DeleteOptions(in.Object.GetAnnotations())
-	} else {
-		l.resource, err = in.Load()
-	}
-	if errors.Is(err, hub.ErrNamespaceNotFederated) {
-		reason = status.NamespaceNotFederated
-	}
+// stoppedBy returns l with an error that leaves the copies as they are, unless err is nil.
+func (l loaded) stoppedBy(reason status.Code, err error) loaded {
 	if err != nil {
-		l.fault = status.Problem{Reason: reason, Message: err.Error()}
-	}
-	if l.resource == nil {
-		l.resource = in.Identify()
+		l.reason, l.bundle.Err, l.bundle.Deleting = reason, err, false
 	}
 	return l
 }
 
-func (e *Engine) planPlacement(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
-	verdict := e.guard.Verdict(obj.key)
-	facts := in.Facts(current.resource, current.fleet.clusters)
-	facts.Approved = verdict.Approved
-	facts.Sighted, facts.Gone = obj.findings(current)
-	before, stored := annotation.HoldingOf(in.Object)
-	holding, unapproved := before.Next(facts)
-
-	if !stored || !in.Claimed() || holding.String() != before.String() {
-		if err := e.claim(ctx, obj, in, current, holding); err != nil {
-			return err
+func (e *Engine) put(obj *object, next loaded) {
+	obj.with(func() {
+		if obj.loaded.revision != next.revision {
+			obj.waitingSince = time.Time{}
 		}
-	}
-	if len(verdict.Approved) > 0 || len(verdict.Held) != len(unapproved) || !verdict.Held.HasAll(unapproved...) {
-		e.review.Pull()
-	}
-
-	tasks := make(map[string]task, len(facts.Decisions))
-	for name, decision := range facts.Decisions {
-		switch {
-		case decision == federate.Place:
-			tasks[name] = place
-		case decision == federate.Hold:
-		case slices.Contains(holding.Leaving, name):
-			tasks[name] = deselect
-		case holding.Has(name):
-			tasks[name] = awaitApproval
-		default:
-			tasks[name] = inspect
-		}
-	}
-	e.publish(obj, &plan{loaded: current, tasks: tasks})
-	return nil
-}
-
-// planFault leaves the copies as they are. Where only the status lists them, the
-// list is stored first, since the fault's own status will not.
-func (e *Engine) planFault(ctx context.Context, obj *object, in *hub.Inputs, current *loaded) error {
-	if holding, stored := annotation.HoldingOf(in.Object); len(holding.Clusters) > 0 && (!stored || !in.Claimed()) {
-		if err := e.claim(ctx, obj, in, current, holding); err != nil {
-			return err
-		}
-	}
-	e.publish(obj, &plan{loaded: current, problem: current.fault})
-	return nil
-}
-
-// claim stores the finalizer and a holding. An object that the hub refuses to
-// have claimed is stopped, and says so in its status.
-func (e *Engine) claim(ctx context.Context, obj *object, in *hub.Inputs, current *loaded, holding annotation.Holding) error {
-	resourceVersion, err := e.store.Claim(ctx, in, holding)
-	if err == nil {
-		obj.wrote(in, resourceVersion)
-		e.pacer.busy()
-		return nil
-	}
-	err = fmt.Errorf("storing the finalizer and the list of clusters: %w", err)
-	if !errors.Is(err, queue.ErrAgain) && !errors.Is(err, context.Canceled) {
-		e.publish(obj, &plan{loaded: current, problem: status.Problem{Reason: status.ComputePlacementFailed, Message: err.Error()}})
-	}
-	return err
-}
-
-// publish hands a plan to the lanes.
-func (e *Engine) publish(obj *object, next *plan) {
-	previous, _ := obj.state()
-	changed := obj.publish(next)
-	if previous.loaded != next.loaded {
-		e.objects.reindex(obj, previous.resource, next.resource)
-		if next.resource != nil {
-			e.orphans.set(next.resource.Ref(), nil)
-		}
-	}
-	for _, name := range changed {
-		if task := next.tasks[name]; task != leave && task != awaitApproval {
-			next.fleet.lanes[name].queue.Add(next.resource.Ref())
-		}
-	}
+		obj.loaded = next
+	})
+	// Its error is in the status too.
+	_ = e.fleet.Put(next.bundle)
+	e.orphans.Delete(next.ref)
 	e.reports.Add(obj.key)
 }
 
-// forget drops an object that has gone from the hub, or from this shard.
 func (e *Engine) forget(key hub.Key) {
-	e.dropVerdict(key)
-	obj := e.objects.get(key)
-	if obj == nil {
-		return
-	}
-	last, _ := obj.state()
-	e.objects.remove(key)
-	e.objects.reindex(obj, last.resource, nil)
-	if last.resource != nil {
-		e.strays.AddAfter(last.resource.Ref(), strayGrace)
-	}
+	e.fleet.Forget(key.String())
+	e.objects.Delete(key.String())
 }
 
-// dropVerdict has the guard count again, without an object that no longer awaits it.
-func (e *Engine) dropVerdict(key hub.Key) {
-	if verdict := e.guard.Verdict(key); len(verdict.Approved)+len(verdict.Held) > 0 {
-		e.review.Pull()
+// save is the fleet's Save.
+func (e *Engine) save(ctx context.Context, key, state string) error {
+	obj := e.object(key)
+	if obj == nil {
+		return queue.ErrAgain
 	}
+	in, _ := e.store.Inputs(obj.key)
+	switch {
+	case in == nil || in.Object.GetUID() != obj.uid || in.Deleting() || obj.isAheadOf(in):
+		return queue.ErrAgain
+	case in.Claimed() && in.State() == state:
+		return nil
+	}
+	return e.claim(ctx, obj, in, state)
+}
+
+// claim stores the finalizer and a state.
+func (e *Engine) claim(ctx context.Context, obj *object, in *hub.Inputs, state string) error {
+	resourceVersion, err := e.store.Claim(ctx, in, state)
+	if err != nil {
+		return fmt.Errorf("storing the finalizer and the list of clusters: %w", err)
+	}
+	obj.wrote(in, resourceVersion)
+	e.lastWrite.Store(new(time.Now()))
+	return nil
 }

@@ -1,27 +1,30 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
-	"github.com/fedsync/fedsync/examples/controller/internal/members"
+	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
-	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/version"
 )
 
 const (
 	// patience is how long a status waits for a slow member before it says Pending.
 	patience = time.Minute
+	// A status also yields, for up to maxYield, to a burst of writes. That ends with a lull.
+	maxYield, lull = 15 * time.Second, 200 * time.Millisecond
 	// sweepInterval is between writes of the records that reporting has left behind.
 	sweepInterval = 5 * time.Minute
 	// writeGrace and flushTimeout together fit in the manager's 30 seconds for shutting down.
@@ -31,9 +34,6 @@ const (
 
 // report writes an object's status and record, once each for all clusters.
 func (e *Engine) report(ctx context.Context, key hub.Key) error {
-	if err := e.pacer.yield(ctx); err != nil {
-		return err
-	}
 	// A write that shutdown cut short may have landed, and the flush would repeat it.
 	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -41,30 +41,40 @@ func (e *Engine) report(ctx context.Context, key hub.Key) error {
 	return e.reportNow(writing, key)
 }
 
+func (e *Engine) isBusy() bool { return time.Since(*e.lastWrite.Load()) < lull }
+
 func (e *Engine) reportNow(ctx context.Context, key hub.Key) error {
-	obj := e.objects.get(key)
+	obj := e.object(key.String())
 	in, err := e.store.Inputs(key)
 	if obj == nil || in == nil {
 		return err
 	}
-	current, outcomes := obj.state()
-	if current.revision != in.Revision() || obj.isAheadOf(in) {
-		// Planning is still to come, and reports again.
+	current := obj.latest()
+	now, _ := e.fleet.Status(key.String())
+	isPlanning := now.Pending && !slices.ContainsFunc(now.Clusters, func(c fleet.ClusterStatus) bool { return c.Pending })
+	if current.revision != in.Revision() || now.Revision != current.bundle.Revision || obj.isAheadOf(in) ||
+		isPlanning || errors.Is(now.Err, queue.ErrAgain) || in.Deleting() && now.Done {
+		// Whatever comes next reports again.
 		return nil
 	}
-	seen := e.observe(key, current, outcomes)
-	pending := slices.ContainsFunc(seen.Copies, func(c status.Copy) bool { return c.Status == status.Pending })
-	if left := patience - obj.waited(); pending && left > 0 {
-		e.reports.AddAfter(key, left)
+	var limit, recheck time.Duration
+	switch {
+	case now.Pending:
+		limit, recheck = patience, patience/4
+	case e.isBusy():
+		limit, recheck = maxYield, lull
+	}
+	if obj.keepsWaiting(limit) {
+		e.reports.AddAfter(key, recheck)
 		return nil
 	}
-	if err := e.writeStatus(ctx, obj, in, seen); err != nil {
+	if err := e.writeStatus(ctx, obj, in, e.observe(in, current, now)); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
-	if current.resource == nil || in.Deleting() {
+	if current.bundle.Resources == nil || in.Deleting() {
 		return nil
 	}
-	return e.records.FlushKey(ctx, version.Key(current.resource.Ref()))
+	return e.records.FlushKey(ctx, version.Key(current.ref))
 }
 
 func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, seen status.Observation) error {
@@ -73,7 +83,8 @@ func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, s
 	// KubeFed's CRDs prune our fields, so there the stored status never equals ours.
 	timeless, _ := status.Status{}.Next(seen, time.Time{})
 	content := string(timeless.JSON())
-	if !changed || obj.hasReported(in, content) {
+	obj.with(func() { changed = changed && obj.reported != [2]string{in.Object.GetResourceVersion(), content} })
+	if !changed {
 		return nil
 	}
 	resourceVersion, err := e.store.WriteStatus(ctx, in, next.JSON())
@@ -81,71 +92,49 @@ func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, s
 		return err
 	}
 	obj.wrote(in, resourceVersion)
-	obj.noteReported(content, resourceVersion)
+	obj.with(func() { obj.reported = [2]string{resourceVersion, content} })
 	if now := next.Propagation(); now.NeedsAttention() && now.Message != stored.Propagation().Message {
 		e.opts.Events.Eventf(in.Object, nil, corev1.EventTypeWarning, string(now.Reason), "Propagate", "%s", now.Message)
 	}
 	return nil
 }
 
-func (e *Engine) observe(key hub.Key, current *plan, outcomes map[string]outcome) status.Observation {
-	seen := status.Observation{Generation: current.generation, Problem: current.problem}
-	if current.problem.Reason == "" && current.resource != nil {
-		seen.Notes = notesOn(current.resource, current.fleet)
+func (e *Engine) observe(in *hub.Inputs, current loaded, now fleet.Status) status.Observation {
+	seen := status.Observation{Generation: in.Object.GetGeneration(), Notes: now.Warnings}
+	if now.Err != nil {
+		seen.Problem = status.Problem{Reason: cmp.Or(current.reason, status.ComputePlacementFailed), Message: now.Err.Error()}
 	}
-	for name, task := range current.tasks {
-		result, known := outcomes[name]
-		member := current.fleet.lanes[name].member.Load()
-		entry := status.Cluster{Name: name, Status: status.Pending}
+	// A bundle has one object, and so each cluster has at most one result.
+	results := map[string]propagate.Result{}
+	for _, result := range now.Results {
+		results[result.Cluster] = result
+	}
+	for _, cluster := range now.Clusters {
+		result, isKnown := results[cluster.Name]
 		switch {
-		case task == inspect, task != place && result.done:
-			continue
-		case task == awaitApproval:
-			if e.guard.Verdict(key).Held.Has(name) {
-				entry.Status, entry.Message = status.RemovalHeld, e.guard.Advice(name)
-			}
-		case member.Phase == members.Probing:
-		case member.Phase != members.Ready:
-			entry.Status, entry.Message = status.ClusterNotReady, "the cluster is not ready"
-			if task == destroy {
-				entry.Message += fmt.Sprintf(", and may hold a copy; if it is lost, list it in the annotation %s", annotation.Abandon)
-			}
-		case known:
-			for _, warning := range result.warnings {
-				if !slices.Contains(seen.Notes, warning) {
-					seen.Notes = append(seen.Notes, warning)
-				}
-			}
-			seen.Copies = append(seen.Copies, result.copy)
-			continue
+		case !isKnown:
+			seen.Copies = append(seen.Copies, status.Copy{Cluster: status.Cluster{Name: cluster.Name, Status: status.Pending}, Summary: cluster.Summary})
+		case cluster.Summary.Selected > 0:
+			seen.Copies = append(seen.Copies, status.Placed(result, cluster))
+		case !result.Done():
+			seen.Copies = append(seen.Copies, e.withAdvice(status.Removed(result), in))
 		}
-		seen.Copies = append(seen.Copies, status.Copy{Cluster: entry, Selected: task == place})
 	}
 	return seen
 }
 
-func notesOn(resource *federate.Resource, fleet *fleet) []string {
-	notes := resource.Notes()
-	for _, cluster := range fleet.clusters {
-		if target := resource.Target(cluster); target.Decision == federate.Hold && !slices.Contains(notes, target.Why) {
-			notes = append(notes, target.Why)
-		}
+// withAdvice adds the way out to a removal that is stuck.
+func (e *Engine) withAdvice(removal status.Copy, in *hub.Inputs) status.Copy {
+	switch code := removal.Status; {
+	case code == status.RemovalHeld:
+		removal.Message = e.confirmationAdvice(removal.Name)
+	case !in.Deleting():
+	case code == status.ClusterNotReady:
+		removal.Message += ", and may hold a copy; if it is lost, list it in the annotation " + annotation.Abandon
+	case in.Key().Target == hub.NamespaceKind && (code == status.DeletionHeld || code == status.DeletionFailed):
+		removal.Message += ", " + namespaceAdvice
 	}
-	for _, name := range resource.ClusterNames() {
-		if fleet.lanes[name] == nil {
-			notes = append(notes, fmt.Sprintf("there is no cluster %q", name))
-		}
-	}
-	return notes
-}
-
-// sweepRecords writes the records of objects that have gone or left the shard.
-func (e *Engine) sweepRecords(ctx context.Context) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if e.pacer.yield(ctx) == nil {
-			e.logRecordError(ctx, e.records.Flush(ctx))
-		}
-	}, sweepInterval)
+	return removal
 }
 
 // flush writes what is still owed at shutdown. Nothing is lost if it fails: the
@@ -153,17 +142,19 @@ func (e *Engine) sweepRecords(ctx context.Context) {
 func (e *Engine) flush(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	all := e.objects.all()
-	workqueue.ParallelizeUntil(ctx, e.opts.Workers, len(all), func(i int) {
-		if err := e.reportNow(ctx, all[i].key); err != nil {
-			logr.FromContextOrDiscard(ctx).Error(err, "Could not report at shutdown", "object", all[i].key)
+	e.lastWrite.Store(&time.Time{})
+	keys := e.store.Keys()
+	workqueue.ParallelizeUntil(ctx, e.opts.Fleet.Dispatch.Concurrency, len(keys), func(i int) {
+		if err := e.reportNow(ctx, keys[i]); err != nil {
+			e.log.Error(err, "Could not report at shutdown", "object", keys[i])
 		}
 	})
-	e.logRecordError(ctx, e.records.Flush(ctx))
+	e.flushRecords(ctx)
 }
 
-func (*Engine) logRecordError(ctx context.Context, err error) {
-	if err != nil {
-		logr.FromContextOrDiscard(ctx).Error(err, "Could not write version records")
+// flushRecords also writes the records of objects that have gone or left the shard.
+func (e *Engine) flushRecords(ctx context.Context) {
+	if err := e.records.Flush(ctx); err != nil {
+		e.log.Error(err, "Could not write version records")
 	}
 }

@@ -2,12 +2,8 @@ package hub
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -44,49 +40,35 @@ func (s *Store) Inputs(key Key) (*Inputs, error) {
 		return nil, nil
 	}
 	obj := kind.objects.Get(key.Namespace, key.Name)
-	if obj == nil || !s.owns(obj) {
+	if obj == nil || !s.opts.Shard.Matches(labels.Set(obj.GetLabels())) {
 		return nil, nil
 	}
 	gates := kinds[NamespaceKind]
 	if kind.Target.Namespaced && gates != nil && !gates.objects.Complete() {
 		return nil, errFilling
 	}
-	return s.inputsOf(kind.Kind, obj, gates, gates.gateOf(key.Namespace)), nil
+	in := &Inputs{Kind: kind.Kind, Object: obj, systemNamespace: s.opts.Namespace}
+	if !kind.Target.Namespaced {
+		return in, nil
+	}
+	if gate := gates.gateOf(key.Namespace); gate != nil {
+		in.namespace, in.namespaceType = gate, gates.Target
+	}
+	if preference := s.preferences.Get(key.Namespace, key.Name); preference != nil && specString(preference, "targetKind") == obj.GetKind() {
+		in.preference = preference
+	}
+	return in, nil
 }
 
-// All returns the inputs of every object of this shard. The objects of a
-// namespace all see one version of its FederatedNamespace.
-func (s *Store) All() ([]*Inputs, error) {
+// IsFilled reports whether the caches have all the objects that they may read.
+func (s *Store) IsFilled() bool {
 	kinds := s.snapshot()
-	if kinds == nil {
-		return nil, errFilling
-	}
 	for _, kind := range kinds {
 		if kind.objects != nil && !kind.objects.Complete() && !kind.objects.forbidden.Load() {
-			return nil, errFilling
+			return false
 		}
 	}
-	var all []*Inputs
-	gates, seen := kinds[NamespaceKind], map[string]*unstructured.Unstructured{}
-	for _, kind := range kinds {
-		if !kind.Enabled {
-			continue
-		}
-		for _, obj := range kind.objects.List() {
-			namespace := obj.GetNamespace()
-			if _, ok := seen[namespace]; !ok {
-				seen[namespace] = gates.gateOf(namespace)
-			}
-			if s.owns(obj) {
-				all = append(all, s.inputsOf(kind.Kind, obj, gates, seen[namespace]))
-			}
-		}
-	}
-	return all, nil
-}
-
-func (s *Store) owns(obj *unstructured.Unstructured) bool {
-	return s.opts.Shard.Empty() || s.opts.Shard.Matches(labels.Set(obj.GetLabels()))
+	return kinds != nil
 }
 
 // gateOf returns a namespace's FederatedNamespace. One that is being deleted counts as missing.
@@ -100,20 +82,6 @@ func (k *watchedKind) gateOf(namespace string) *unstructured.Unstructured {
 	return nil
 }
 
-func (s *Store) inputsOf(kind Kind, obj *unstructured.Unstructured, gates *watchedKind, gate *unstructured.Unstructured) *Inputs {
-	in := &Inputs{Kind: kind, Object: obj, systemNamespace: s.opts.Namespace}
-	if !kind.Target.Namespaced {
-		return in
-	}
-	if gate != nil {
-		in.namespace, in.namespaceType = gate, gates.Target
-	}
-	if preference := s.preferences.Get(obj.GetNamespace(), obj.GetName()); preference != nil && specString(preference, "targetKind") == obj.GetKind() {
-		in.preference = preference
-	}
-	return in
-}
-
 // Key returns the object's key.
 func (in *Inputs) Key() Key { return in.Kind.keyOf(in.Object) }
 
@@ -122,11 +90,17 @@ func (in *Inputs) Deleting() bool { return in.Object.GetDeletionTimestamp() != n
 
 // Revision is equal for inputs that give equal copies.
 type Revision struct {
-	kind                                        Kind
-	object, namespace, preference               revision
-	name, orphan, deleteOption, confirmDeletion string
+	kind                                                 Kind
+	object, namespace, preference                        revision
+	name, orphan, deleteOption, confirmDeletion, abandon string
 	// keep is refused on the object itself, and the status should say so at once.
 	keep string
+}
+
+// String returns a digest.
+func (r Revision) String() string {
+	type fields Revision // It has no String method, which would call itself.
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", fields(r))))
 }
 
 type revision struct {
@@ -148,7 +122,7 @@ func (in *Inputs) Revision() Revision {
 	return Revision{
 		in.Kind, revisionOf(in.Object), revisionOf(in.namespace), revisionOf(in.preference),
 		annotations[annotation.Name], annotations[annotation.Orphan], annotations[annotation.DeleteOption], annotations[annotation.ConfirmDeletion],
-		annotations["fedsync.io/keep"],
+		annotations[annotation.Abandon], annotations["fedsync.io/keep"],
 	}
 }
 
@@ -197,28 +171,4 @@ func loadFirst(objs []*unstructured.Unstructured, opts federate.Options) (*feder
 		return nil, fmt.Errorf("a %s describes no object", objs[0].GetKind())
 	}
 	return resources[0], nil
-}
-
-// Facts returns what resource, loaded from these inputs, asks of a fleet.
-func (in *Inputs) Facts(resource *federate.Resource, fleet []federate.Cluster) annotation.Facts {
-	decisions := make(map[string]federate.Decision, len(fleet))
-	for _, cluster := range fleet {
-		decisions[cluster.Name] = resource.Target(cluster).Decision
-	}
-	return annotation.Facts{Decisions: decisions, Placement: in.placementDigest()}
-}
-
-// placementDigest covers what the object's author controls of its placement.
-// It is part of a stored format.
-func (in *Inputs) placementDigest() string {
-	placement, _, _ := unstructured.NestedFieldNoCopy(in.Object.Object, "spec", "placement")
-	parts := []any{placement}
-	if in.preference != nil {
-		intersect, _, _ := unstructured.NestedBool(in.preference.Object, "spec", "intersectWithClusterSelector")
-		shares, _, _ := unstructured.NestedMap(in.preference.Object, "spec", "clusters")
-		parts = append(parts, intersect, slices.Sorted(maps.Keys(shares)))
-	}
-	encoded, _ := json.Marshal(parts) // It was decoded from JSON.
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:8])
 }

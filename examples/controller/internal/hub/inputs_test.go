@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/listutil"
@@ -31,13 +30,21 @@ func configMap(t *testing.T, spec string) *Inputs {
 	return &Inputs{Kind: kindNamed(t, "configmaps"), Object: objs[0]}
 }
 
-// A changed digest would pass every held removal off as its author's.
-func TestPlacementDigestIsPinned(t *testing.T) {
-	in := configMap(t, "{placement: {clusterSelector: {}}, template: {data: {a: b}}}")
-	assert.Equal(t, "6d0f1af3ec123e77", in.placementDigest())
-	assert.Equal(t, in.placementDigest(), configMap(t, "{placement: {clusterSelector: {}}}").placementDigest())
-	in.preference = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"clusters": map[string]any{"*": map[string]any{}}}}}
-	assert.Equal(t, "b7334d0e55c7d520", in.placementDigest())
+func TestRevisionFollowsWhatShapesTheCopies(t *testing.T) {
+	in := configMap(t, "{}")
+	seen := map[string]bool{in.Revision().String(): true}
+	for _, change := range []func(){
+		func() { in.Object.SetGeneration(2) },
+		func() { in.Object.SetUID("other") },
+		func() { in.Object.SetAnnotations(map[string]string{"fedsync.io/abandon-clusters": "eu"}) },
+		func() { in.preference = in.Object },
+	} {
+		change()
+		assert.NotContains(t, seen, in.Revision().String())
+		seen[in.Revision().String()] = true
+	}
+	in.Object.SetResourceVersion("9")
+	assert.Contains(t, seen, in.Revision().String())
 }
 
 func TestInvalidObjectsHaveAnIdentity(t *testing.T) {

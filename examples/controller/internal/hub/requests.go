@@ -38,10 +38,10 @@ type metadata struct {
 	Annotations     map[string]*string `json:"annotations,omitempty"`
 }
 
-// Claim puts the finalizer and a holding on an object in one write, provided
+// Claim puts the finalizer and a state on an object in one write, provided
 // that nobody has changed it. It returns the new resourceVersion.
-func (s *Store) Claim(ctx context.Context, in *Inputs, holding annotation.Holding) (string, error) {
-	change := metadata{Annotations: map[string]*string{annotation.Clusters: new(holding.String())}}
+func (s *Store) Claim(ctx context.Context, in *Inputs, state string) (string, error) {
+	change := metadata{Annotations: map[string]*string{annotation.Clusters: &state}}
 	if !in.Claimed() {
 		change.Finalizers = new(append(in.Object.GetFinalizers(), annotation.Finalizer))
 	}
@@ -54,6 +54,9 @@ func (in *Inputs) Claimed() bool {
 	return slices.Contains(in.Object.GetFinalizers(), annotation.Finalizer)
 }
 
+// State returns the stored state, or "".
+func (in *Inputs) State() string { return in.Object.GetAnnotations()[annotation.Clusters] }
+
 // Finalize lets a deleted object go.
 func (s *Store) Finalize(ctx context.Context, in *Inputs) error {
 	_, err := patchMetadata(ctx, s.client.Resource(in.Kind.Federated), in.Object, metadata{Finalizers: finalizersWithout(in.Object, annotation.Finalizer)})
@@ -62,26 +65,24 @@ func (s *Store) Finalize(ctx context.Context, in *Inputs) error {
 
 // ClearAnnotation removes an annotation from this version of the system namespace.
 func (s *Store) ClearAnnotation(ctx context.Context, system *unstructured.Unstructured, key string) error {
-	_, err := patchMetadata(ctx, s.client.Resource(namespaces), system, metadata{Annotations: map[string]*string{key: nil}})
+	_, err := patchMetadata(ctx, s.client.Resource(Namespaces), system, metadata{Annotations: map[string]*string{key: nil}})
 	return err
 }
 
-// WriteStatus replaces an object's status, and returns the new resourceVersion.
+// WriteStatus replaces an object's status, and that of no later object of its name.
+// It returns the new resourceVersion.
 func (s *Store) WriteStatus(ctx context.Context, in *Inputs, status json.RawMessage) (string, error) {
-	resourceVersion, err := ReplaceStatus(ctx, s.client.Resource(in.Kind.Federated), in.Object, status)
+	body := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, in.Object.GetUID(), status)
+	resourceVersion, err := patch(ctx, s.client.Resource(in.Kind.Federated), in.Object, types.JSONPatchType, body, "status")
 	return resourceVersion, in.Kind.withhold(err)
 }
 
-// ReplaceStatus replaces the status of obj, and of no later object of its name.
-// It returns the new resourceVersion.
-func ReplaceStatus(ctx context.Context, api dynamic.NamespaceableResourceInterface, obj *unstructured.Unstructured, status json.RawMessage) (string, error) {
-	uid, _ := json.Marshal(obj.GetUID()) // A string always encodes.
-	body := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%s},{"op":"add","path":"/status","value":%s}]`, uid, status)
-	return patch(ctx, api, obj, types.JSONPatchType, body, "status")
-}
-
 // HasFederated asks the hub whether a member's object has a federated one, in any shard.
-func (s *Store) HasFederated(ctx context.Context, kind Kind, member *unstructured.Unstructured) (bool, error) {
+func (s *Store) HasFederated(ctx context.Context, kind Kind, ref federate.Ref) (bool, error) {
+	member := &unstructured.Unstructured{}
+	member.SetGroupVersionKind(ref.GroupKind().WithVersion(kind.Target.Version))
+	member.SetNamespace(ref.Namespace)
+	member.SetName(ref.Name)
 	resource, err := federate.New(member, federate.Spec{}, federate.Options{Types: []federate.Type{kind.Target}})
 	if err != nil {
 		return false, err
@@ -124,7 +125,7 @@ func anyHasCopies(ctx context.Context, api dynamic.ResourceInterface) (bool, err
 		return api.List(ctx, opts)
 	}}
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if holding, _ := annotation.HoldingOf(objectOf(item)); len(holding.Clusters) > 0 {
+		if clusters, _ := annotation.ClustersOf(objectOf(item)); len(clusters) > 0 {
 			return errFound
 		}
 		return nil

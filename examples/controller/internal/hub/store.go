@@ -27,7 +27,8 @@ const typeConfigFinalizer = "core.kubefed.io/federated-type-config"
 var (
 	typeConfigs = schema.GroupVersionResource{Group: "core.kubefed.io", Version: "v1beta1", Resource: "federatedtypeconfigs"}
 	preferences = schema.GroupVersionResource{Group: "scheduling.kubefed.io", Version: "v1alpha1", Resource: "replicaschedulingpreferences"}
-	namespaces  = corev1.SchemeGroupVersion.WithResource("namespaces")
+	// Namespaces is where every cluster serves them.
+	Namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 )
 
 // Options configures a [Store].
@@ -42,12 +43,11 @@ type Options struct {
 	ReadOnly bool
 }
 
-// Listener hears of changes. Its methods must not block.
-type Listener interface {
+// Listener hears of changes. Its functions must not block.
+type Listener struct {
 	// ObjectChanged is also called when an object's other [Inputs] change.
-	ObjectChanged(Key)
-	KindsChanged()
-	SystemNamespaceChanged()
+	ObjectChanged                        func(Key)
+	KindsChanged, SystemNamespaceChanged func()
 }
 
 // Store follows the FederatedTypeConfigs, and caches the objects that they enable.
@@ -78,7 +78,7 @@ func New(client dynamic.Interface, opts Options, listener Listener) *Store {
 	s.configs = NewWatch(client.Resource(typeConfigs).Namespace(opts.Namespace), metav1.ListOptions{},
 		func(_, _ *unstructured.Unstructured) { s.configsChanged.Pull() })
 	s.preferences = NewWatch(client.Resource(preferences), metav1.ListOptions{}, s.preferenceChanged)
-	s.system = NewWatch(client.Resource(namespaces),
+	s.system = NewWatch(client.Resource(Namespaces),
 		metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", opts.Namespace).String()},
 		func(_, _ *unstructured.Unstructured) { listener.SystemNamespaceChanged() })
 	return s
@@ -171,7 +171,7 @@ func (s *Store) syncKinds(ctx context.Context) error {
 // configuredKinds lets the oldest config win where two have one target or one federated resource.
 func (s *Store) configuredKinds(ctx context.Context) map[schema.GroupKind]Kind {
 	kinds := map[schema.GroupKind]Kind{}
-	for _, config := range OldestFirst(s.configs.List()) {
+	for _, config := range slices.SortedFunc(slices.Values(s.configs.List()), oldestFirst) {
 		if config.GetDeletionTimestamp() != nil {
 			continue
 		}
@@ -190,12 +190,8 @@ func (s *Store) configuredKinds(ctx context.Context) map[schema.GroupKind]Kind {
 	return kinds
 }
 
-// OldestFirst sorts objects by age and then by name, in place.
-func OldestFirst(objs []*unstructured.Unstructured) []*unstructured.Unstructured {
-	slices.SortFunc(objs, func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	return objs
+func oldestFirst(a, b *unstructured.Unstructured) int {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 }
 
 // releaseDeletedConfigs removes KubeFed's finalizer, which nobody else would.

@@ -2,7 +2,6 @@
 package preview
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,118 +9,83 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
-	"github.com/fedsync/fedsync/examples/controller/internal/guard"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/members"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+	"github.com/fedsync/fedsync/propagate/inventory"
 	"github.com/fedsync/fedsync/version"
-)
-
-const (
-	readTimeout  = time.Minute
-	pollInterval = 50 * time.Millisecond
 )
 
 // Options configures [Run].
 type Options struct {
-	Hub        hub.Options
-	Owner      string
-	ServerSide bool
-	// Members must be read-only.
-	Members              members.Source
-	MaxRemovals, Workers int
-	RequestTimeout       time.Duration
+	Hub     hub.Options
+	Fleet   fleet.Options
+	Members members.Source
 }
 
 // Run prints a line for each object and member, and a diff for each update. It
 // fails if anything would.
 func Run(ctx context.Context, client dynamic.Interface, opts Options, out io.Writer) error {
-	objects, all, err := read(ctx, client, opts)
-	if err != nil {
-		return err
-	}
-	p := printer{out: out}
-	var fleet []federate.Cluster
-	var clusters []propagate.Cluster
-	for _, member := range all {
-		if member.Phase != members.Ready {
-			p.failure("%s %s: %s", member.Name, member.Phase, member.Message)
-		}
-		if member.Phase != members.Duplicate {
-			fleet = append(fleet, member.Cluster)
-			clusters = append(clusters, propagate.Cluster{Name: member.Name, Labels: member.Labels, Client: member.Client})
-		}
-	}
 	records, err := version.NewCRStore(client, version.CROptions{})
 	if err != nil {
 		return err
 	}
-	dispatcher, err := propagate.New(clusters, propagate.Options{
-		Owner: opts.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: opts.ServerSide, Concurrency: opts.Workers, RequestTimeout: opts.RequestTimeout,
-		Tracker: version.NewBuffer(records, version.BufferOptions{CacheFor: time.Hour}),
-	})
+	opts.Fleet.Dispatch.Tracker, opts.Fleet.Dispatch.Logger = version.NewBuffer(records, version.BufferOptions{CacheFor: time.Hour}), logr.Discard()
+	f, err := fleet.New(opts.Fleet)
 	if err != nil {
 		return err
 	}
+	opts.Hub.ReadOnly = true
+	store := hub.New(client, opts.Hub, hub.Listener{ObjectChanged: func(hub.Key) {}, KindsChanged: func() {}, SystemNamespaceChanged: func() {}})
+	ctx, stop := context.WithCancel(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return f.Start(ctx) })
+	group.Go(func() error { return opts.Members(ctx, f.SetMembers) })
+	group.Go(func() error {
+		defer stop()
+		go store.Run(ctx)
+		return (&printer{out: out}).plan(ctx, store, f)
+	})
+	return group.Wait()
+}
 
-	resources, keys := p.load(objects)
-	verdicts := guard.Judge(guard.Census(objects, fleet), opts.MaxRemovals, "")
-	report, err := dispatcher.Plan(ctx, resources, propagate.PlanOptions{DryRun: true, SyncOptions: propagate.SyncOptions{MaxRemovals: new(len(resources))}})
-	if len(report.Results) == 0 && err != nil {
-		return err
+func (p *printer) plan(ctx context.Context, store *hub.Store, f *fleet.Fleet) error {
+	reading, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// A plan of nothing waits for the members and their probes.
+	_, err := f.Plan(reading, nil)
+	if err != nil || !cache.WaitForCacheSync(reading.Done(), store.IsFilled) {
+		return fmt.Errorf("reading the hub: %w", reading.Err())
 	}
-	isSplit := map[federate.Ref]bool{}
-	for _, resource := range resources {
-		isSplit[resource.Ref()] = resource.Among(fleet) != resource
+	for _, member := range f.Members() {
+		if member.State != fleet.Ready {
+			p.failure("%s %s: %s", member.Name, inventory.KubeFedReason(member.State), member.Err)
+		}
 	}
-	for _, result := range report.Results {
-		p.result(result, verdicts[keys[result.Ref]].Held.Has(result.Cluster))
-		p.remarks(result, isSplit[result.Ref])
+	bundles, isSplit := p.load(store), map[federate.Ref]bool{}
+	for _, bundle := range bundles {
+		isSplit[bundle.Resources[0].Ref()] = bundle.Resources[0].Among(nil) != bundle.Resources[0]
 	}
-	if p.failures > 0 {
+	changes, err := f.Plan(ctx, bundles)
+	for _, change := range changes {
+		p.result(change.Result, change.Held)
+		p.remarks(change.Result, isSplit[change.Ref])
+	}
+	if err == nil && p.failures > 0 {
 		return fmt.Errorf("the dry run found failures: %d", p.failures)
 	}
-	return nil
+	return err
 }
-
-// read runs the controller's own caches and probes until they have all answered.
-func read(ctx context.Context, client dynamic.Interface, opts Options) (objects []*hub.Inputs, all []members.Member, err error) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-
-	opts.Hub.ReadOnly = true
-	store, registry := hub.New(client, opts.Hub, deaf{}), members.NewRegistry(opts.Members, readTimeout, func() {})
-	running.Go(func() { store.Run(ctx) })
-	running.Go(func() { registry.Run(ctx) })
-	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-		var filling error
-		var complete bool
-		objects, filling = store.All()
-		all, complete = registry.Members()
-		return filling == nil && complete && !slices.ContainsFunc(all, func(m members.Member) bool { return m.Phase == members.Probing }), nil
-	})
-	if err != nil {
-		return nil, nil, fmt.Errorf("reading the hub: %w", err)
-	}
-	slices.SortFunc(objects, func(a, b *hub.Inputs) int { return cmp.Compare(a.Key().String(), b.Key().String()) })
-	return objects, all, nil
-}
-
-type deaf struct{}
-
-func (deaf) ObjectChanged(hub.Key)   {}
-func (deaf) KindsChanged()           {}
-func (deaf) SystemNamespaceChanged() {}
 
 type printer struct {
 	out      io.Writer
@@ -135,11 +99,16 @@ func (p *printer) failure(format string, args ...any) {
 	p.line(format, args...)
 }
 
-// load returns the resources to plan, and says what happens to the other objects.
-func (p *printer) load(objects []*hub.Inputs) ([]*federate.Resource, map[federate.Ref]hub.Key) {
-	var resources []*federate.Resource
-	keys := map[federate.Ref]hub.Key{}
-	for _, in := range objects {
+// load returns the bundles to plan, and says what happens to the other objects.
+func (p *printer) load(store *hub.Store) (bundles []fleet.Bundle) {
+	for _, key := range slices.SortedFunc(slices.Values(store.Keys()), func(a, b hub.Key) int { return strings.Compare(a.String(), b.String()) }) {
+		in, err := store.Inputs(key)
+		if err != nil {
+			p.failure("%s cannot be read: %v", key, err)
+		}
+		if in == nil {
+			continue
+		}
 		ref := federate.RefOf(in.Object)
 		switch resource, err := in.Load(); {
 		case in.Deleting() && in.Object.GetAnnotations()[annotation.Orphan] == "true":
@@ -151,10 +120,10 @@ func (p *printer) load(objects []*hub.Inputs) ([]*federate.Resource, map[federat
 		case err != nil:
 			p.failure("%s is invalid: %v", ref, err)
 		default:
-			resources, keys[resource.Ref()] = append(resources, resource), in.Key()
+			bundles = append(bundles, fleet.Bundle{Key: ref.String(), Revision: "1", Resources: []*federate.Resource{resource}, State: annotation.StateOf(in.Object)})
 		}
 	}
-	return resources, keys
+	return bundles
 }
 
 func (p *printer) result(result propagate.Result, held bool) {

@@ -18,6 +18,8 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/preview"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/listutil"
+	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
 const (
@@ -37,20 +39,23 @@ func federated(metadata, spec string) string {
 	return "---\n{apiVersion: types.kubefed.io/v1beta1, kind: FederatedConfigMap, metadata: {name: it, namespace: shop, " + metadata + "}, spec: {" + spec + "}}\n"
 }
 
-func member(t *testing.T, name, manifest string) members.Spec {
+func member(t *testing.T, name, manifest string) fleet.Member {
 	identity := "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: " + name + "}}\n---\n"
-	return members.Spec{Cluster: federate.Cluster{Name: name}, Config: serve(t, objects(t, identity+manifest))}
+	client, err := members.NewClient(serve(t, objects(t, identity+manifest)))
+	require.NoError(t, err)
+	return fleet.Member{Name: name, Client: client}
 }
 
 // run previews a hub that federates Namespaces and ConfigMaps, and allows no unconfirmed removal.
-func run(ctx context.Context, t *testing.T, manifest string, fleet ...members.Spec) (string, error) {
+func run(ctx context.Context, t *testing.T, manifest string, all ...fleet.Member) (string, error) {
 	configs := federate.TypeConfigs(systemNamespace, federate.DefaultTypes()[:2]...)
 	client, err := members.NewClient(serve(t, append(configs, objects(t, manifest)...)))
 	require.NoError(t, err)
 	var out strings.Builder
 	err = preview.Run(logr.NewContext(ctx, logr.Discard()), client, preview.Options{
-		Hub:   hub.Options{Namespace: systemNamespace, Shard: labels.Everything()},
-		Owner: "fedsync", Members: members.Contexts(fleet), Workers: 1, RequestTimeout: time.Minute,
+		Hub:     hub.Options{Namespace: systemNamespace, Shard: labels.Everything()},
+		Fleet:   fleet.Options{Dispatch: propagate.Options{LeaveSets: true, KubeFed: true, RequestTimeout: time.Minute}, MaxRemovals: new(0)},
+		Members: func(_ context.Context, set func([]fleet.Member) error) error { return set(all) },
 	}, &out)
 	return out.String(), err
 }
@@ -81,12 +86,12 @@ func TestRunFailsIfAnythingWould(t *testing.T) {
 	eu := member(t, "eu", "")
 	for name, c := range map[string]struct {
 		hub   string
-		other members.Spec
+		other fleet.Member
 		want  string
 	}{
 		"an invalid object":  {gate + federated("", "typo: 1"), member(t, "us", ""), `shop/it is invalid: .*unknown field "spec.typo"`},
-		"a malformed member": {gate, members.Spec{Cluster: federate.Cluster{Name: "us"}, Err: errors.New("no token")}, `(?s)us ClusterConfigMalformed: no token\n.*us Namespace/shop Failed`},
-		"a cluster twice":    {gate, members.Spec{Cluster: federate.Cluster{Name: "us"}, Config: eu.Config}, `us ClusterDuplicate: it is the same cluster as "eu"`},
+		"a malformed member": {gate, fleet.Member{Name: "us", Err: errors.New("no token")}, `(?s)us ClusterConfigMalformed: no token\n.*us Namespace/shop Failed`},
+		"a cluster twice":    {gate, fleet.Member{Name: "us", Client: eu.Client}, `us ClusterDuplicate: it is the same cluster as "eu"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out, err := run(t.Context(), t, c.hub, eu, c.other)

@@ -34,8 +34,8 @@ func (q Queue[K]) Run(ctx context.Context, workers int, handle func(context.Cont
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
-			for q.next(ctx, handle) {
-				continue
+			for key, ended := q.Get(); !ended && ctx.Err() == nil; key, ended = q.Get() {
+				q.finish(ctx, key, handle(ctx, key))
 			}
 		})
 	}
@@ -44,25 +44,16 @@ func (q Queue[K]) Run(ctx context.Context, workers int, handle func(context.Cont
 	running.Wait()
 }
 
-func (q Queue[K]) next(ctx context.Context, handle func(context.Context, K) error) bool {
-	key, shutDown := q.Get()
-	if shutDown {
-		return false
-	}
+func (q Queue[K]) finish(ctx context.Context, key K, err error) {
 	defer q.Done(key)
-	if ctx.Err() != nil {
-		return false
-	}
-	err := handle(ctx, key)
 	if err == nil {
 		q.Forget(key)
-		return true
+		return
 	}
 	if !errors.Is(err, ErrAgain) && ctx.Err() == nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Will retry", "key", key)
 	}
 	q.AddRateLimited(key)
-	return true
 }
 
 // Trigger is a queue for one job that looks at everything.

@@ -1,7 +1,10 @@
 package status
 
 import (
+	"cmp"
+
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/propagate/health"
 )
 
@@ -47,21 +50,19 @@ const maxWarnings = 3
 // Copy is the state of an object in one cluster.
 type Copy struct {
 	Cluster
-	// Selected is set where the object is placed.
-	Selected bool
 	// Written is set if this process has written the copy, and so knows its Warnings.
 	Written bool
-	// Summary is of this copy alone.
+	// Summary is of this copy alone. It is zero where the object is not placed.
 	Summary health.Summary
 }
 
 // Placed describes the result of placing a copy.
-func Placed(result propagate.Result, collectStatus bool) Copy {
+func Placed(result propagate.Result, seen fleet.ClusterStatus) Copy {
 	failed, timedOut := UpdateFailed, UpdateTimedOut
-	if result.Object == nil {
+	if seen.Health.Status == "" {
 		failed, timedOut = CreationFailed, CreationTimedOut
 	}
-	placed := Copy{Cluster: describe(result, failed, timedOut), Selected: true}
+	placed := Copy{Cluster: describe(result, failed, timedOut), Summary: seen.Summary}
 	placed.Written = result.Action == propagate.Created || result.Action == propagate.Updated || len(result.Warnings()) > 0
 	for _, warning := range result.Warnings()[:min(len(result.Warnings()), maxWarnings)] {
 		placed.Warnings = append(placed.Warnings, clip(warning))
@@ -69,21 +70,18 @@ func Placed(result propagate.Result, collectStatus bool) Copy {
 	switch {
 	case result.Reason == propagate.ReasonIgnored:
 		placed.Status, placed.Message = ManagedLabelFalse, result.Detail()
-	case result.Reason == propagate.ReasonExpired:
-		placed.Health, placed.Summary.Healthy = health.Healthy, 1
 	case result.Reason == propagate.ReasonJobFailed:
 		placed.Health, placed.HealthMessage = health.Failed, result.Detail()
 	case result.Reason == propagate.ReasonVanished:
 		placed.HealthMessage = result.Detail()
-	case result.Object != nil && result.Reason != propagate.ReasonNotOwned:
-		verdict := health.Of(result.Object)
-		placed.Health, placed.Summary = verdict.Status, health.Checks(nil).Summarize(result.Object)
-		if verdict.Status != health.Healthy {
-			placed.HealthMessage = clip(verdict.Message)
-		}
-		if remote, _ := result.Object.Object["status"].(map[string]any); collectStatus && len(remote) > 0 {
-			placed.RemoteStatus = remote
-		}
+	case seen.Health.Status == health.Healthy:
+		placed.Health = health.Healthy
+	default:
+		placed.Health, placed.HealthMessage = seen.Health.Status, clip(seen.Health.Message)
+	}
+	// A result has its object only where status is collected.
+	if result.Object != nil && placed.Health != "" {
+		placed.RemoteStatus, _ = result.Object.Object["status"].(map[string]any)
 	}
 	return placed
 }
@@ -95,28 +93,21 @@ func Removed(result propagate.Result) Copy {
 
 // describe leaves the action out, so that a restart arrives at the same status.
 func describe(result propagate.Result, failed, timedOut Code) Cluster {
-	cluster := Cluster{Name: result.Cluster}
 	if result.Done() {
-		return cluster
+		return Cluster{Name: result.Cluster}
 	}
-	cluster.Message = clip(result.Detail())
-	switch result.Reason {
-	case propagate.ReasonTerminating:
-		cluster.Status = WaitingForRemoval
-	case propagate.ReasonSuspended:
-		cluster.Status = Suspended
-	case propagate.ReasonWaveWaiting:
-		cluster.Status = WaveWaiting
-	case propagate.ReasonNotOwned:
-		cluster.Status = AlreadyExists
-	case propagate.ReasonRenderFailed:
-		cluster.Status = ApplyOverridesFailed
-	case propagate.ReasonUnreachable:
-		cluster.Status = ClusterNotReady
-	case propagate.ReasonTimeout:
-		cluster.Status = timedOut
-	default:
-		cluster.Status = failed
+	if result.Reason == propagate.ReasonUnreachable {
+		return Cluster{Name: result.Cluster, Status: ClusterNotReady, Message: "the cluster is not ready"}
 	}
-	return cluster
+	code := map[propagate.Reason]Code{
+		propagate.ReasonTerminating:    WaitingForRemoval,
+		propagate.ReasonSuspended:      Suspended,
+		propagate.ReasonWaveWaiting:    WaveWaiting,
+		propagate.ReasonNotOwned:       AlreadyExists,
+		propagate.ReasonRenderFailed:   ApplyOverridesFailed,
+		propagate.ReasonRemovalLimit:   RemovalHeld,
+		propagate.ReasonRemovalWaiting: DeletionHeld,
+		propagate.ReasonTimeout:        timedOut,
+	}[result.Reason]
+	return Cluster{Name: result.Cluster, Status: cmp.Or(code, failed), Message: clip(result.Detail())}
 }

@@ -151,12 +151,10 @@ func problemIn(clusters []Cluster) Problem {
 func summarize(copies []Copy) Summary {
 	var total health.Summary
 	for _, c := range copies {
-		if c.Selected {
-			total.Selected++
-			total.Healthy += c.Summary.Healthy
-			total.DesiredReplicas += c.Summary.DesiredReplicas
-			total.ReadyReplicas += c.Summary.ReadyReplicas
-		}
+		total.Selected += c.Summary.Selected
+		total.Healthy += c.Summary.Healthy
+		total.DesiredReplicas += c.Summary.DesiredReplicas
+		total.ReadyReplicas += c.Summary.ReadyReplicas
 	}
 	var summary Summary
 	if total.Selected > 0 {

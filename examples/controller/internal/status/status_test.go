@@ -14,14 +14,21 @@ import (
 
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fleet"
+	"github.com/fedsync/fedsync/propagate/health"
 )
 
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
+var (
+	healthy = fleet.ClusterStatus{Health: health.Result{Status: health.Healthy}, Summary: health.Summary{Selected: 1, Healthy: 1}}
+	noCopy  = fleet.ClusterStatus{Summary: health.Summary{Selected: 1}}
+)
+
 func placed(cluster string, action propagate.Action) status.Copy {
 	return status.Placed(propagate.Result{Cluster: cluster, Action: action, Object: &unstructured.Unstructured{Object: map[string]any{
 		"status": map[string]any{"big": int64(1) << 60},
-	}}}, true)
+	}}}, healthy)
 }
 
 func failure(reason propagate.Reason, text string) propagate.Result {
@@ -50,12 +57,12 @@ func TestStoredStatusIsNotRewritten(t *testing.T) {
 }
 
 func TestFaultsOutrankWaits(t *testing.T) {
-	waiting := status.Placed(propagate.Result{Cluster: "a", Action: propagate.Skipped, Reason: propagate.ReasonWaveWaiting, Message: "waits"}, false)
+	waiting := status.Placed(propagate.Result{Cluster: "a", Action: propagate.Skipped, Reason: propagate.ReasonWaveWaiting, Message: "waits"}, noCopy)
 	next, _ := status.Status{}.Next(status.Observation{Copies: []status.Copy{waiting}}, noon)
 	assert.Equal(t, status.WaveWaiting, next.Propagation().Reason)
 	assert.False(t, next.Propagation().NeedsAttention())
 
-	next, _ = next.Next(status.Observation{Copies: []status.Copy{waiting, status.Placed(failure(propagate.ReasonForbidden, "quota"), false)}}, noon)
+	next, _ = next.Next(status.Observation{Copies: []status.Copy{waiting, status.Placed(failure(propagate.ReasonForbidden, "quota"), noCopy)}}, noon)
 	assert.Equal(t, status.CheckClusters, next.Propagation().Reason)
 	assert.Equal(t, "b: quota; a: waits", next.Propagation().Message)
 	assert.True(t, next.Propagation().NeedsAttention())
@@ -67,10 +74,8 @@ func TestCodes(t *testing.T) {
 		propagate.ReasonTimeout:     {status.CreationTimedOut, status.UpdateTimedOut, status.DeletionTimedOut},
 		propagate.ReasonUnreachable: {status.ClusterNotReady, status.ClusterNotReady, status.ClusterNotReady},
 	} {
-		absent := failure(reason, "no")
-		present := absent
-		present.Object = &unstructured.Unstructured{}
-		assert.Equal(t, want, [3]status.Code{status.Placed(absent, false).Status, status.Placed(present, false).Status, status.Removed(absent).Status})
+		failed := failure(reason, "no")
+		assert.Equal(t, want, [3]status.Code{status.Placed(failed, noCopy).Status, status.Placed(failed, healthy).Status, status.Removed(failed).Status})
 	}
 }
 
