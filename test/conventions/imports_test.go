@@ -24,6 +24,8 @@ func TestImportsFlowOneWay(t *testing.T) {
 		"propagate":               {module + "listutil"},
 		"propagate/health":        {module + "federate", "k8s.io/client-go"},
 		"propagate/informercache": {module + "listutil"},
+		"propagate/fleet":         {module + "listutil", module + "propagate/inventory"},
+		"propagate/inventory":     {module + "listutil"},
 		"propagate/fakecluster":   {module + "listutil", module + "version", module + "propagate/internal"},
 	} {
 		imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pkg).Output()

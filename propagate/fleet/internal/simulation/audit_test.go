@@ -69,7 +69,7 @@ func (w *world) auditSave(a *app, text string) {
 			if was != 0 && is == 0 && m.valueOf(ref) != "" {
 				w.violate("the state has lost %s in %s", ref, m.name)
 			}
-			mayBeAsked := slices.ContainsFunc(a.placements, func(p placement) bool { return p.names != nil || p.selects(m) })
+			mayBeAsked := slices.ContainsFunc(a.placements, func(p placement) bool { return p.names != nil || p.selects(m) || m.wasJustSelectedBy(p) })
 			if was != holding.Leaving && is == holding.Leaving && !mayBeAsked && !a.confirmed[m.name] {
 				a.unasked[m.name]++
 				w.reached[clearedUnasked]++
@@ -85,6 +85,11 @@ func (w *world) auditSave(a *app, text string) {
 			w.violate("%d removals from %s were cleared that nobody asked for", total, m.name)
 		}
 	}
+}
+
+// wasJustSelectedBy covers a state that was on its way when the member was relabelled.
+func (m *member) wasJustSelectedBy(p placement) bool {
+	return slices.ContainsFunc(p.tiers, func(tier string) bool { return time.Since(m.hadTierAt[tier]) <= latency })
 }
 
 // auditDone checks a status that says Done. Drift may have come since, but no copy can have come back.

@@ -27,11 +27,13 @@ var (
 
 // member is a cluster and its faults. The world's lock guards it.
 type member struct {
-	world   *world
-	name    string
-	labels  map[string]string
-	cluster *fakecluster.Cluster
-	client  dynamic.Interface
+	world  *world
+	name   string
+	labels map[string]string
+	// hadTierAt is when the member last gave up each tier.
+	hadTierAt map[string]time.Time
+	cluster   *fakecluster.Cluster
+	client    dynamic.Interface
 
 	noCredentials       error
 	isFrozen, loseReply bool
@@ -50,7 +52,7 @@ type rotated struct{ dynamic.Interface }
 func (w *world) newMember(name string) *member {
 	m := &member{
 		world: w, name: name, labels: map[string]string{"tier": "prod", "ring": name}, had: sets.New[revisionOf](), wasHealthy: sets.New[revisionOf](),
-		cluster: fakecluster.New(fakecluster.Options{Namespaces: []string{"shop"}, MaxRequests: -1}),
+		hadTierAt: map[string]time.Time{}, cluster: fakecluster.New(fakecluster.Options{Namespaces: []string{"shop"}, MaxRequests: -1}),
 	}
 	m.client = m.cluster.Client()
 	m.cluster.Intercept(m.intercept)
@@ -99,6 +101,7 @@ func (m *member) valueOf(ref federate.Ref) string {
 
 func (w *world) relabel() {
 	m := pick(w, w.members[1], pick(w, w.members...))
+	m.hadTierAt[m.labels["tier"]] = time.Now()
 	w.change(func() { m.labels["tier"] = pick(w, "prod", "prod", "qa", "prdo") })
 	w.tell("%s has tier %s", m.name, m.labels["tier"])
 }
