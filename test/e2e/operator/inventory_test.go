@@ -95,13 +95,15 @@ func clusterAPIAt(version, isUp string) project {
 }
 
 func clusterProfileAt(only, version, field string) project {
-	return project{inventory.ClusterProfile, "clusterprofiles",
+	// A write at v1alpha2 would drop the older list, so kubectl is told the version.
+	resource := "clusterprofiles." + version + ".multicluster.x-k8s.io"
+	return project{inventory.ClusterProfile, resource,
 		func(s *scene) {
 			s.installServing(upstreamCRD(s.T, "sigs.k8s.io/cluster-inventory-api@v0.2.0", "config/crd/bases/multicluster.x-k8s.io_clusterprofiles.yaml"), only)
 		},
 		func(s *scene, token string) {
 			s.apply(hub, "{apiVersion: multicluster.x-k8s.io/%s, kind: ClusterProfile, metadata: {name: prod, namespace: $NS}, spec: {clusterManager: {name: test}}}", version)
-			s.setStatus("clusterprofiles."+version+".multicluster.x-k8s.io", fmt.Sprintf(`{%q: [{"name": %q, "cluster": {"server": %q, "certificate-authority-data": %q,
+			s.setStatus(resource, fmt.Sprintf(`{%q: [{"name": %q, "cluster": {"server": %q, "certificate-authority-data": %q,
 				"extensions": [{"name": "clusterprofiles.multicluster.x-k8s.io/exec/additional-envs", "extension": {"TOKEN": %q}}]}}]}`,
 				field, unlessEmpty(token, "echo"), prod.Config.Host, prodCA(), token))
 		},
