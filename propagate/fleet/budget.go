@@ -156,8 +156,8 @@ func (f *Fleet) spend(b *bundle, cluster string, now time.Time) {
 // be counted. It covers no later one, and none of them counts against the limit.
 //
 // It reports true once there is nothing left to confirm: all bundles are known, and their
-// states are saved. If the confirmation comes from an annotation, call it again until
-// then, and only then remove the annotation.
+// states are saved or have failed to be. If the confirmation comes from an annotation, call
+// it again until then, and only then remove the annotation.
 func (f *Fleet) ConfirmRemovals(member string) (done bool) {
 	isSynced := f.isSynced()
 	f.mu.Lock()
@@ -184,8 +184,9 @@ func (f *Fleet) confirmFor(key string, members []string) (done bool) {
 	return done
 }
 
-// confirm clears a bundle's removals from a member, and reports whether its saved state has them all.
-func (f *Fleet) confirm(b *bundle, member string) (isSaved bool) {
+// confirm clears a bundle's removals from a member, and reports whether that is saved or
+// has failed to be. A confirmation that waited for a Save to work would cover the next accident.
+func (f *Fleet) confirm(b *bundle, member string) (done bool) {
 	for _, removal := range b.uncleared {
 		if removal.Cluster == member && b.verdicts[removal.Copy] != holding.Leaving {
 			b.verdicts[removal.Copy] = holding.Leaving
@@ -194,7 +195,7 @@ func (f *Fleet) confirm(b *bundle, member string) (isSaved bool) {
 	}
 	for at, verdict := range b.verdicts {
 		if at.Cluster == member && verdict == holding.Leaving {
-			return false
+			return b.saveErr != nil
 		}
 	}
 	return true

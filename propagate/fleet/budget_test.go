@@ -166,3 +166,19 @@ func TestACopyThatWasNeverPlacedIsHeld(t *testing.T) {
 		assert.True(t, s.status("shop").Done)
 	})
 }
+
+func TestAConfirmationEndsAlthoughAStateCannotBeSaved(t *testing.T) {
+	limit := 2
+	inScene(t, fleet.Options{MaxRemovals: &limit}, func(t *testing.T, s *scene) {
+		s.putItems(5, onProd)
+		s.relabel("eu", "qa")
+		s.setHubDown(true)
+		assert.False(t, s.ConfirmRemovals("eu"))
+		s.settle()
+		assert.True(t, s.ConfirmRemovals("eu"))
+		assert.Equal(t, 5, s.count("eu"))
+		s.setHubDown(false)
+		s.pass(time.Minute)
+		assert.Zero(t, s.count("eu"))
+	})
+}

@@ -26,7 +26,8 @@ type Bundle struct {
 	// Resources are all that the bundle should have. What it had before is pruned.
 	Resources []*federate.Resource
 	// Err is why the resources could not be made. The copies then stay as they are, with
-	// no repairs, and the status has the error. A deletion ignores it.
+	// no repairs, and the status has the error. Another error for the same revision
+	// replaces it only after five seconds. A deletion ignores it.
 	Err error
 	// State is what Options.Save last stored, or empty. The first Put of a key reads it.
 	// After that the Fleet goes by its memory, and saves again if State differs.
@@ -44,8 +45,8 @@ type Bundle struct {
 	KeepObjects bool
 
 	// Deleting removes every copy that the state lists. Once the status is Done, remove
-	// your finalizer and call Forget. Resources are optional, and add only their keep
-	// markers and suspensions.
+	// your finalizer and call Forget. Resources are optional, and add their keep markers and
+	// suspensions. A copy that is not among them goes as in pruning.
 	Deleting bool
 	Deletion Deletion
 }
@@ -66,8 +67,8 @@ type Contents int
 
 const (
 	// SpareMarked releases the Namespace if it holds another bundle's or owner's copy, or
-	// an object that is marked to be kept. It looks among the kinds that the member's
-	// cache watches. All else goes with the Namespace.
+	// an object that is marked to be kept. It looks among the kinds of all bundles, and
+	// those of [Fleet.Watch]. All else goes with the Namespace.
 	SpareMarked Contents = iota
 	// AwaitEmpty waits until the Namespace has no object of those kinds, nor of
 	// federate.DefaultTypes. What Kubernetes, Istio and OpenShift put in every namespace
@@ -139,11 +140,13 @@ func (f *Fleet) Put(put Bundle) error {
 		b.input = next
 		b.refusal = f.load(b)
 		f.claim(b)
+		f.noteTypes(b)
 	}
 	if f.opts.Save != nil {
 		b.stored = put.State
 	}
-	if isNew || b.stored != b.saved && b.savesState() {
+	// A Save that has failed is retried with backoff.
+	if isNew || b.stored != b.saved && b.savesState() && !b.mustSave {
 		f.requestPlan(b)
 	}
 	if invalid != nil {
@@ -195,10 +198,10 @@ func (f *Fleet) setOf(key string) string {
 
 // newInput also returns what is wrong with a bundle. The input then has that as its Err.
 func newInput(put Bundle) (_ *input, invalid error) {
-	if put.Deleting && put.Err != nil {
-		put.Resources, put.Err = nil, nil
-	}
 	invalid = engine.CheckResources(put.Resources)
+	if put.Deleting && (put.Err != nil || invalid != nil) {
+		put.Resources, put.Err, invalid = nil, nil, nil
+	}
 	if !put.Deleting && slices.Contains(put.Waves, nil) {
 		invalid = errors.New("a wave's selector is nil")
 	}
@@ -216,8 +219,13 @@ func newInput(put Bundle) (_ *input, invalid error) {
 	return in, invalid
 }
 
-func (in *input) isSameRevision(other *input) bool {
-	return in.Revision == other.Revision && in.Deleting == other.Deleting && fmt.Sprint(in.Err) == fmt.Sprint(other.Err)
+// errorCalm is how long an Err keeps its words. Those of a network error vary, and each
+// change would lead to a new status, and so to another Put.
+const errorCalm = 5 * time.Second
+
+func (in *input) isSameRevision(next *input) bool {
+	isSameErr := fmt.Sprint(in.Err) == fmt.Sprint(next.Err) || in.Err != nil && next.Err != nil && next.putAt.Sub(in.putAt) < errorCalm
+	return in.Revision == next.Revision && in.Deleting == next.Deleting && isSameErr
 }
 
 // load reads the state that was handed back, the first time.

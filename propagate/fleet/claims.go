@@ -30,7 +30,11 @@ func (f *Fleet) findConflict(b *bundle) error {
 			continue
 		}
 		for _, other := range f.claims[ref] {
-			if other != b && f.isInUse(other, ref) {
+			switch {
+			case other == b || !f.isInUse(other, ref):
+			case other.input.byRef[ref] == nil && f.refused.Has(other.key):
+				return fmt.Errorf("%s belongs to bundle %q, which waits for an object too; drop objects in one revision, and add others in the next", ref, other.key)
+			default:
 				return fmt.Errorf("%s belongs to bundle %q", ref, other.key)
 			}
 		}

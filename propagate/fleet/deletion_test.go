@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -94,5 +95,53 @@ func TestANamespaceCanWaitUntilItIsEmpty(t *testing.T) {
 		s.put(deleting(shop.Key, fleet.Deletion{Contents: fleet.DeleteAll}), "")
 		assert.Equal(t, "canary", s.holders(team))
 		assert.True(t, s.status(shop.Key).Done)
+	})
+}
+
+func TestANamespaceSparesTheCopiesOfABundleWithAnError(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		guest := federate.Ref{Kind: "ConfigMap", Namespace: team.Name, Name: "guest"}
+		s.put(shop, federated(team, onProd))
+		s.put(fleet.Bundle{Key: "guest"}, federated(guest, onProd))
+		s.put(fleet.Bundle{Key: "guest", Err: errors.New("typo")}, "")
+		s.restart()
+		s.put(deleting(shop.Key, fleet.Deletion{}), "")
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Equal(t, "canary eu us", s.holders(guest))
+	})
+}
+
+func TestADeletionFindsACopyUnderItsClustersOtherName(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.members["alias"] = &fleet.Member{Name: "alias", Client: s.clusters["eu"].Client()}
+		s.restart()
+		s.put(deleting(shop.Key, fleet.Deletion{}), "")
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Empty(t, s.holders(settings))
+	})
+}
+
+func TestANamespaceSparesTheCopiesOfABundleThatCannotBeSaved(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		guest := federate.Ref{Kind: "ConfigMap", Namespace: team.Name, Name: "guest"}
+		s.put(shop, federated(team, onProd))
+		s.put(fleet.Bundle{Key: "guest"}, federated(guest, onProd))
+		s.setHubDown(true)
+		s.put(fleet.Bundle{Key: "guest"}, federated(guest, onProd)+configMap("more", "a"))
+		s.bundles[shop.Key] = deleting(shop.Key, fleet.Deletion{})
+		s.restart()
+		assert.Equal(t, "canary eu us", s.holders(guest))
+	})
+}
+
+func TestAnInvalidBundleCanBeDeleted(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		twice := append(s.resources(configMap("settings", "a")), s.resources(configMap("settings", "a"))...)
+		require.NoError(t, s.putAgain(fleet.Bundle{Key: shop.Key, Deleting: true, Resources: twice}))
+		s.settle()
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Empty(t, s.holders(settings))
 	})
 }

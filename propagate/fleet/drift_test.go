@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fedsync/fedsync/federate"
@@ -91,5 +93,70 @@ func TestAnObjectFollowsAnotherBundlesNamespaceAtOnce(t *testing.T) {
 		assert.NoError(t, s.tryPut(fleet.Bundle{Key: "namespace"}, federated(team, onProd)))
 		s.pass(time.Millisecond)
 		assert.Equal(t, "canary eu us", s.holders(inTeam))
+	})
+}
+
+func refuseWatches(_ context.Context, r fakecluster.Request, serve func() error) error {
+	if r.Verb == "list" || r.Verb == "watch" {
+		return apierrors.NewTooManyRequests("no lists", 1)
+	}
+	return serve()
+}
+
+func TestDriftIsRepairedWhileWatchesFail(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.clusters["eu"].Intercept(refuseWatches)
+		s.pass(2 * time.Minute)
+		s.remove("eu", settings)
+		s.pass(70 * time.Second)
+		assert.Equal(t, "canary eu us", s.holders(settings))
+	})
+}
+
+func TestARepairWhosePauseEndsDuringItsStepIsStillMade(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.pass(5 * time.Minute)
+		for range 3 {
+			s.remove("eu", settings)
+			s.pass(time.Millisecond)
+		}
+		// After these repairs, the next pause is 128 seconds.
+		for i := range 7 {
+			s.remove("eu", settings)
+			s.pass(time.Second << i)
+		}
+		s.clusters["eu"].Intercept(func(ctx context.Context, r fakecluster.Request, serve func() error) error {
+			select {
+			case <-ctx.Done():
+			case <-time.After(50 * time.Millisecond):
+			}
+			return serve()
+		})
+		s.pass(128*time.Second - 20*time.Millisecond)
+		s.remove("eu", settings)
+		s.settle()
+		assert.Equal(t, "canary eu us", s.holders(settings))
+	})
+}
+
+func TestHealthIsJudgedAgainAfterALookupFailed(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		claim := federate.Ref{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "data"}
+		s.put(shop, federated(claim, "template: {spec: {storageClassName: fast}}, placement: {clusters: [{name: eu}]}"))
+		require.NoError(t, s.clusters["eu"].MarkHealthy(claim))
+		var hasFailed atomic.Bool
+		s.clusters["eu"].Intercept(func(_ context.Context, r fakecluster.Request, serve func() error) error {
+			if r.Resource.Resource == "storageclasses" && !hasFailed.Swap(true) {
+				return apierrors.NewInternalError(errors.New("no leader"))
+			}
+			return serve()
+		})
+		s.stop()
+		hasFailed.Store(false)
+		s.restart()
+		assert.True(t, hasFailed.Load())
+		assert.True(t, s.status(shop.Key).Healthy)
 	})
 }

@@ -61,8 +61,8 @@ type Fleet struct {
 	admitting, admitted bool
 	// lastSessions has, by name, a channel that closes when the latest session has ended.
 	lastSessions map[string]chan struct{}
-	// watched are the types of [Fleet.Watch].
-	watched map[schema.GroupVersionResource]federate.Type
+	// watched are the types of [Fleet.Watch], and bundleTypes all that any bundle has had.
+	watched, bundleTypes map[schema.GroupVersionResource]federate.Type
 
 	bundles map[string]*bundle
 	claims  map[federate.Ref][]*bundle
@@ -88,7 +88,7 @@ func New(opts Options) (*Fleet, error) {
 	opts.ProbeInterval = cmp.Or(opts.ProbeInterval, defaultProbeInterval)
 	f := &Fleet{
 		opts: opts, budget: budget, log: opts.Dispatch.Logger, newsReady: make(chan struct{}, 1), news: noNews(),
-		clusters: map[string]*cluster{}, lastSessions: map[string]chan struct{}{},
+		clusters: map[string]*cluster{}, lastSessions: map[string]chan struct{}{}, bundleTypes: map[schema.GroupVersionResource]federate.Type{},
 		bundles: map[string]*bundle{}, claims: map[federate.Ref][]*bundle{}, unplanned: sets.New[string](), refused: sets.New[string](),
 		review: review{bundles: sets.New[*bundle](), clearances: map[string][]holding.Clearance{}},
 	}

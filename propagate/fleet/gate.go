@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
 // sights tells the engine's gates what the other members' own steps have seen. Their
@@ -16,7 +18,11 @@ type sights struct {
 	plan *plan
 }
 
-const notSeen = "has not been seen at this revision yet"
+const (
+	notSeen = "has not been seen at this revision yet"
+	// longestUnwatched is how long a result opens a gate while no watch would show a change.
+	longestUnwatched = 10 * time.Second
+)
 
 // WhyBlocks implements engine.Others.
 func (s sights) WhyBlocks(cluster string, ref federate.Ref) string {
@@ -29,10 +35,25 @@ func (s sights) WhyBlocks(cluster string, ref federate.Ref) string {
 	if state, err := a.cluster.state(); err != nil {
 		return fmt.Sprintf("cannot be seen, since the cluster is %s", state)
 	}
-	if t := a.tasks[ref]; t.seenBy != nil && t.seenBy == a.cluster.session {
-		return t.blocks
+	t := a.tasks[ref]
+	if t.seenBy == nil || t.seenBy != a.cluster.session {
+		return notSeen
 	}
-	return notSeen
+	if t.blocks == "" && a.needsAnotherLook(t) {
+		t.holdsGate = true
+		return "has to be looked at again"
+	}
+	return t.blocks
+}
+
+// needsAnotherLook reports whether a task's result may be out of date, and sees to it that a step follows.
+func (a *assignment) needsAnotherLook(t *task) bool {
+	cache := a.cluster.session.cache
+	if !member.IsFollowing(cache, t.Resource) {
+		return a.lookAgainAfter(t, longestUnwatched)
+	}
+	cached, _ := member.CachedRevision(cache, t.Address)
+	return (t.hasChanged || t.isInStep) && cached != t.revision
 }
 
 // WhyNotGone implements engine.Others.

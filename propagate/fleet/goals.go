@@ -120,6 +120,10 @@ func (d *draft) goalOf(at member.Address, cluster string, target federate.Target
 	g := goal{Address: at, input: d.input, purpose: remove, target: target, isListed: phase != 0}
 	switch {
 	case d.input.Deleting:
+		// After a restart, the name that the copy was placed under may be the duplicate.
+		g.isListed = g.isListed || slices.ContainsFunc(d.otherNames[cluster], func(name string) bool {
+			return d.state.Objects[at.Ref].Phases[name] != 0 && !slices.Contains(d.input.Deletion.Abandon, name)
+		})
 		return g, g.isListed
 	case target.Decision == federate.Hold:
 		return g, false

@@ -29,7 +29,9 @@ type draft struct {
 	state    holding.State
 	facts    holding.Facts
 	sessions map[string]*session
-	request  int
+	// otherNames has, for a member in the view, the duplicates that are left out of it.
+	otherNames map[string][]string
+	request    int
 }
 
 func (f *Fleet) requestPlan(b *bundle) {
@@ -98,7 +100,7 @@ func (f *Fleet) newDraft(b *bundle) *draft {
 		b.refusal = nil
 		f.claim(b)
 	}
-	d := &draft{plan: plan{input: b.input, view: f.view, isRefused: b.err() != nil}, state: b.state, sessions: map[string]*session{}, request: b.requests}
+	d := &draft{plan: plan{input: b.input, view: f.view, isRefused: b.err() != nil}, state: b.state, sessions: map[string]*session{}, otherNames: map[string][]string{}, request: b.requests}
 	if d.isRefused {
 		return d
 	}
@@ -107,6 +109,9 @@ func (f *Fleet) newDraft(b *bundle) *draft {
 	for name, c := range f.clusters {
 		if c.session != nil {
 			d.sessions[name] = c.session
+		}
+		if c.twin != "" && !c.hasMoved {
+			d.otherNames[c.twin] = append(d.otherNames[c.twin], name)
 		}
 	}
 	d.facts = holding.Facts{Resources: b.input.Resources, Clusters: f.view.Clusters(), Ready: sets.KeySet(d.sessions), Verdicts: maps.Clone(b.verdicts)}

@@ -102,6 +102,7 @@ func (f *Fleet) noteProbe(ctx context.Context, c *cluster, id types.UID, err err
 	isNews := false
 	if err == nil {
 		isNews = f.noteAnswer(c, id)
+		c.recheckUnwatched()
 	} else {
 		isNews = f.noteSilence(c, err)
 	}

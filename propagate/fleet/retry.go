@@ -4,6 +4,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/propagate"
@@ -77,11 +78,12 @@ func (t *task) isDue(s *session, now time.Time) bool {
 }
 
 // nextRetry returns when to take another step after one that gave a result.
-func (t *task) nextRetry(result *engine.Result, isRecorded bool, now time.Time) nextTry {
+// isComplete is false if its record could not be written, or its health not be judged.
+func (t *task) nextRetry(result *engine.Result, isComplete bool, now time.Time) nextTry {
 	switch reason := result.Reason; {
 	case reason == outcome.Suspended && !t.target.Suspended && t.purpose == place:
-		return nextTry{retryAt: t.nextRepair()}
-	case reason.RetryAfter() > 0, !isRecorded, result.Awaited && decide.IsCurrent(result.Outcome) && result.Object != nil && t.blocks != "":
+		return nextTry{retryAt: now.Add(max(t.nextRepair().Sub(now), firstRetry))}
+	case reason.RetryAfter() > 0, !isComplete, result.Awaited && decide.IsCurrent(result.Outcome) && result.Object != nil && t.blocks != "":
 		// The last case covers a verdict that rests on another object, such as the Namespace.
 		delay := doubled(firstRetry, lastRetry, t.attempts)
 		if reason == outcome.Throttled {
@@ -95,6 +97,39 @@ func (t *task) nextRetry(result *engine.Result, isRecorded bool, now time.Time) 
 		return nextTry{retryAt: now.Add(recheckInterval), unlessCached: true}
 	}
 	return nextTry{}
+}
+
+// lookAgainAfter asks for a step if a task's result is older than age, and reports whether it is.
+func (a *assignment) lookAgainAfter(t *task, age time.Duration) bool {
+	now := time.Now()
+	if now.Sub(t.seenAt) <= age {
+		return false
+	}
+	if !t.isInStep {
+		t.nextTry = nextTry{retryAt: now, attempts: t.attempts}
+		a.enqueue(0)
+	}
+	return true
+}
+
+// recheckUnwatched takes the place of a member's watches while they fail.
+func (c *cluster) recheckUnwatched() {
+	unwatched := sets.New[schema.GroupVersionResource]()
+	for resource := range c.types {
+		if c.session != nil && !member.IsFollowing(c.session.cache, resource) {
+			unwatched.Insert(resource)
+		}
+	}
+	if len(unwatched) == 0 {
+		return
+	}
+	for _, a := range c.assignments {
+		for _, t := range a.ordered {
+			if t.purpose == place && t.seenBy == c.session && unwatched.Has(t.Resource) {
+				a.lookAgainAfter(t, recheckInterval)
+			}
+		}
+	}
 }
 
 // scheduleRetry queues the assignment for its earliest retry.

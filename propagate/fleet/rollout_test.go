@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/version"
 )
@@ -129,4 +131,64 @@ func TestConditionsStaySmallAndStable(t *testing.T) {
 	assert.True(t, status.SetConditions(&all, 1))
 	assert.False(t, status.SetConditions(&all, 1))
 	assert.Len(t, all, 4)
+}
+
+func TestAGateLooksAgainWhileTheCanarysWatchFails(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.clusters["eu"].TakeDown()
+		s.pass(time.Minute)
+		s.put(rollout, deployment("a"))
+		require.NoError(t, s.clusters["canary"].MarkHealthy(web))
+		s.settle()
+		s.clusters["canary"].Intercept(refuseWatches)
+		s.pass(2 * time.Minute)
+		require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
+		s.settle()
+		s.clusters["eu"].Resume()
+		s.pass(time.Minute)
+		assert.Equal(t, "canary us", s.holders(web))
+	})
+}
+
+func TestAGateWaitsForAnEventThatBusyWorkersHaveNotReached(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.clusters["eu"].TakeDown()
+		s.pass(time.Minute)
+		s.put(rollout, deployment("a"))
+		require.NoError(t, s.clusters["canary"].MarkHealthy(web))
+		s.settle()
+		s.clusters["canary"].Intercept(func(ctx context.Context, r fakecluster.Request, serve func() error) error {
+			if r.Verb == "create" {
+				select {
+				case <-ctx.Done():
+				case <-time.After(8 * time.Second):
+				}
+			}
+			return serve()
+		})
+		for i := range 64 {
+			require.NoError(t, s.tryPut(fleet.Bundle{Key: itemKey(i)}, federated(configMapRef(itemKey(i)), "placement: {clusters: [{name: canary}]}")))
+		}
+		s.pass(time.Second)
+		require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
+		s.pass(time.Second)
+		s.clusters["eu"].Resume()
+		s.pass(6 * time.Second)
+		assert.Equal(t, "canary us", s.holders(web))
+	})
+}
+
+func TestAHealthyCanaryWhoseWatchFailsStillOpensItsGate(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.clusters["eu"].TakeDown()
+		s.pass(time.Minute)
+		s.put(rollout, deployment("a"))
+		require.NoError(t, s.clusters["canary"].MarkHealthy(web))
+		s.settle()
+		s.clusters["canary"].Intercept(refuseWatches)
+		s.pass(2 * time.Minute)
+		s.clusters["eu"].Resume()
+		s.settle()
+		assert.Equal(t, "canary eu us", s.holders(web))
+	})
 }

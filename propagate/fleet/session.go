@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -170,12 +172,20 @@ func typeOf(ref federate.Ref, resource schema.GroupVersionResource) federate.Typ
 	return federate.Type{Group: ref.Group, Version: resource.Version, Kind: ref.Kind, Plural: resource.Resource, Namespaced: ref.Namespace != ""}
 }
 
-// typesIn returns the types that a member's cache watches.
-func (f *Fleet) typesIn(c *cluster) []federate.Type {
-	var all []federate.Type
-	for _, typ := range f.watched {
-		all = append(all, typ)
+// noteTypes remembers the types in a bundle's input and state. Its copies may be in a
+// Namespace although it has no tasks, as when it has an error.
+func (f *Fleet) noteTypes(b *bundle) {
+	for _, resource := range b.input.Resources {
+		f.bundleTypes[resource.Type().GroupVersionResource()] = resource.Type()
 	}
+	for ref, object := range b.state.Objects {
+		f.bundleTypes[object.Resource] = typeOf(ref, object.Resource)
+	}
+}
+
+// knownTypes returns the types of which a member may hold copies.
+func (f *Fleet) knownTypes(c *cluster) []federate.Type {
+	all := slices.AppendSeq(slices.Collect(maps.Values(f.watched)), maps.Values(f.bundleTypes))
 	for _, use := range c.types {
 		all = append(all, use.Type)
 	}

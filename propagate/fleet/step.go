@@ -105,7 +105,7 @@ func (f *Fleet) nextBatch(s *session, key string) *batch {
 		Others: sights{f, a.bundle, b.plan}, Surroundings: a.surroundings,
 	}
 	for _, t := range due {
-		t.hasChanged, t.retryAt = false, time.Time{}
+		t.hasChanged, t.isInStep, t.retryAt = false, true, time.Time{}
 		b.tasks[t.Ref], b.isRepair = t, b.isRepair && t.wasDone
 		known.Only.Insert(t.Ref)
 		if t.purpose != place {
@@ -144,7 +144,7 @@ func (f *Fleet) dueTasks(a *assignment, s *session, now time.Time) []*task {
 func (f *Fleet) mayRemove(a *assignment) bool {
 	in := a.bundle.input
 	isContainer := func(t *task) bool { return kinds.IsContainer(t.GroupKind()) }
-	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && slices.ContainsFunc(a.ordered, isContainer)
+	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && in.Deletion.Contents != DeleteAll && slices.ContainsFunc(a.ordered, isContainer)
 	return a.bundle.plan.view == f.view && !a.hasUnlisted() && (f.review.hasAllBundles || !mayTakeOthersAlong)
 }
 
@@ -176,9 +176,9 @@ func (f *Fleet) configure(b *batch, known *engine.Known) {
 	switch in.Deletion.Contents {
 	case DeleteAll:
 	case AwaitEmpty:
-		o.AwaitEmptyNamespaces, o.PruneTypes = true, append(federate.DefaultTypes(), f.typesIn(b.session.cluster)...)
+		o.AwaitEmptyNamespaces, o.PruneTypes = true, append(federate.DefaultTypes(), f.knownTypes(b.session.cluster)...)
 	default:
-		o.PruneTypes = f.typesIn(b.session.cluster)
+		o.PruneTypes = f.knownTypes(b.session.cluster)
 	}
 }
 
@@ -192,6 +192,10 @@ func (f *Fleet) noteResults(b *batch, results []*stepResult, summary engine.Summ
 	}
 	isNews, opensGate, freesRemoval := !slices.Equal(a.warnings, summary.Warnings), false, false
 	a.warnings = summary.Warnings
+	for _, t := range b.tasks {
+		opensGate = opensGate || t.holdsGate
+		t.isInStep, t.holdsGate = false, false
+	}
 	for _, r := range results {
 		t := b.tasks[r.Ref]
 		if a.tasks[r.Ref] != t {
@@ -199,7 +203,8 @@ func (f *Fleet) noteResults(b *batch, results []*stepResult, summary engine.Summ
 		}
 		before := t.progress
 		t.note(b.session, r, now)
-		t.nextTry = t.nextRetry(&r.Result, len(summary.RecordErrs) == 0, now)
+		isJudged := t.blocks == "" || !b.opts.Known.Surroundings.HasFailed()
+		t.nextTry = t.nextRetry(&r.Result, isJudged && len(summary.RecordErrs) == 0, now)
 		isNews = isNews || t.differsFrom(before)
 		opensGate = opensGate || r.Awaited && (before.seenBy != t.seenBy || before.blocks != t.blocks || before.result.Done() != t.result.Done())
 		freesRemoval = freesRemoval || t.result.Done() && !before.result.Done()
@@ -248,7 +253,7 @@ func (t *task) note(s *session, r *stepResult, now time.Time) {
 	if t.wasDone && r.Writes() {
 		t.countRepair(now)
 	}
-	t.seenBy, t.result, t.wasDone = s, result, t.wasDone || result.Done()
+	t.seenBy, t.seenAt, t.result, t.wasDone = s, now, result, t.wasDone || result.Done()
 	t.health, t.replicas, t.revision = r.Health, r.replicas, member.Revision{}
 	if r.Object != nil {
 		t.revision = member.Revision{UID: r.Object.GetUID(), ResourceVersion: r.Object.GetResourceVersion()}

@@ -64,7 +64,7 @@ func (f *Fleet) cachedCopies(ref federate.Ref) map[string]cachedCopy {
 	}
 	copies := map[string]cachedCopy{}
 	for name, c := range f.clusters {
-		for _, typ := range f.typesIn(c) {
+		for _, typ := range f.knownTypes(c) {
 			at := member.Address{Ref: ref, Resource: typ.GroupVersionResource()}
 			if typ.GroupKind() == ref.GroupKind() && c.session != nil && c.session.has(at) {
 				copies[name] = cachedCopy{at, c.session}

@@ -36,6 +36,7 @@ type task struct {
 type progress struct {
 	// seenBy is the session of the latest step.
 	seenBy *session
+	seenAt time.Time
 	result propagate.Result
 	// revision is that of the copy in result.
 	revision member.Revision
@@ -48,6 +49,9 @@ type progress struct {
 
 	// hasChanged is set by an event of the cache.
 	hasChanged bool
+	isInStep   bool
+	// holdsGate is set if a gate stayed shut only because the result may be out of date.
+	holdsGate bool
 	nextTry
 	fight
 }

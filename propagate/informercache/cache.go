@@ -66,7 +66,7 @@ var errNotCovered = errors.New("the cache is closed, or does not cover this name
 // New returns a Cache that watches nothing yet.
 func New(client dynamic.Interface, opts Options) *Cache {
 	c := &Cache{client: client, opts: opts, watchers: map[schema.GroupVersionResource]*watcher{}}
-	c.revisions = member.NewRevisions(c.revisionOf)
+	c.revisions = member.NewRevisions(c.revisionOf, c.follows)
 	return c
 }
 
@@ -150,6 +150,15 @@ func (c *Cache) start(run func(context.Context)) (stop context.CancelFunc) {
 	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), c.opts.Logger))
 	c.running.Go(func() { run(ctx) })
 	return stop
+}
+
+func (c *Cache) follows(resource schema.GroupVersionResource) bool {
+	w := c.existing(resource)
+	if w == nil || c.outage.Load() != nil {
+		return false
+	}
+	_, _, err := w.store.sample()
+	return err == nil
 }
 
 func (c *Cache) revisionOf(at member.Address) (member.Revision, bool) {

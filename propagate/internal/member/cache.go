@@ -28,13 +28,26 @@ type Revision struct {
 // Revisions lets a cache that embeds it tell an object's revision without
 // decoding the object, and adds nothing to that cache's exported API.
 type Revisions struct {
-	lookup func(Address) (Revision, bool)
+	lookup  func(Address) (Revision, bool)
+	follows func(schema.GroupVersionResource) bool
 }
 
-// NewRevisions returns Revisions that ask lookup.
-func NewRevisions(lookup func(Address) (Revision, bool)) Revisions { return Revisions{lookup: lookup} }
+// NewRevisions returns Revisions that ask the given functions.
+func NewRevisions(lookup func(Address) (Revision, bool), follows func(schema.GroupVersionResource) bool) Revisions {
+	return Revisions{lookup: lookup, follows: follows}
+}
 
 func (r Revisions) revision(at Address) (Revision, bool) { return r.lookup(at) }
+
+func (r Revisions) isFollowing(resource schema.GroupVersionResource) bool { return r.follows(resource) }
+
+// IsFollowing reports whether cache would now notice a change to a copy of a resource.
+func IsFollowing(cache Cache, resource schema.GroupVersionResource) bool {
+	index, ok := cache.(interface {
+		isFollowing(schema.GroupVersionResource) bool
+	})
+	return ok && index.isFollowing(resource)
+}
 
 // CachedRevision returns the revision of an object, if cache can tell it cheaply.
 func CachedRevision(cache Cache, at Address) (Revision, bool) {
