@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-"slices"
+	"slices"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
@@ -56,7 +56,9 @@ func (e *Engine) loadDeletion(ctx context.Context, in *hub.Inputs) (_ loaded, ho
 	}
 	deletion := &l.bundle.Deletion
 	*deletion, hold = annotation.Deletion(in.Object.GetAnnotations())
-	isAwaited := func(name string) bool { return slices.Contains(names, name) && !slices.Contains(deletion.Abandon, name) }
+	isAwaited := func(name string) bool {
+		return slices.Contains(names, name) && !slices.Contains(deletion.Abandon, name)
+	}
 	if l.bundle.Resources == nil || deletion.Release || !slices.ContainsFunc(clusters, isAwaited) {
 		return l, nil
 	}
