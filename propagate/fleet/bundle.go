@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 type Bundle struct {
 	// Key names the bundle, and may have any length.
 	Key string
-	// Revision must change whenever a field below does, except Err, Deleting and State.
+	// Revision must change whenever a field below does, except Err, State, Deleting and Deletion.
 	// Let it include the custom resource's UID, since generations start again at 1.
 	Revision string
 	// Resources are all that the bundle should have. What it had before is pruned.
@@ -126,7 +127,7 @@ type bundle struct {
 //
 // It returns an error if the bundle is invalid, its State is garbled, or an earlier bundle
 // has one of its objects. The copies then stay as they are, and the status has the error
-// too. A bundle that waits for an object goes on once the other has given it up.
+// too, if there is a Key and a Revision. A bundle that waits for an object goes on once the other has given it up.
 func (f *Fleet) Put(put Bundle) error {
 	if put.Key == "" || put.Revision == "" && !put.Deleting {
 		return errors.New("a bundle needs a key and a revision")
@@ -225,7 +226,8 @@ const errorCalm = 5 * time.Second
 
 func (in *input) isSameRevision(next *input) bool {
 	isSameErr := fmt.Sprint(in.Err) == fmt.Sprint(next.Err) || in.Err != nil && next.Err != nil && next.putAt.Sub(in.putAt) < errorCalm
-	return in.Revision == next.Revision && in.Deleting == next.Deleting && isSameErr
+	return in.Revision == next.Revision && in.Deleting == next.Deleting && isSameErr &&
+		(!in.Deleting || reflect.DeepEqual(in.Deletion, next.Deletion))
 }
 
 // load reads the state that was handed back, the first time.
@@ -236,6 +238,7 @@ func (f *Fleet) load(b *bundle) error {
 			return fmt.Errorf("the saved state cannot be read; mend it, or remove it and lose track of the copies: %w", err)
 		}
 		b.state, b.isLoaded, b.saved, b.stored = state, true, b.input.State, b.input.State
+		f.noteListed(state.Clusters())
 		if len(state.Clearances) > 0 && f.review.clearances[b.key] == nil {
 			f.review.clearances[b.key] = state.Clearances
 		}

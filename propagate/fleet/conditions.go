@@ -47,8 +47,11 @@ const (
 func (s Status) SetConditions(conditions *[]metav1.Condition, generation int64) (changed bool) {
 	isReady := s.Healthy && !s.isDeleting
 	why := obstacle{reason: "Ready", message: fmt.Sprintf("current and healthy in all selected clusters (%d)", len(s.Clusters))}
-	if !isReady {
+	switch {
+	case !isReady:
 		why = s.obstacle()
+	case len(s.Clusters) == 0:
+		why = obstacle{reason: "NothingPlaced", message: "no member is selected: if that is not meant, check the placement and the members' labels"}
 	}
 	set := func(conditionType string, holds bool, message string) {
 		condition := metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: why.reason, ObservedGeneration: generation}
@@ -108,6 +111,8 @@ func (s Status) obstaclesByCluster() []obstacle {
 		own := found[c.Name]
 		// Until the cluster has this revision, the health is an earlier one's.
 		switch message := c.Name + ": " + decide.DescribeHealth(c.Health); {
+		case !c.Done && c.needsMending && len(own) > 0:
+			own[0].urgency = stalled
 		case c.Pending:
 			own = append(own, obstacle{"Progressing", c.Name + ": in progress", waiting})
 		case c.Done && c.Health.Status == health.Failed:

@@ -111,12 +111,17 @@ func TestANamespaceSparesTheCopiesOfABundleWithAnError(t *testing.T) {
 	})
 }
 
-func TestADeletionFindsACopyUnderItsClustersOtherName(t *testing.T) {
+func TestADeletionWaitsForAListedMemberThatIsNowADuplicate(t *testing.T) {
 	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
 		s.put(shop, configMap("settings", "a"))
-		s.members["alias"] = &fleet.Member{Name: "alias", Client: s.clusters["eu"].Client()}
+		us := s.members["us"].Client
+		s.members["us"].Client = s.clusters["eu"].Client()
 		s.restart()
+		assert.False(t, s.status(shop.Key).Done)
 		s.put(deleting(shop.Key, fleet.Deletion{}), "")
+		assert.False(t, s.status(shop.Key).Done)
+		s.members["us"].Client = us
+		s.setMembers()
 		assert.True(t, s.status(shop.Key).Done)
 		assert.Empty(t, s.holders(settings))
 	})
@@ -143,5 +148,64 @@ func TestAnInvalidBundleCanBeDeleted(t *testing.T) {
 		s.settle()
 		assert.True(t, s.status(shop.Key).Done)
 		assert.Empty(t, s.holders(settings))
+	})
+}
+
+func (s *scene) rename(name, to string) {
+	renamed := *s.members[name]
+	renamed.Name = to
+	delete(s.members, name)
+	s.members[to] = &renamed
+}
+
+func TestADeletionFindsAClusterThatWasRenamedMeanwhile(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.rename("us", "us2")
+		s.bundles[shop.Key] = deleting(shop.Key, fleet.Deletion{})
+		s.restart()
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Empty(t, s.holders(settings))
+	})
+}
+
+func TestWhatWasDroppedWhileAClusterWasAwayIsFoundUnderItsNewName(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a")+configMap("other", "a"))
+		us := s.members["us"]
+		delete(s.members, "us")
+		s.setMembers()
+		s.put(shop, configMap("other", "a"))
+		assert.True(t, s.status(shop.Key).Done)
+		us.Name, s.members["us2"] = "us2", us
+		s.setMembers()
+		assert.False(t, s.status(shop.Key).Done)
+		assert.Equal(t, 1, s.held("us2"))
+		s.ConfirmRemovals("us2")
+		s.settle()
+		assert.Empty(t, s.holders(settings))
+		assert.True(t, s.status(shop.Key).Done)
+	})
+}
+
+func TestAMemberCanBeAbandonedAtTheSameRevision(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.clusters["us"].TakeDown()
+		for _, abandoned := range [][]string{nil, {"us"}} {
+			require.NoError(t, s.putAgain(deleting(shop.Key, fleet.Deletion{Abandon: abandoned})))
+			s.settle()
+			assert.Equal(t, abandoned != nil, s.status(shop.Key).Done)
+		}
+	})
+}
+
+func TestANamespaceThatIsSelectedAgainIsTakenBack(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, federated(team, onProd))
+		s.put(shop, federated(team, "placement: {clusters: [{name: us}]}"))
+		assert.NotContains(t, s.get("eu", team).GetLabels(), "fedsync.io/owner")
+		s.put(shop, federated(team, onProd))
+		assert.Contains(t, s.get("eu", team).GetLabels(), "fedsync.io/owner")
 	})
 }

@@ -127,7 +127,7 @@ func TestARepairWhosePauseEndsDuringItsStepIsStillMade(t *testing.T) {
 			s.remove("eu", settings)
 			s.pass(time.Second << i)
 		}
-		s.clusters["eu"].Intercept(func(ctx context.Context, r fakecluster.Request, serve func() error) error {
+		s.clusters["eu"].Intercept(func(ctx context.Context, _ fakecluster.Request, serve func() error) error {
 			select {
 			case <-ctx.Done():
 			case <-time.After(50 * time.Millisecond):

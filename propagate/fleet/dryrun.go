@@ -79,6 +79,11 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]Change, error) {
 			return nil, err
 		}
 		for _, result := range report.Results {
+			var failure *propagate.Error
+			if cause := new(notReady); errors.As(result.Err, &failure) && errors.As(failure.Err, &cause) {
+				// The client has added an address that the user never gave.
+				failure.Err = cause
+			}
 			isRemoval := result.Action == propagate.Deleted || result.Action == propagate.Released
 			changes = append(changes, Change{Result: result, Held: isRemoval && isHeld[holding.Copy{Ref: result.Ref, Cluster: result.Cluster}]})
 		}
@@ -109,8 +114,8 @@ func (f *Fleet) awaitProbedClusters(ctx context.Context) (clusters []propagate.C
 		}
 		for _, m := range f.view.Clusters() {
 			cluster := propagate.Cluster{Name: m.Name, Labels: m.Labels, Client: f.clusters[m.Name].Client}
-			if _, err := f.clusters[m.Name].state(); err != nil {
-				cluster.Client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://not-ready.invalid", Transport: failingTransport{err}})
+			if state, err := f.clusters[m.Name].state(); err != nil {
+				cluster.Client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://not-ready.invalid", Transport: &notReady{state, err}})
 			}
 			clusters = append(clusters, cluster)
 		}
@@ -122,7 +127,14 @@ func (f *Fleet) awaitProbedClusters(ctx context.Context) (clusters []propagate.C
 	return clusters, nil
 }
 
-// failingTransport stands in for a member that is not ready, so that it keeps its share of replicas.
-type failingTransport struct{ err error }
+// notReady is the transport, and the error, of a member that is not ready. So it keeps its share of replicas.
+type notReady struct {
+	state MemberState
+	cause error
+}
 
-func (t failingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, t.err }
+func (n *notReady) RoundTrip(*http.Request) (*http.Response, error) { return nil, n }
+
+func (n *notReady) Error() string { return fmt.Sprintf("the cluster is %s: %v", n.state, n.cause) }
+
+func (n *notReady) Unwrap() error { return n.cause }

@@ -59,6 +59,8 @@ type Fleet struct {
 	// admitting is set while some member's first probe is awaited, and admitted once
 	// the first members have all had theirs.
 	admitting, admitted bool
+	// listed are the members that a state from an earlier process lists.
+	listed sets.Set[string]
 	// lastSessions has, by name, a channel that closes when the latest session has ended.
 	lastSessions map[string]chan struct{}
 	// watched are the types of [Fleet.Watch], and bundleTypes all that any bundle has had.
@@ -88,7 +90,7 @@ func New(opts Options) (*Fleet, error) {
 	opts.ProbeInterval = cmp.Or(opts.ProbeInterval, defaultProbeInterval)
 	f := &Fleet{
 		opts: opts, budget: budget, log: opts.Dispatch.Logger, newsReady: make(chan struct{}, 1), news: noNews(),
-		clusters: map[string]*cluster{}, lastSessions: map[string]chan struct{}{}, bundleTypes: map[schema.GroupVersionResource]federate.Type{},
+		clusters: map[string]*cluster{}, listed: sets.New[string](), lastSessions: map[string]chan struct{}{}, bundleTypes: map[schema.GroupVersionResource]federate.Type{},
 		bundles: map[string]*bundle{}, claims: map[federate.Ref][]*bundle{}, unplanned: sets.New[string](), refused: sets.New[string](),
 		review: review{bundles: sets.New[*bundle](), clearances: map[string][]holding.Clearance{}},
 	}

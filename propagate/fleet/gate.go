@@ -56,6 +56,14 @@ func (a *assignment) needsAnotherLook(t *task) bool {
 	return (t.hasChanged || t.isInStep) && cached != t.revision
 }
 
+// AwaitsClearance implements engine.Others.
+func (s sights) AwaitsClearance(cluster string, ref federate.Ref) bool {
+	s.fleet.mu.Lock()
+	defer s.fleet.mu.Unlock()
+	a := s.bundle.assignments[cluster]
+	return a != nil && a.tasks[ref] != nil && (a.tasks[ref].wait == beingCounted || a.tasks[ref].wait == pastLimit)
+}
+
 // WhyNotGone implements engine.Others.
 func (s sights) WhyNotGone(cluster string, ref federate.Ref) string {
 	s.fleet.mu.Lock()

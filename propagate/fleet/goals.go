@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/holding"
@@ -34,7 +36,7 @@ type goal struct {
 	wait decide.Wait
 }
 
-const confirmAdvice = "mend the cause, or confirm this cluster's removals"
+const confirmAdvice = "mend the cause, or confirm this cluster's removals (see " + confirmAnnotation + ")"
 
 var (
 	beingCounted = decide.Wait{Reason: outcome.RemovalWaiting, Message: "nobody asked for its removal, so that is being counted against the limit"}
@@ -93,6 +95,7 @@ func (d *draft) goals() map[string][]goal {
 	if d.isRefused {
 		return goals
 	}
+	d.departed = d.findDeparted()
 	leftovers := slices.DeleteFunc(slices.Collect(maps.Keys(d.state.Objects)), func(ref federate.Ref) bool { return d.input.byRef[ref] != nil })
 	slices.SortFunc(leftovers, func(a, b federate.Ref) int { return cmp.Compare(a.String(), b.String()) })
 	for _, cluster := range d.view.Clusters() {
@@ -120,18 +123,17 @@ func (d *draft) goalOf(at member.Address, cluster string, target federate.Target
 	g := goal{Address: at, input: d.input, purpose: remove, target: target, isListed: phase != 0}
 	switch {
 	case d.input.Deleting:
-		// After a restart, the name that the copy was placed under may be the duplicate.
-		g.isListed = g.isListed || slices.ContainsFunc(d.otherNames[cluster], func(name string) bool {
-			return d.state.Objects[at.Ref].Phases[name] != 0 && !slices.Contains(d.input.Deletion.Abandon, name)
-		})
-		return g, g.isListed
+		return g, g.isListed || d.mayHaveRejoined(at.Ref, cluster)
 	case target.Decision == federate.Hold:
 		return g, false
 	case target.Decision == federate.Place:
 		g.purpose = place
 	case !g.isListed:
 		g.purpose, g.wait = inspect, neverPlaced
-		return g, d.input.byRef[at.Ref] != nil && d.sessions[cluster] != nil && d.sessions[cluster].has(at)
+		if d.input.byRef[at.Ref] == nil {
+			return g, d.mayHaveRejoined(at.Ref, cluster)
+		}
+		return g, d.sessions[cluster] != nil && d.sessions[cluster].has(at)
 	case phase == holding.Found:
 		g.wait = neverPlaced
 	case phase == holding.Held || phase == holding.Placed && d.facts.Verdicts[holding.Copy{Ref: at.Ref, Cluster: cluster}] == holding.Placed:
@@ -140,4 +142,23 @@ func (d *draft) goalOf(at member.Address, cluster string, target federate.Target
 		g.wait = beingCounted
 	}
 	return g, true
+}
+
+// mayHaveRejoined reports whether to look for a copy in a ready member, since the state
+// lists it in a cluster that has left. That may be the same cluster under a new name.
+func (d *draft) mayHaveRejoined(ref federate.Ref, cluster string) bool {
+	return d.sessions[cluster] != nil && d.departed.Has(ref)
+}
+
+// findDeparted returns the objects that the state lists in a cluster that has left.
+func (d *draft) findDeparted() sets.Set[federate.Ref] {
+	departed := sets.New[federate.Ref]()
+	for ref, object := range d.state.Objects {
+		for cluster := range object.Phases {
+			if !d.view.Has(cluster) {
+				departed.Insert(ref)
+			}
+		}
+	}
+	return departed
 }

@@ -173,8 +173,8 @@ func (f *Fleet) refreshMembers() {
 		if c.twin == "" && c.id != "" {
 			firstNames[c.id] = c.Name
 		}
-		// A mistyped address must not take a member out of its wave.
-		if c.twin == "" || c.hasMoved {
+		// A mistyped address must not take a member out of its wave, or let a deletion pass it over.
+		if c.twin == "" || c.hasMoved || f.listed.Has(c.Name) {
 			view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels})
 		}
 		if c.session == nil && c.twin == "" && c.connection != nil && c.connection.answers {
@@ -188,6 +188,18 @@ func (f *Fleet) refreshMembers() {
 		f.planUnplanned()
 	}
 	f.membersChanged()
+}
+
+// noteListed remembers the members that a loaded state lists.
+func (f *Fleet) noteListed(names []string) {
+	hasDuplicate := false
+	for _, name := range names {
+		hasDuplicate = hasDuplicate || !f.listed.Has(name) && f.clusters[name] != nil && f.clusters[name].twin != ""
+		f.listed.Insert(name)
+	}
+	if hasDuplicate {
+		f.refreshMembers()
+	}
 }
 
 func (f *Fleet) setTwin(c *cluster, twin string) {

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
@@ -158,4 +160,22 @@ func TestACanaryThatCannotBeSeenKeepsItsGateShut(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnUnusableMemberStallsItsBundlesAndIsNamedInAPlan(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.members["us"].Client, s.members["us"].Err = nil, errHubDown
+		s.setMembers()
+		s.put(shop, configMap("settings", "a"))
+		var got []metav1.Condition
+		s.status(shop.Key).SetConditions(&got, 1)
+		assert.True(t, meta.IsStatusConditionTrue(got, "Stalled"))
+		changes, _ := s.Plan(t.Context(), []fleet.Bundle{s.bundles[shop.Key]})
+		require.Len(t, changes, 3)
+		assert.Equal(t, "the cluster is Unusable: the hub is down", changes[2].Detail())
+
+		s.put(fleet.Bundle{Key: "typo"}, federated(configMapRef("typo"), "placement: {clusterSelector: {matchLabels: {tier: prdo}}}"))
+		s.status("typo").SetConditions(&got, 1)
+		assert.Equal(t, "NothingPlaced", meta.FindStatusCondition(got, "Ready").Reason)
+	})
 }

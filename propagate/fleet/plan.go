@@ -26,12 +26,12 @@ type plan struct {
 // draft is a plan in the making, with all that it is made from.
 type draft struct {
 	plan
+	// departed has the objects that the state lists in a cluster that has left.
+	departed sets.Set[federate.Ref]
 	state    holding.State
 	facts    holding.Facts
 	sessions map[string]*session
-	// otherNames has, for a member in the view, the duplicates that are left out of it.
-	otherNames map[string][]string
-	request    int
+	request  int
 }
 
 func (f *Fleet) requestPlan(b *bundle) {
@@ -100,7 +100,7 @@ func (f *Fleet) newDraft(b *bundle) *draft {
 		b.refusal = nil
 		f.claim(b)
 	}
-	d := &draft{plan: plan{input: b.input, view: f.view, isRefused: b.err() != nil}, state: b.state, sessions: map[string]*session{}, otherNames: map[string][]string{}, request: b.requests}
+	d := &draft{plan: plan{input: b.input, view: f.view, isRefused: b.err() != nil}, state: b.state, sessions: map[string]*session{}, request: b.requests}
 	if d.isRefused {
 		return d
 	}
@@ -109,9 +109,6 @@ func (f *Fleet) newDraft(b *bundle) *draft {
 	for name, c := range f.clusters {
 		if c.session != nil {
 			d.sessions[name] = c.session
-		}
-		if c.twin != "" && !c.hasMoved {
-			d.otherNames[c.twin] = append(d.otherNames[c.twin], name)
 		}
 	}
 	d.facts = holding.Facts{Resources: b.input.Resources, Clusters: f.view.Clusters(), Ready: sets.KeySet(d.sessions), Verdicts: maps.Clone(b.verdicts)}

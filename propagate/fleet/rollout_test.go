@@ -192,3 +192,24 @@ func TestAHealthyCanaryWhoseWatchFailsStillOpensItsGate(t *testing.T) {
 		assert.Equal(t, "canary eu us", s.holders(web))
 	})
 }
+
+func TestAMistypedLabelOnAFailedCanaryOpensNoGate(t *testing.T) {
+	// With a second canary, only the held removal keeps the gate shut.
+	for _, hasSecond := range []bool{false, true} {
+		limit := map[bool]int{false: 50, true: 0}[hasSecond]
+		inScene(t, fleet.Options{MaxRemovals: &limit}, func(t *testing.T, s *scene) {
+			if hasSecond {
+				s.members["eu"].Labels["ring"] = "canary"
+				s.setMembers()
+			}
+			s.put(rollout, deployment("bad"))
+			require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
+			if hasSecond {
+				require.NoError(t, s.clusters["eu"].MarkHealthy(web))
+			}
+			s.relabel("canary", "prdo")
+			s.pass(time.Minute)
+			assert.Nil(t, s.get("us", web))
+		})
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,7 +42,8 @@ func (f *Fleet) startSession(c *cluster) {
 	if !f.isRunning() {
 		return
 	}
-	ctx, stop := context.WithCancel(f.ctx)
+	// Given a verbose logger, or klog, client-go would log the bodies of Secrets.
+	ctx, stop := context.WithCancel(logr.NewContext(f.ctx, logr.Discard()))
 	s := &session{
 		cluster: c, id: c.id, client: c.Client, stop: stop,
 		queue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{}),

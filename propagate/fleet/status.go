@@ -47,6 +47,9 @@ type ClusterStatus struct {
 	Health health.Result
 	// Summary counts the objects that are placed here as Selected, and adds up their replicas.
 	Summary health.Summary
+
+	// needsMending is set if the member is Unusable or a Duplicate.
+	needsMending bool
 }
 
 // Status returns how a bundle stands, and false if there is none of this key.
@@ -76,7 +79,8 @@ func (f *Fleet) Status(key string) (Status, bool) {
 }
 
 func (s *Status) add(a *assignment) {
-	cluster := ClusterStatus{Name: a.cluster.Name, Done: true}
+	state, _ := a.cluster.state()
+	cluster := ClusterStatus{Name: a.cluster.Name, Done: true, needsMending: state == Unusable || state == Duplicate}
 	isInvolved := false
 	for _, t := range a.ordered {
 		if t.purpose == inspect {

@@ -146,8 +146,8 @@ func (c *Cache) watcherOf(resource schema.GroupVersionResource) *watcher {
 
 // start runs a goroutine that Close waits for.
 func (c *Cache) start(run func(context.Context)) (stop context.CancelFunc) {
-	// client-go logs through the context's logger, and else through klog.
-	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), c.opts.Logger))
+	// Given a verbose logger, or klog, client-go would log the bodies of Secrets.
+	ctx, stop := context.WithCancel(logr.NewContext(context.Background(), logr.Discard()))
 	c.running.Go(func() { run(ctx) })
 	return stop
 }

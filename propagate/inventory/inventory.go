@@ -95,8 +95,8 @@ func Watch(ctx context.Context, hub dynamic.Interface, opts Options, set func([]
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	// client-go logs through the context's logger, and else through klog.
-	ctx, cancel := context.WithCancel(logr.NewContext(ctx, opts.Logger))
+	// Given a verbose logger, or klog, client-go would log the members' credentials.
+	ctx, cancel := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	defer cancel()
 
 	changed := make(chan struct{}, 1)

@@ -62,8 +62,9 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 		return Decision{Op: Skip, Reason: outcome.Ignored, Message: mark}
 	}
 	whose, other := p.ownershipOf(desired.Ref, live)
-	adoptable := p.AdoptAny || whose == unowned && (p.AdoptUnowned || p.releasedByUs(desired.Ref, live)) || p.lostItsAnnotations(live)
-	shared := !whose.isManaged() && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
+	wasOurs := whose == unowned && p.releasedByUs(desired.Ref, live)
+	adoptable := p.AdoptAny || whose == unowned && p.AdoptUnowned || wasOurs || p.lostItsAnnotations(live)
+	shared := !whose.isManaged() && !wasOurs && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
 		whose == unowned && desired.createOnly && !adoptable
 	switch {
 	case !whose.isManaged() && !shared && !adoptable:

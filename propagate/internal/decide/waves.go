@@ -75,6 +75,21 @@ func (l Layout) CheckEmpty(allowed bool) (blocker Blocker, warnings []string) {
 	return blocker, warnings
 }
 
+// CheckSkipped blocks a rollout whose resources go to later waves, and to no cluster of the
+// first. A mistyped label on a canary that has failed would otherwise open its gate.
+func (w Waves) CheckSkipped(resources []*federate.Resource, fleet []federate.Cluster) (blocker Blocker) {
+	for _, resource := range resources {
+		switch {
+		case !w.PlacesAfter(-1, resource, fleet):
+		case w.SkipsFirst(resource, fleet):
+			blocker.Message = fmt.Sprintf("nothing is placed in wave 1 (%s): correct the labels or the placement, or allow empty waves", w[0])
+		default:
+			return Blocker{}
+		}
+	}
+	return blocker
+}
+
 // PlacesAfter reports whether a resource goes to a cluster of a later wave.
 func (w Waves) PlacesAfter(wave int, resource *federate.Resource, fleet []federate.Cluster) bool {
 	return slices.ContainsFunc(fleet, func(cluster federate.Cluster) bool {

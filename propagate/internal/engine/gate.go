@@ -76,6 +76,10 @@ func (p *pass) inspectRollout(ctx context.Context, r *rollout) {
 			p.blockIfUntried(&t)
 		case federate.Place:
 			p.inspectCopy(ctx, &t)
+		case federate.Remove:
+			if p.opts.Known != nil && p.opts.Known.Others.AwaitsClearance(p.member.Name, t.Ref) {
+				p.block(&t, "is deselected, although nobody has asked for its removal")
+			}
 		}
 	})
 }

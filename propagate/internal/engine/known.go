@@ -41,6 +41,8 @@ type KnownRemoval struct {
 type Others interface {
 	// WhyBlocks says why a placed copy is not known to be current and healthy.
 	WhyBlocks(cluster string, ref federate.Ref) string
+	// AwaitsClearance reports whether a copy that was placed is deselected, and may not go yet.
+	AwaitsClearance(cluster string, ref federate.Ref) bool
 	// WhyNotGone says why a copy that is to go may still be there.
 	WhyNotGone(cluster string, ref federate.Ref) string
 }

@@ -34,6 +34,9 @@ func (b *Batch) prepareWaves() {
 		for _, o := range b.objects {
 			b.findContainers(o)
 		}
+		if b.opts.Known != nil && b.rollout != nil && !b.opts.AllowEmptyWaves {
+			b.rollout.blockIfSkipped(b.fleet.Clusters())
+		}
 	}
 	last := 0
 	for _, r := range b.rollouts {
@@ -74,6 +77,16 @@ func (b *Batch) assignRollout(o *object) {
 	}
 	if o.rollout != nil {
 		o.rollout.objects = append(o.rollout.objects, o)
+	}
+}
+
+func (r *rollout) blockIfSkipped(fleet []federate.Cluster) {
+	resources := make([]*federate.Resource, len(r.objects))
+	for i, o := range r.objects {
+		resources[i] = o.resource
+	}
+	if blocker := r.layout.Waves.CheckSkipped(resources, fleet); blocker.Message != "" {
+		r.block(blocker)
 	}
 }
 

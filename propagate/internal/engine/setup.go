@@ -15,9 +15,13 @@ func NewSetup[R any](base *Options, publish func(*Result, *Options) R) Setup[R] 
 
 func (s Setup[R]) unpack() (Options, func(*Result, *Options) R) { return *s.base, s.publish }
 
-// SetupOf returns the parts of the Setup that a value embeds.
-func SetupOf[R any](embedder interface {
+type hasSetup[R any] interface {
 	unpack() (Options, func(*Result, *Options) R)
-}) (base Options, publish func(*Result, *Options) R) {
+}
+
+var _ hasSetup[Result] = Setup[Result]{}
+
+// SetupOf returns the parts of the Setup that a value embeds.
+func SetupOf[R any](embedder hasSetup[R]) (base Options, publish func(*Result, *Options) R) {
 	return embedder.unpack()
 }

@@ -45,8 +45,12 @@ func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs) 
 func (e *Engine) loadDeletion(ctx context.Context, in *hub.Inputs) (_ loaded, hold error) {
 	l := load(in)
 	var names []string
+	isMember := map[string]bool{}
 	for _, member := range e.fleet.Members() {
-		names = append(names, member.Name)
+		isMember[member.Name] = true
+		if member.State != fleet.Duplicate {
+			names = append(names, member.Name)
+		}
 	}
 	l.bundle.Deleting, l.bundle.State = true, in.State()
 	clusters, stored := annotation.ClustersOf(in.Object)
@@ -57,7 +61,7 @@ func (e *Engine) loadDeletion(ctx context.Context, in *hub.Inputs) (_ loaded, ho
 	deletion := &l.bundle.Deletion
 	*deletion, hold = annotation.Deletion(in.Object.GetAnnotations())
 	isAwaited := func(name string) bool {
-		return slices.Contains(names, name) && !slices.Contains(deletion.Abandon, name)
+		return isMember[name] && !slices.Contains(deletion.Abandon, name)
 	}
 	if l.bundle.Resources == nil || deletion.Release || !slices.ContainsFunc(clusters, isAwaited) {
 		return l, nil

@@ -67,6 +67,9 @@ func (p *printer) plan(ctx context.Context, store *hub.Store, f *fleet.Fleet) er
 	if err != nil || !cache.WaitForCacheSync(reading.Done(), store.IsFilled) {
 		return fmt.Errorf("reading the hub: %w", reading.Err())
 	}
+	if len(f.Members()) == 0 {
+		p.line("there are no members")
+	}
 	for _, member := range f.Members() {
 		if member.State != fleet.Ready {
 			p.failure("%s %s: %s", member.Name, inventory.KubeFedReason(member.State), member.Err)

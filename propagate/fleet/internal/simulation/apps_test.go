@@ -76,7 +76,8 @@ func (a *app) bundle(t *testing.T) fleet.Bundle {
 		return b
 	}
 	if a.hasWaves {
-		b.Waves = []labels.Selector{labels.Set{"ring": "canary"}.AsSelector()}
+		// A placement may leave the canary out.
+		b.Waves, b.AllowEmptyWaves = []labels.Selector{labels.Set{"ring": "canary"}.AsSelector()}, true
 	}
 	where := federate.OnClusters(a.placement().names...)
 	if tiers := a.placement().tiers; tiers != nil {
