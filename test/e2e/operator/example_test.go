@@ -68,7 +68,7 @@ func TestTheExampleOperator(t *testing.T) {
 
 	s.apply(hub, tenant, "10")
 	s.kubectl(hub, "wait", "tenant", "red", `--for=jsonpath={.status.conditions[0].reason}=Unreachable`, "--timeout=1m")
-	awaitKStatus(kstatus.InProgressStatus)
+	awaitKStatus(kstatus.FailedStatus)
 	assert.Empty(t, pods())
 
 	join(canary)
