@@ -76,7 +76,7 @@ func (l *loader) federated(obj *unstructured.Unstructured) (*Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	resource.noSpec = obj.Object["spec"] == nil
+	resource.noSpec, resource.statesPlacement = obj.Object["spec"] == nil, !spec.Placement.isZero()
 	if resource.noSpec || l.legacy.Has(obj) && tree.Get(obj.Object, "spec", "placement") == nil {
 		spec.Placement = l.opts.Placement
 	}
@@ -190,17 +190,25 @@ func hasNoBody(body map[string]any) bool {
 // checkFederatedFields refuses unknown top-level fields. A body outside
 // spec.template would read as an empty template, and wipe the copies.
 func checkFederatedFields(obj map[string]any) error {
-	for _, key := range slices.Sorted(maps.Keys(obj)) {
-		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
-			// Quote nothing after a colon: "password:hunter2", typed without its space, is one key.
-			name, _, _ := strings.Cut(key, ":")
-			return fmt.Errorf("unknown field %q: the body goes under spec.template", name)
-		}
+	if key := unknownTopField(obj); key != "" {
+		return fmt.Errorf("unknown field %q: the body goes under spec.template", key)
 	}
 	if apiVersion := tree.Get(obj, "spec", "template", "apiVersion"); apiVersion != nil && !isString(apiVersion) {
 		return errors.New("spec.template.apiVersion must be a string")
 	}
 	return nil
+}
+
+// unknownTopField names a field beside spec that does not belong there, or nothing.
+func unknownTopField(obj map[string]any) string {
+	for _, key := range slices.Sorted(maps.Keys(obj)) {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
+			// Quote nothing after a colon: "password:hunter2", typed without its space, is one key.
+			name, _, _ := strings.Cut(key, ":")
+			return cmp.Or(name, ":")
+		}
+	}
+	return ""
 }
 
 func outerMetadata(obj *unstructured.Unstructured) map[string]any {

@@ -6,6 +6,9 @@
 // (types.kubefed.io/v1beta1 and core.federation.k8s.io/v1alpha1), plain objects
 // and live ones. [New] makes one in Go, from an object and a [Spec].
 //
+// A [Policy] places and overrides many objects at once, and variables such as
+// ${cluster.values.region} let one manifest serve clusters that differ.
+//
 // [Resource.Target] says what is to happen in a cluster, and [Resource.Render]
 // what the cluster gets. Package propagate acts on both.
 package federate

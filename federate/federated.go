@@ -4,14 +4,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/internal/variables"
 )
 
 // nameAnnotation carries a name that a custom resource cannot have.
@@ -19,8 +23,12 @@ const nameAnnotation = "fedsync.io/name"
 
 // Federated returns the resource as a types.kubefed.io/v1beta1 object, followed
 // by a ReplicaSchedulingPreference if it has a replica split. [Load] reads them
-// back, given the resource's type.
+// back, given the resource's type. What policies gave the resource becomes its own.
 func (r *Resource) Federated() ([]*unstructured.Unstructured, error) {
+	r, err := r.withoutPolicies()
+	if err != nil {
+		return nil, err
+	}
 	format, err := r.spec.format()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.ref, err)
@@ -45,6 +53,48 @@ func (r *Resource) Federated() ([]*unstructured.Unstructured, error) {
 	}
 	preference, err := r.spec.Split.preferenceFor(obj)
 	return []*unstructured.Unstructured{obj, preference}, err
+}
+
+// withoutPolicies returns a resource that renders the same with no policy and no
+// Options.Expand, but for the expand annotation.
+func (r *Resource) withoutPolicies() (*Resource, error) {
+	own := *r
+	own.spec.Overrides, own.body = nil, tree.CopyMap(r.body)
+	needsExpansion, isSwitched := false, false
+	for _, o := range r.overrides {
+		hasVariables := func(p Patch) bool { return !tree.Equal(p.Value, variables.EscapeAll(p.Value)) }
+		needsExpansion = needsExpansion || o.policy != "" && slices.ContainsFunc(o.Patches, hasVariables)
+		isSwitched = isSwitched || o.setsExpand != nil
+	}
+	setting := marker.Annotation(r.body, policy.Expand)
+	optsIn := needsExpansion && !r.expandsWith(setting)
+	if isSwitched && (needsExpansion || r.expandsByDefault) {
+		return nil, fmt.Errorf("%s cannot be written as a federated object, since an override changes %s", r.ref, policy.Expand)
+	}
+	if optsIn {
+		own.body, _ = variables.EscapeAll(r.body).(map[string]any)
+	}
+	if optsIn || r.expandsWith(setting) {
+		tree.Set(own.body, "true", "metadata", "annotations", policy.Expand)
+	}
+	for _, o := range r.overrides {
+		o.Patches = slices.Clone(o.Patches)
+		for i := range o.Patches {
+			if optsIn && o.policy == "" {
+				o.Patches[i].Value = variables.EscapeAll(o.Patches[i].Value)
+			}
+		}
+		// A policy's images reach many objects that have none.
+		if o.policy != "" && len(o.Patches) == 0 && !slices.ContainsFunc(o.Images, func(i Image) bool { return i.Path != "" || r.hasPodSpec() }) {
+			continue
+		}
+		own.spec.Overrides = append(own.spec.Overrides, o.Override)
+	}
+	return &own, nil
+}
+
+func (r *Resource) hasPodSpec() bool {
+	return slices.ContainsFunc(fields.PodSpecPaths(r.ref.GroupKind()), func(path []string) bool { return tree.Map(r.body, path...) != nil })
 }
 
 // template returns the body without its identity, and does not copy the rest. The

@@ -33,7 +33,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // Load makes resources from objects, in the order of the input. Lists must have
 // been flattened, as listutil.Read does.
 //
-// FederatedTypeConfigs, ReplicaSchedulingPreferences and v1alpha1 Placement and
+// FleetPolicies, FederatedTypeConfigs, ReplicaSchedulingPreferences and v1alpha1 Placement and
 // Override objects shape other resources and give none themselves. An object
 // with a UID or resourceVersion counts as live, and loses what its cluster
 // assigned to it. One that a controller made is left out, if its maker is in the
@@ -59,10 +59,15 @@ func New(obj runtime.Object, spec Spec, opts Options) (*Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	if spec.Placement.isZero() {
+	statesPlacement := !spec.Placement.isZero()
+	if !statesPlacement {
 		spec.Placement = opts.Placement
 	}
 	resource, err := l.plain(plain, spec)
+	if err == nil {
+		resource.statesPlacement = statesPlacement
+		err = l.applyPolicies(resource)
+	}
 	if err != nil {
 		return nil, &Error{Object: RefOf(plain), Err: err}
 	}
@@ -117,8 +122,9 @@ type loader struct {
 	// indices has the position in the input of each resource's object.
 	indices map[Ref]int
 	// legacy holds the objects that were upgraded from v1alpha1.
-	legacy sets.Set[*unstructured.Unstructured]
-	errs   []*Error
+	legacy   sets.Set[*unstructured.Unstructured]
+	policies []*fleetPolicy
+	errs     []*Error
 }
 
 func newLoader(opts Options) (*loader, error) {
@@ -128,7 +134,16 @@ func newLoader(opts Options) (*loader, error) {
 		return nil, err
 	}
 	types, err := newRegistry(opts)
-	return &loader{opts: opts, types: types, byRef: map[Ref]*Resource{}, indices: map[Ref]int{}, legacy: sets.New[*unstructured.Unstructured]()}, err
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{opts: opts, types: types, byRef: map[Ref]*Resource{}, indices: map[Ref]int{}, legacy: sets.New[*unstructured.Unstructured]()}
+	for _, p := range opts.Policies {
+		if err := l.addPolicy(p, input{}); err != nil {
+			return nil, fmt.Errorf("%s: %w", policyName(p.Name), err)
+		}
+	}
+	return l, nil
 }
 
 func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
@@ -150,6 +165,8 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 	for _, in := range l.upgradeLegacy(l.withoutMade(withoutRepeats(inputs))) {
 		switch in.GroupVersionKind().GroupKind() {
 		case typeConfigKind:
+		case policyKind:
+			l.fail(in, l.readPolicy(in))
 		case preferenceKind:
 			preferences = append(preferences, in)
 		default:
@@ -163,6 +180,22 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 		}
 	}
 	l.gateByNamespace()
+	for _, resource := range l.resources {
+		if err := l.applyPolicies(resource); err != nil {
+			index := l.indices[resource.ref]
+			l.fail(input{objs[index], index}, err)
+		}
+	}
+	if len(l.errs) > 0 || opts.IdentityOnly {
+		return l, l.err()
+	}
+	for _, p := range l.policies {
+		err := p.checkUse(l.resources)
+		if err != nil && p.source.Unstructured == nil {
+			return nil, fmt.Errorf("%s: %w", policyName(p.Name), err)
+		}
+		l.fail(p.source, err)
+	}
 	return l, l.err()
 }
 

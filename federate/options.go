@@ -13,6 +13,12 @@ type Options struct {
 	// the zero value, they are neither written nor removed.
 	Placement Placement
 
+	// Policies add to the FleetPolicies in the input. Only [Load] refuses one that selects nothing.
+	Policies []Policy
+	// Expand expands the variables in every object, but for those annotated
+	// fedsync.io/expand: "false". By default an object opts in with "true".
+	Expand bool
+
 	// Namespace is for namespaced objects that have none. It defaults to "default".
 	Namespace string
 	// Labels are set on every object, over its own. Selectors and pod templates

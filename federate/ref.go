@@ -42,4 +42,6 @@ func (r Ref) String() string {
 type Cluster struct {
 	Name   string
 	Labels map[string]string
+	// Values are free-form strings for ${cluster.values.KEY}. They select nothing.
+	Values map[string]string
 }

@@ -5,16 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fedsync/fedsync/internal/fields"
-	"github.com/fedsync/fedsync/internal/policy"
-	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/internal/variables"
 )
 
 // Resource is one object, with where it goes and how it differs per cluster.
@@ -25,8 +21,14 @@ type Resource struct {
 	body map[string]any
 	spec Spec
 
+	// overrides has the policies' first, and then those of spec.
 	overrides []override
-	waves     []labels.Selector
+	// statesPlacement is false if the placement is a default, which a policy may replace.
+	statesPlacement bool
+	// expandsByDefault is Options.Expand. variables are the body's, if it may be expanded.
+	expandsByDefault bool
+	variables        []variables.Variable
+	waves            []labels.Selector
 	// namespace is the resource's FederatedNamespace, if it has one.
 	namespace *Resource
 	// noSpec is set for a federated object that has no spec.
@@ -135,6 +137,7 @@ func (r *Resource) Target(cluster Cluster) Target {
 			target.RetainReplicas = target.RetainReplicas && !override.setsReplicas
 		}
 	}
+	target.Variant += r.valuesVariant(cluster)
 	if r.spec.Split != nil {
 		target.Variant += "=" + strconv.Itoa(int(r.shares[cluster.Name]))
 	}
@@ -201,59 +204,6 @@ func (r *Resource) Among(fleet []Cluster) *Resource {
 	return &divided
 }
 
-// Render returns the object for a cluster, whether or not it is placed there.
-// It fails if an override does not apply or changes the object's identity. A
-// resource with a replica split must come from [Resource.Among].
-func (r *Resource) Render(cluster Cluster) (*unstructured.Unstructured, error) {
-	obj := &unstructured.Unstructured{Object: tree.CopyMap(r.body)}
-	for i, override := range r.overrides {
-		if !override.appliesTo(cluster) {
-			continue
-		}
-		for j, patch := range override.Patches {
-			var err error
-			obj.Object, err = patch.apply(obj.Object)
-			if err != nil {
-				return nil, fmt.Errorf("overrides[%d].clusterOverrides[%d]: %w", i, j, err)
-			}
-		}
-		if err := r.checkPatched(obj); err != nil {
-			return nil, fmt.Errorf("overrides[%d]: %w", i, err)
-		}
-		fields.StripSystem(obj.Object)
-	}
-	if r.spec.Split != nil {
-		if r.shares == nil {
-			return nil, fmt.Errorf("%s has a replica split: call Among with the fleet before Render", r.ref)
-		}
-		// This comes last, because KubeFed's scheduler left its own replica counts in the overrides.
-		tree.Set(obj.Object, int64(r.shares[cluster.Name]), "spec", "replicas")
-	}
-	return obj, nil
-}
-
-func (r *Resource) checkPatched(obj *unstructured.Unstructured) error {
-	if RefOf(obj) != r.ref || !isPathSegment(obj.GroupVersionKind().Version) {
-		return fmt.Errorf("must not change the apiVersion, kind, namespace or name of %s, but for the version within its group", r.ref)
-	}
-	return cmp.Or(checkMetadata(obj.Object), policy.Check(obj.Object))
-}
-
-// checkPolicyOf finds a bad policy annotation in an override before any cluster
-// is written to. Its other faults fail only the clusters that it applies to.
-func (r *Resource) checkPolicyOf(o override) error {
-	obj := map[string]any{"metadata": tree.Copy(r.body["metadata"])}
-	for _, patch := range o.Patches {
-		if patch.Path != "" && !strings.HasPrefix(patch.Path, "/metadata") {
-			continue
-		}
-		if patched, err := patch.apply(obj); err == nil {
-			obj = patched
-		}
-	}
-	return policy.Check(obj)
-}
-
 // setSpec checks spec and gives the resource a copy of it.
 func (r *Resource) setSpec(spec Spec) error {
 	if spec.Placement.err != nil {
@@ -267,14 +217,13 @@ func (r *Resource) setSpec(spec Spec) error {
 		SuspendClusters: slices.Clone(spec.SuspendClusters),
 	}
 	for i, in := range spec.Overrides {
-		compiled, err := compileOverride(in)
+		compiled, err := compileOverride(in, i)
 		if err == nil {
-			err = r.checkPolicyOf(compiled)
+			err = r.addOverride(compiled)
 		}
 		if err != nil {
-			return fmt.Errorf("overrides[%d]: %w", i, err)
+			return err
 		}
-		r.overrides = append(r.overrides, compiled)
 		r.spec.Overrides = append(r.spec.Overrides, compiled.Override)
 	}
 	for i, wave := range spec.Waves {

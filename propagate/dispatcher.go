@@ -26,6 +26,8 @@ type Cluster struct {
 	// Name is what placements, reports and records call the cluster.
 	Name   string
 	Labels map[string]string
+	// Values are for variables, as in federate.Cluster.
+	Values map[string]string
 	// Client should have its rate limit raised: client-go's default is 5 requests a second.
 	Client dynamic.Interface
 	// Cache, if not nil, serves reads.
@@ -125,7 +127,7 @@ func (d *Dispatcher) SetCluster(cluster Cluster) error {
 	defer d.mu.Unlock()
 	d.dismissed.Delete(cluster.Name)
 	d.fleet = d.fleet.With(&member.Member{
-		Cluster: federate.Cluster{Name: cluster.Name, Labels: maps.Clone(cluster.Labels)},
+		Cluster: federate.Cluster{Name: cluster.Name, Labels: maps.Clone(cluster.Labels), Values: maps.Clone(cluster.Values)},
 		Dynamic: cluster.Client, Cache: cluster.Cache, PruneTypes: cluster.PruneTypes, ContentTypes: cluster.ContentTypes,
 	})
 	return nil

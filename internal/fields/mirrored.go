@@ -15,6 +15,14 @@ func podTemplatePaths(gk schema.GroupKind) [][]string {
 	return [][]string{{"template", "spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}}
 }
 
+// PodSpecPaths returns where a built-in kind may have a pod spec.
+func PodSpecPaths(gk schema.GroupKind) [][]string {
+	if gk == kinds.Pod {
+		return [][]string{{"spec"}}
+	}
+	return podTemplatePaths(gk)
+}
+
 // DropMirroredAccount removes a stale ServiceAccount field from merged. A server
 // copies serviceAccountName and serviceAccount into each other. If we write one and
 // another manager owns the other, keeping theirs would bring the old name back.

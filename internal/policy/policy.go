@@ -21,9 +21,11 @@ const (
 	Write = "fedsync.io/write"
 	// MemberFields lists the places that are set at creation, and are then the member's.
 	MemberFields = "fedsync.io/member-fields"
+	// Expand says whether the variables in an object are expanded.
+	Expand = "fedsync.io/expand"
 )
 
-var keys = []string{Keep, Write, MemberFields}
+var keys = []string{Keep, Write, MemberFields, Expand}
 
 // The keys by which other tools are told to keep an object.
 const (
@@ -44,8 +46,10 @@ func Check(obj map[string]any) error {
 		}
 	}
 	annotations := tree.Map(obj, "metadata", "annotations")
-	if value, set := annotations[Keep]; set && value != "true" && value != "false" {
-		return fmt.Errorf(`annotation %s must be "true" or "false"`, Keep)
+	for _, key := range []string{Keep, Expand} {
+		if value, set := annotations[key]; set && value != "true" && value != "false" {
+			return fmt.Errorf(`annotation %s must be "true" or "false"`, key)
+		}
 	}
 	if value, set := annotations[Write]; set && value != Replace && value != Apply && value != Create {
 		return fmt.Errorf("annotation %s must be %s, %s or %s", Write, Replace, Apply, Create)

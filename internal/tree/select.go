@@ -57,6 +57,19 @@ func SegmentFor(item any, index int) string {
 	return strconv.Itoa(index)
 }
 
+// WithItemNames returns a path into value with SegmentFor in place of each index.
+func WithItemNames(value any, path []string) []string {
+	named := slices.Clone(path)
+	for i, key := range path {
+		_, inList := value.([]any)
+		value = Child(value, key)
+		if index, err := strconv.Atoi(key); inList && err == nil {
+			named[i] = SegmentFor(value, index)
+		}
+	}
+	return named
+}
+
 // selectItems returns the indices of the items that a segment selects.
 func selectItems(list []any, segment string) []int {
 	key, value, matches := parseMatch(segment)

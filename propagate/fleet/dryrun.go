@@ -42,7 +42,7 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]Change, error) {
 	}
 	var view []federate.Cluster
 	for _, c := range clusters {
-		view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels})
+		view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels, Values: c.Values})
 	}
 	opts, records := f.opts.Dispatch, version.NewMemory()
 	if opts.Tracker == nil {
@@ -113,7 +113,7 @@ func (f *Fleet) awaitProbedClusters(ctx context.Context) (clusters []propagate.C
 			return false, nil
 		}
 		for _, m := range f.view.Clusters() {
-			cluster := propagate.Cluster{Name: m.Name, Labels: m.Labels, Client: f.clusters[m.Name].Client}
+			cluster := propagate.Cluster{Name: m.Name, Labels: m.Labels, Values: m.Values, Client: f.clusters[m.Name].Client}
 			if state, err := f.clusters[m.Name].state(); err != nil {
 				cluster.Client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://not-ready.invalid", Transport: &notReady{state, err}})
 			}

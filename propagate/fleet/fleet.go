@@ -52,7 +52,7 @@ type Fleet struct {
 	news  news
 
 	clusters map[string]*cluster
-	// view is nil until SetMembers. It is replaced when names or labels change.
+	// view is nil until SetMembers. It is replaced when names, labels or values change.
 	view *member.Fleet
 	// joins counts the members that have joined, to give each its seniority.
 	joins int

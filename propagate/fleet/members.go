@@ -21,6 +21,8 @@ import (
 type Member struct {
 	Name   string
 	Labels map[string]string
+	// Values are for variables, as in federate.Cluster. A change rewrites the copies that use it.
+	Values map[string]string
 	// Client should have its rate limit turned off. Give the same one until the
 	// credentials change: a new one makes the member's cache list everything again.
 	Client dynamic.Interface
@@ -131,7 +133,7 @@ func checkMembers(members []Member) (sets.Set[string], error) {
 }
 
 func (f *Fleet) setMember(m Member) {
-	m.Labels = maps.Clone(m.Labels)
+	m.Labels, m.Values = maps.Clone(m.Labels), maps.Clone(m.Values)
 	c := f.clusters[m.Name]
 	if c == nil {
 		f.joins++
@@ -175,7 +177,7 @@ func (f *Fleet) refreshMembers() {
 		}
 		// A mistyped address must not take a member out of its wave, or let a deletion pass it over.
 		if c.twin == "" || c.hasMoved || f.listed.Has(c.Name) {
-			view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels})
+			view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels, Values: c.Values})
 		}
 		if c.session == nil && c.twin == "" && c.connection != nil && c.connection.answers {
 			f.startSession(c)
@@ -212,7 +214,9 @@ func (f *Fleet) setTwin(c *cluster, twin string) {
 }
 
 func (f *Fleet) setView(view member.Fleet) {
-	isSame := func(a, b federate.Cluster) bool { return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) }
+	isSame := func(a, b federate.Cluster) bool {
+		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Values, b.Values)
+	}
 	if f.view != nil && slices.EqualFunc(f.view.Clusters(), view.Clusters(), isSame) {
 		return
 	}

@@ -93,7 +93,7 @@ func (f *Fleet) nextBatch(s *session, key string) *batch {
 	}
 	b := &batch{assignment: a, session: s, plan: a.bundle.plan, tasks: map[federate.Ref]*task{}, sightings: a.bundle.sightings, isRepair: true}
 	b.member = &member.Member{
-		Cluster: federate.Cluster{Name: s.cluster.Name, Labels: a.labels},
+		Cluster: a.planned,
 		Dynamic: s.client, Cache: s.cache, Secrets: &s.cluster.secrets, Slots: s.slots,
 	}
 	// What a repair of a healthy copy needs to know has been read before.

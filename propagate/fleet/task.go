@@ -16,9 +16,9 @@ import (
 type assignment struct {
 	bundle  *bundle
 	cluster *cluster
-	// labels are those that the member had when the tasks were planned.
-	labels map[string]string
-	tasks  map[federate.Ref]*task
+	// planned is the member as it was when the tasks were planned.
+	planned federate.Cluster
+	tasks   map[federate.Ref]*task
 	// ordered has the same tasks, in the order of their goals.
 	ordered []*task
 	// warnings are the latest step's, and surroundings is what it read to judge health.
@@ -72,13 +72,14 @@ func (f *Fleet) assign(b *bundle, planned federate.Cluster, goals []goal) (isNew
 		a = &assignment{bundle: b, cluster: c}
 		b.assignments[c.Name], c.assignments[b.key] = a, a
 	}
-	before, hasSameLabels := a.tasks, maps.Equal(a.labels, planned.Labels)
-	a.labels, a.tasks, a.ordered = planned.Labels, make(map[federate.Ref]*task, len(goals)), make([]*task, len(goals))
+	// A Transform may depend on any label or value. What a variable reads is in the goal's target.
+	isSame := maps.Equal(a.planned.Labels, planned.Labels) && (f.base.Transform == nil || maps.Equal(a.planned.Values, planned.Values))
+	before := a.tasks
+	a.planned, a.tasks, a.ordered = planned, make(map[federate.Ref]*task, len(goals)), make([]*task, len(goals))
 	isNews = len(before) != len(goals)
 	for i, g := range goals {
 		t := before[g.Ref]
-		// A Transform may depend on any label.
-		if t == nil || t.goal != g || !hasSameLabels {
+		if t == nil || t.goal != g || !isSame {
 			t, isNews = &task{goal: g}, true
 		}
 		a.tasks[g.Ref], a.ordered[i] = t, t

@@ -55,7 +55,7 @@ func argoCD(hub dynamic.Interface, opts Options) source {
 	return source{watches: []*watch{secrets}, entries: func() (entries []entry) {
 		for _, secret := range secrets.list(opts.Selector) {
 			server := strings.TrimRight(strings.TrimSpace(valueIn(secret, "server")), "/")
-			e := entry{name: cmp.Or(strings.TrimSpace(valueIn(secret, "name")), server, secret.GetName()), labels: secret.GetLabels()}
+			e := newEntry(cmp.Or(strings.TrimSpace(valueIn(secret, "name")), server, secret.GetName()), secret)
 			e.access, e.err = argoAccess(secret, server)
 			entries = append(entries, e)
 		}

@@ -24,7 +24,7 @@ func clusterAPI(hub dynamic.Interface, opts Options) source {
 		before := joined
 		joined = sets.New[string]()
 		for _, cluster := range clusters.list(opts.Selector) {
-			e := entry{name: qualifiedName(cluster), labels: cluster.GetLabels()}
+			e := newEntry(qualifiedName(cluster), cluster)
 			// A cluster that is still being built must not take a share of replicas, or shut a gate.
 			if cluster.GetDeletionTimestamp() != nil || !hasComeUp(cluster) && !before.Has(e.name) {
 				continue

@@ -46,13 +46,20 @@ func clusterProfiles(hub dynamic.Interface, opts Options) (source, error) {
 	return source{watches: []*watch{profiles}, entries: func() (entries []entry) {
 		ids := sets.New[string]()
 		for _, profile := range profiles.list(opts.Selector) {
-			e := entry{name: qualifiedName(profile), labels: profile.GetLabels()}
+			e := newEntry(qualifiedName(profile), profile)
 			id := e.labels[memberIDLabel]
 			if id != "" && ids.Has(id) {
 				opts.Logger.Info("Ignoring a ClusterProfile whose member ID an older one has", "cluster", e.name)
 				continue
 			}
 			ids.Insert(id)
+			for _, property := range tree.Maps(profile.Object, "status", "properties") {
+				// An annotation is the hub's word, and so beats what the cluster says of itself.
+				name := tree.String(property, "name")
+				if _, isAnnotated := e.values[name]; !isAnnotated {
+					e.values[name] = tree.String(property, "value")
+				}
+			}
 			e.access, e.err = accessTo(profile, providers)
 			entries = append(entries, e)
 		}

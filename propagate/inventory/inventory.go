@@ -9,9 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -23,7 +25,8 @@ import (
 // Source is a way to describe clusters on a hub.
 type Source string
 
-// The sources. A member has the labels of the object that describes it.
+// The sources. A member has the labels of the object that describes it, and a value for
+// each of its annotations values.fedsync.io/KEY. A ClusterProfile's properties are values too.
 const (
 	// Secrets are those labelled sigs.k8s.io/multicluster-runtime-kubeconfig=true, with the
 	// key "kubeconfig". A member has its Secret's name.
@@ -66,9 +69,24 @@ type Options struct {
 type entry struct {
 	name   string
 	labels map[string]string
+	values map[string]string
 	// access is nil if err says why there is none.
 	access access
 	err    error
+}
+
+// valuePrefix starts the annotations that are a member's values.
+const valuePrefix = "values.fedsync.io/"
+
+// newEntry returns the entry, still without access, for the object that describes a member.
+func newEntry(name string, obj *unstructured.Unstructured) entry {
+	e := entry{name: name, labels: obj.GetLabels(), values: map[string]string{}}
+	for annotation, value := range obj.GetAnnotations() {
+		if key, isValue := strings.CutPrefix(annotation, valuePrefix); isValue {
+			e.values[key] = value
+		}
+	}
+	return e
 }
 
 // access is a member's address and credentials. Values that are deeply equal share a client.

@@ -21,7 +21,7 @@ func kubeconfigSecrets(hub dynamic.Interface, opts Options) source {
 	secrets := secretsIn(hub, opts.Namespace, "sigs.k8s.io/multicluster-runtime-kubeconfig=true", key)
 	return source{watches: []*watch{secrets}, entries: func() (entries []entry) {
 		for _, secret := range secrets.list(opts.Selector) {
-			e := entry{name: secret.GetName(), labels: secret.GetLabels()}
+			e := newEntry(secret.GetName(), secret)
 			e.access, e.err = kubeconfigIn(secret, secret.GetName(), key)
 			entries = append(entries, e)
 		}

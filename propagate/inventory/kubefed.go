@@ -40,7 +40,7 @@ func kubeFed(hub dynamic.Interface, opts Options) source {
 	secrets := secretsIn(hub, opts.Namespace, "", tokenKey)
 	return source{watches: []*watch{clusters, secrets}, entries: func() (entries []entry) {
 		for _, cluster := range clusters.list(opts.Selector) {
-			e := entry{name: cluster.GetName(), labels: cluster.GetLabels()}
+			e := newEntry(cluster.GetName(), cluster)
 			e.access, e.err = endpointOf(cluster, secrets)
 			entries = append(entries, e)
 		}

@@ -34,7 +34,7 @@ func (l *lister) next(entries []entry) (members []fleet.Member, isNews bool) {
 			l.opts.Logger.Info("Ignoring a cluster whose name an older one has", "cluster", e.name)
 			continue
 		}
-		member := fleet.Member{Name: e.name, Labels: e.labels, Client: l.clients[e.name].client, Err: e.err}
+		member := fleet.Member{Name: e.name, Labels: e.labels, Values: e.values, Client: l.clients[e.name].client, Err: e.err}
 		switch {
 		case e.err != nil:
 			member.Client = nil
@@ -45,7 +45,7 @@ func (l *lister) next(entries []entry) (members []fleet.Member, isNews bool) {
 		members, clients[e.name] = append(members, member), connected{e.access, member.Client}
 	}
 	isNews = isNews || !slices.EqualFunc(members, l.last, func(a, b fleet.Member) bool {
-		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
+		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Values, b.Values) && fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
 	})
 	l.last, l.clients = slices.Clone(members), clients
 	return members, isNews

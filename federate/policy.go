@@ -1,0 +1,215 @@
+package federate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
+
+var policyKind = schema.GroupKind{Group: "fedsync.io", Kind: "FleetPolicy"}
+
+const policyVersion = "v1alpha1"
+
+// Policy places and overrides objects without a change to their manifests. In a file it
+// is a FleetPolicy. Policies apply in order of name, before an object's own overrides.
+type Policy struct {
+	Name string
+	// Objects selects what matches any entry. Nil means all.
+	Objects []ObjectSelector
+	// Placement is for the selected objects that state none, and beats Options.Placement.
+	// Two policies must not place one object.
+	Placement Placement
+	// Overrides are as in a Spec, but the variables in their values are always expanded.
+	Overrides []Override
+}
+
+// ObjectSelector selects the objects that match all of its fields that are set. A
+// federated object is selected as its copies would be.
+type ObjectSelector struct {
+	// Group is nil for any group, and empty for the core group.
+	Group     *string `json:"group,omitempty"`
+	Kind      string  `json:"kind,omitempty"`
+	Namespace string  `json:"namespace,omitempty"`
+	Name      string  `json:"name,omitempty"`
+	// LabelSelector sees the template's labels, before any override.
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+}
+
+func (s ObjectSelector) selects(r *Resource, matcher labels.Selector) bool {
+	is := func(want, have string) bool { return want == "" || want == have }
+	return (s.Group == nil || *s.Group == r.ref.Group) && is(s.Kind, r.ref.Kind) && is(s.Namespace, r.ref.Namespace) && is(s.Name, r.ref.Name) &&
+		(s.LabelSelector == nil || matcher.Matches(labels.Set((&unstructured.Unstructured{Object: r.body}).GetLabels())))
+}
+
+// fleetPolicy is a Policy that has been checked.
+type fleetPolicy struct {
+	Policy
+	// source is the object that it was read from. It is zero for one from the options.
+	source input
+	// matchers has the label selector of each of Objects.
+	matchers  []labels.Selector
+	overrides []override
+}
+
+func policyName(name string) string { return fmt.Sprintf("%s %q", policyKind.Kind, name) }
+
+func parsePolicy(obj *unstructured.Unstructured) (Policy, error) {
+	if obj.GroupVersionKind().Version != policyVersion {
+		return Policy{}, fmt.Errorf("the apiVersion must be %s/%s", policyKind.Group, policyVersion)
+	}
+	if key := unknownTopField(obj.Object); key != "" {
+		return Policy{}, fmt.Errorf("unknown field %q: it goes under spec", key)
+	}
+	var format struct {
+		Objects   []ObjectSelector `json:"objects"`
+		Placement *placementFormat `json:"placement"`
+		Overrides []Override       `json:"overrides"`
+	}
+	spec := tree.Map(obj.Object, "spec")
+	if err := decodeStrictly(spec, &format); err != nil {
+		return Policy{}, err
+	}
+	// A list whose entries are commented out, or badly indented, must not widen to all objects.
+	if _, isNamed := spec["objects"]; isNamed && format.Objects == nil || slices.Contains(tree.List(spec, "objects"), nil) {
+		return Policy{}, errors.New("spec.objects is empty, or has an empty entry: leave it out to select all objects")
+	}
+	placement, err := format.Placement.parse()
+	if err == nil && format.Placement != nil && placement.isZero() {
+		err = errors.New("spec.placement needs clusters or a clusterSelector")
+	}
+	return Policy{Name: obj.GetName(), Objects: format.Objects, Placement: placement, Overrides: format.Overrides}, err
+}
+
+func compilePolicy(in Policy) (*fleetPolicy, error) {
+	switch {
+	case in.Name == "":
+		return nil, errors.New("needs a name")
+	case in.Placement.err != nil:
+		return nil, in.Placement.err
+	case in.Placement.isZero() && len(in.Overrides) == 0:
+		return nil, errors.New("needs a placement or overrides")
+	}
+	p := &fleetPolicy{Policy: in}
+	for i, selector := range in.Objects {
+		matcher, err := metav1.LabelSelectorAsSelector(selector.LabelSelector)
+		if err != nil {
+			return nil, fmt.Errorf("objects[%d].labelSelector: %w", i, err)
+		}
+		p.matchers = append(p.matchers, matcher)
+	}
+	for i, entry := range in.Overrides {
+		o, err := compileOverride(entry, i)
+		if err == nil {
+			err = o.findPatchVariables()
+		}
+		if err != nil {
+			return nil, err
+		}
+		o.policy = in.Name
+		p.overrides = append(p.overrides, o)
+	}
+	return p, nil
+}
+
+// addPolicy keeps the policies in order of name.
+func (l *loader) addPolicy(in Policy, source input) error {
+	p, err := compilePolicy(in)
+	if err != nil {
+		return err
+	}
+	at, isTaken := slices.BinarySearchFunc(l.policies, p, func(a, b *fleetPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	if isTaken {
+		return errors.New("another policy has the same name")
+	}
+	p.source, l.policies = source, slices.Insert(l.policies, at, p)
+	return nil
+}
+
+func (l *loader) readPolicy(in input) error {
+	if l.opts.IdentityOnly {
+		return nil
+	}
+	parsed, err := parsePolicy(in.Unstructured)
+	if err != nil {
+		return err
+	}
+	return l.addPolicy(parsed, in)
+}
+
+func (p *fleetPolicy) selects(r *Resource) bool {
+	for i, selector := range p.Objects {
+		if selector.selects(r, p.matchers[i]) {
+			return true
+		}
+	}
+	return p.Objects == nil
+}
+
+// applyPolicies completes a resource with the policies that select it.
+func (l *loader) applyPolicies(r *Resource) error {
+	if l.opts.IdentityOnly {
+		return nil
+	}
+	own, placedBy := r.overrides, ""
+	r.overrides = nil
+	for _, p := range l.policies {
+		if !p.selects(r) {
+			continue
+		}
+		for _, o := range p.overrides {
+			if err := r.addOverride(o); err != nil {
+				return err
+			}
+		}
+		switch {
+		case p.Placement.isZero() || r.statesPlacement:
+		case placedBy != "":
+			return fmt.Errorf("%s and %s both place it: narrow one of them", policyName(placedBy), policyName(p.Name))
+		default:
+			r.spec.Placement, placedBy = p.Placement, p.Name
+		}
+	}
+	r.overrides = append(r.overrides, own...)
+	r.expandsByDefault = l.opts.Expand
+	r.notes = append(r.notes, idleImages(own, []*Resource{r})...)
+	return r.findVariables()
+}
+
+// checkUse refuses a policy that selects nothing, and notes the parts of it that have no effect.
+func (p *fleetPolicy) checkUse(resources []*Resource) error {
+	selected := slices.DeleteFunc(slices.Clone(resources), func(r *Resource) bool { return !p.selects(r) })
+	if len(selected) == 0 {
+		return errors.New("spec.objects selects no object in the input")
+	}
+	notes := idleImages(p.overrides, selected)
+	for i, selector := range p.Objects {
+		if !slices.ContainsFunc(selected, func(r *Resource) bool { return selector.selects(r, p.matchers[i]) }) {
+			notes = append(notes, fmt.Sprintf("%s: objects[%d] selects no object", policyName(p.Name), i))
+		}
+	}
+	if p.source.Unstructured != nil && p.source.GetNamespace() != "" {
+		notes = append(notes, policyName(p.Name)+": its own namespace has no effect; to select by namespace, use spec.objects")
+	}
+	selected[0].notes = append(selected[0].notes, notes...)
+	return nil
+}
+
+// idleImages returns a note for each entry that matches no image of some resources.
+func idleImages(overrides []override, resources []*Resource) (notes []string) {
+	for _, o := range overrides {
+		for i, entry := range o.Images {
+			if !slices.ContainsFunc(resources, entry.mayMatch) {
+				notes = append(notes, o.imageName(i)+" matches no image in a template")
+			}
+		}
+	}
+	return notes
+}
