@@ -163,6 +163,8 @@ type DeleteOptions struct {
 	FinalizerWait time.Duration
 	// Release unmarks the copies and leaves them.
 	Release bool
+	// DryRun reports what would be done, as Plan does, and only reads.
+	DryRun bool
 
 	// PropagationPolicy defaults to background deletion.
 	PropagationPolicy *metav1.DeletionPropagation

@@ -45,6 +45,9 @@ func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource,
 	o.Deleting, o.DeleteContainers, o.MaxRemovals = true, true, math.MaxInt
 	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
 	o.Prune, o.PruneTypes = opts.Prune, opts.PruneTypes
+	if opts.DryRun {
+		o.Mode = engine.Offline
+	}
 	o.Deletion = metav1.DeleteOptions{PropagationPolicy: opts.PropagationPolicy, GracePeriodSeconds: opts.GracePeriodSeconds}
 	return d.run(ctx, resources, opts.Clusters, &o, opts.Observe)
 }

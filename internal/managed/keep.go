@@ -153,3 +153,37 @@ func missing(path []string, live, updated any, theirs Fields) []string {
 	}
 	return lost
 }
+
+// WithoutTheirs returns a copy of the live object without what only others wrote, but with all its metadata.
+func (o *Owners) WithoutTheirs() map[string]any {
+	rest, _ := withoutTheirs(tree.Without(o.live, "metadata"), o.Ours(), o.Theirs()).(map[string]any)
+	rest = tree.CopyMap(rest)
+	rest["apiVersion"], rest["kind"], rest["metadata"] = o.live["apiVersion"], o.live["kind"], tree.Copy(o.live["metadata"])
+	return rest
+}
+
+func withoutTheirs(live any, ours, theirs Fields) any {
+	switch {
+	case theirs.Any() && !ours.Any():
+		return nil
+	case theirs.below == nil:
+		return live
+	}
+	if members, isMap := live.(map[string]any); isMap {
+		rest := map[string]any{}
+		for name, member := range members {
+			if kept := withoutTheirs(member, ours.At(name), theirs.At(name)); kept != nil {
+				rest[name] = kept
+			}
+		}
+		return rest
+	}
+	items, _ := live.([]any)
+	rest := []any{}
+	for _, item := range items {
+		if kept := withoutTheirs(item, ours.Item(item), theirs.Item(item)); kept != nil {
+			rest = append(rest, kept)
+		}
+	}
+	return rest
+}

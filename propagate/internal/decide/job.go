@@ -104,13 +104,18 @@ func (p Policy) afterRun(desired *Desired, live *unstructured.Unstructured, past
 	if live != nil {
 		entry, _ = NoteOutcome(entry, live)
 	}
+	return afterCleanup(entry), true
+}
+
+// afterCleanup decides on a Job that has run, by what its entry says.
+func afterCleanup(entry version.Entry) Decision {
 	switch entry.State[stateOutcome] {
 	case jobFailed:
-		return Decision{Op: Skip, Reason: outcome.JobFailed, Message: "failed and was cleaned up; " + rerunAdvice}, true
+		return Decision{Op: Skip, Reason: outcome.JobFailed, Message: "failed and was cleaned up; " + rerunAdvice}
 	case jobPending:
-		return Decision{Op: Skip, Reason: outcome.Vanished, Message: "has gone, and nobody saw how it ended; " + rerunAdvice}, true
+		return Decision{Op: Skip, Reason: outcome.Vanished, Message: "has gone, and nobody saw how it ended; " + rerunAdvice}
 	}
-	return Decision{Op: Skip, Reason: outcome.Expired, Message: "ran and was cleaned up; it runs again when its template changes"}, true
+	return Decision{Op: Skip, Reason: outcome.Expired, Message: "ran and was cleaned up; it runs again when its template changes"}
 }
 
 // NoteOutcome returns the entry with the outcome that live shows, and whether

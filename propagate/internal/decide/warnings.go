@@ -14,17 +14,22 @@ import (
 // pointersShown bounds a warning's length.
 const pointersShown = 5
 
+// ListPointers joins the first few pointers, and counts the rest.
+func ListPointers(pointers []string) string {
+	list := strings.Join(pointers[:min(len(pointers), pointersShown)], ", ")
+	if more := len(pointers) - pointersShown; more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return list
+}
+
 // Warnings says what an update took from other programs, and where it did not follow the template.
 func (p Policy) Warnings(update Decision, desired *Desired, live, updated *unstructured.Unstructured) []string {
 	var warnings []string
 	if !desired.ServerSide {
 		for _, loss := range update.Owners.Losses(updated.Object) {
-			pointers := strings.Join(loss.Pointers[:min(len(loss.Pointers), pointersShown)], ", ")
-			if more := len(loss.Pointers) - pointersShown; more > 0 {
-				pointers += fmt.Sprintf(" and %d more", more)
-			}
 			warnings = append(warnings, fmt.Sprintf("replacing removes %s, which %q wrote; to keep such fields, list them in the annotation %s, or set %s: %s",
-				pointers, loss.Manager, policy.MemberFields, policy.Write, policy.Apply))
+				ListPointers(loss.Pointers), loss.Manager, policy.MemberFields, policy.Write, policy.Apply))
 		}
 	}
 	if desired.Ref.GroupKind() == kinds.Claim && fields.IsGrown(desired.Object.Object, live.Object) {

@@ -50,7 +50,9 @@ type Result struct {
 	// Resource is the one that was given to Prepare. It is nil for what pruning found.
 	Resource *federate.Resource
 	outcome.Outcome
-	// Health is set with Options.Known, for a placed copy that was seen.
+	// Set is the copy's, in a survey.
+	Set string
+	// Health is set with Options.Known or JudgeHealth, for a placed copy that was seen.
 	Health health.Result
 	// Awaited is set if a later wave waits for this copy.
 	Awaited bool

@@ -42,6 +42,9 @@ func (p *pass) finishWithoutWaiting(ctx context.Context, t *task, result outcome
 	if p.opts.Known != nil && decide.ShowsCopy(result) {
 		t.health = p.healthOf(ctx, t, result, p.surroundings)
 	}
+	if p.opts.JudgeHealth {
+		t.health = p.healthBefore(ctx, t, result)
+	}
 	p.blockUnlessHealthy(ctx, t, result)
 	p.finishPlacement(t, result)
 }
@@ -124,6 +127,8 @@ func (p *pass) healthOf(ctx context.Context, t *task, result outcome.Outcome, su
 	}
 	switch live := result.Object; {
 	case live == nil:
+	case t.GroupKind() == kinds.Job && t.resource == nil:
+		around.Desired = live
 	case t.GroupKind() == kinds.Job:
 		if desired, err := p.desired(ctx, t, live); err == nil {
 			around.Desired = desired.Object

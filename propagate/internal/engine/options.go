@@ -56,6 +56,8 @@ type Options struct {
 	AllowEmptyWaves bool
 	Wait            time.Duration
 	Health          health.Checks
+	// JudgeHealth gives each result of a plan the health that its copy has now.
+	JudgeHealth bool
 
 	ListReads      bool
 	OmitObjects    bool
