@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/config"
 	"github.com/fedsync/fedsync/propagate"
 )
 
@@ -52,6 +53,9 @@ func (k *Kubeconfig) Client(context string) (*dynamic.DynamicClient, error) {
 	return client, nil
 }
 
+// Contexts returns the names of all contexts, sorted.
+func (k *Kubeconfig) Contexts() []string { return slices.Sorted(maps.Keys(k.config.Contexts)) }
+
 // Namespace returns the namespace that a context gives kubectl.
 func (k *Kubeconfig) Namespace(context string) string {
 	return cmp.Or(k.config.Contexts[context].Namespace, metav1.NamespaceDefault)
@@ -60,7 +64,11 @@ func (k *Kubeconfig) Namespace(context string) string {
 // Fleet is the clusters of one command.
 type Fleet struct {
 	Members []propagate.Cluster
+	// Visited names the members to work on. Nil means all.
+	Visited []string
 
+	contexts map[string]string
+	// discovery has only the members that are visited.
 	discovery map[string]discovery.DiscoveryInterface
 	addresses map[string]string
 	timeout   time.Duration
@@ -69,26 +77,50 @@ type Fleet struct {
 	gaps map[string]error
 }
 
-// Fleet returns clients for clusters that are named after contexts. The timeout
-// bounds their discovery.
-func (k *Kubeconfig) Fleet(clusters []federate.Cluster, timeout time.Duration) (*Fleet, error) {
-	fleet := &Fleet{discovery: map[string]discovery.DiscoveryInterface{}, timeout: timeout, addresses: map[string]string{}, gaps: map[string]error{}}
+// Fleet returns clients for clusters. The timeout bounds their discovery.
+func (k *Kubeconfig) Fleet(clusters []config.Cluster, visited []string, timeout time.Duration) (*Fleet, error) {
+	fleet := &Fleet{
+		Visited: visited, timeout: timeout, contexts: map[string]string{},
+		discovery: map[string]discovery.DiscoveryInterface{}, addresses: map[string]string{}, gaps: map[string]error{},
+	}
 	for _, cluster := range clusters {
-		client, err := k.Client(cluster.Name)
-		if err != nil {
+		client, err := k.Client(cluster.Context)
+		switch {
+		case err != nil && fleet.Visits(cluster.Name):
 			return nil, err
+		case err != nil:
+			// A job may have only its own cluster's credentials. Only a gate would ask this one.
+			client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://no-context.invalid", Transport: refusal{err}})
+		case fleet.Visits(cluster.Name):
+			if server := k.config.Clusters[k.config.Contexts[cluster.Context].Cluster]; server != nil {
+				fleet.addresses[cluster.Name] = server.Server + " " + server.ProxyURL + " " + server.TLSServerName
+			}
+			fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Context, timeout)
+			if err != nil {
+				return nil, err
+			}
 		}
-		if server := k.config.Clusters[k.config.Contexts[cluster.Name].Cluster]; server != nil {
-			fleet.addresses[cluster.Name] = server.Server + " " + server.ProxyURL + " " + server.TLSServerName
-		}
-		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Client: client})
-		fleet.discovery[cluster.Name], err = k.discoveryClient(cluster.Name, timeout)
-		if err != nil {
-			return nil, err
-		}
+		fleet.contexts[cluster.Name] = cluster.Context
+		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Values: cluster.Values, Client: client})
 	}
 	return fleet, nil
 }
+
+// refusal is a transport that sends nothing.
+type refusal struct{ cause error }
+
+func (r refusal) RoundTrip(*http.Request) (*http.Response, error) { return nil, r.cause }
+
+// Visits reports whether a member is to be worked on.
+func (f *Fleet) Visits(name string) bool { return f.Visited == nil || slices.Contains(f.Visited, name) }
+
+// VisitedMembers returns the members to work on.
+func (f *Fleet) VisitedMembers() []propagate.Cluster {
+	return slices.DeleteFunc(slices.Clone(f.Members), func(member propagate.Cluster) bool { return !f.Visits(member.Name) })
+}
+
+// Context returns a member's context.
+func (f *Fleet) Context(member string) string { return cmp.Or(f.contexts[member], member) }
 
 func (k *Kubeconfig) discoveryClient(context string, timeout time.Duration) (*discovery.DiscoveryClient, error) {
 	config, err := k.restConfig(context)
@@ -103,7 +135,7 @@ func (k *Kubeconfig) restConfig(context string) (*rest.Config, error) {
 	if k.config.Contexts[context] == nil {
 		known := "none"
 		if len(k.config.Contexts) > 0 {
-			known = strings.Join(slices.Sorted(maps.Keys(k.config.Contexts)), ", ")
+			known = strings.Join(k.Contexts(), ", ")
 		}
 		return nil, fmt.Errorf("the kubeconfig has no context %q (it has %s)", context, known)
 	}

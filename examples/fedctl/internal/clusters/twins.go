@@ -23,16 +23,17 @@ func (f *Fleet) RefuseTwins(ctx context.Context, refuse func(error)) {
 	var seen sync.Map
 	claim := func(identity, name string) {
 		if other, taken := seen.LoadOrStore(identity, name); taken {
-			pair := []string{fmt.Sprint(other), name}
+			pair := []string{f.Context(fmt.Sprint(other)), f.Context(name)}
 			slices.Sort(pair)
 			refuse(fmt.Errorf("contexts %q and %q are the same cluster: give only one of them", pair[0], pair[1]))
 		}
 	}
-	if len(f.Members) < 2 {
+	members := f.VisitedMembers()
+	if len(members) < 2 {
 		return
 	}
-	answered := make(chan struct{}, len(f.Members))
-	for _, member := range f.Members {
+	answered := make(chan struct{}, len(members))
+	for _, member := range members {
 		go func() {
 			defer func() { answered <- struct{}{} }()
 			bounded, cancel := context.WithTimeout(ctx, f.timeout)
@@ -48,7 +49,7 @@ func (f *Fleet) RefuseTwins(ctx context.Context, refuse func(error)) {
 		}()
 	}
 	patience := time.After(identityPatience)
-	for range f.Members {
+	for range members {
 		select {
 		case <-answered:
 		case <-patience:

@@ -32,8 +32,9 @@ created them and they hold no other copy, and nothing that is marked to stay.`,
 			if err != nil {
 				return err
 			}
-			_, err = op.run("Deleting", false, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
+			_, err = op.run("Deleting", flags.dryRun, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
 				return op.dispatcher.Delete(ctx, op.resources, propagate.DeleteOptions{
+					Clusters: opts.Clusters, DryRun: flags.dryRun,
 					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, FinalizerWait: opts.FinalizerWait, Observe: opts.Observe,
 				})
 			})
@@ -42,5 +43,6 @@ created them and they hold no other copy, and nothing that is marked to stay.`,
 	}
 	flags.bindFleet(cmd)
 	flags.bindRemoval(cmd)
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "show what would be removed, and write nothing")
 	return cmd
 }

@@ -19,19 +19,25 @@ import (
 
 // manifestFlags say what to read, and how to print.
 type manifestFlags struct {
+	configFlag
 	paths     []string
 	namespace namespaceValue
 	labels    labelsValue
 	format    output.Format
 }
 
-// bindFiles adds -f and -o.
-func (f *manifestFlags) bindFiles(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "`PATH` of a file, a folder (read recursively) or - for stdin; repeatable")
+func (f *manifestFlags) bindOutput(cmd *cobra.Command) {
 	cmd.Flags().VarP(&f.format, "output", "o", "output format")
 }
 
-// bind adds -f, -o, -n and --label.
+// bindFiles adds --config, -f and -o.
+func (f *manifestFlags) bindFiles(cmd *cobra.Command) {
+	f.bindConfig(cmd)
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "`PATH` of a file, a folder (read recursively) or - for stdin; repeatable")
+	f.bindOutput(cmd)
+}
+
+// bind adds those of bindFiles, -n and --label.
 func (f *manifestFlags) bind(cmd *cobra.Command) {
 	f.bindFiles(cmd)
 	cmd.Flags().VarP(&f.namespace, "namespace", "n", "namespace for namespaced objects that have none")
@@ -48,7 +54,7 @@ func (f *manifestFlags) readSources(cmd *cobra.Command) (_ input.Manifests, empt
 	if len(f.paths) == 0 {
 		return nil, nil, errors.New("no input: give -f PATH")
 	}
-	return input.Read(cmd.Context(), f.paths, cmd.InOrStdin())
+	return input.Read(cmd.Context(), f.paths, cmd.InOrStdin(), f.configPath)
 }
 
 func (f *manifestFlags) loadOptions() federate.Options {

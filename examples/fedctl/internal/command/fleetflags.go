@@ -9,7 +9,7 @@ import (
 	"github.com/fedsync/fedsync/propagate"
 )
 
-// fleetFlags are those of diff, apply and delete. Each binds the ones that it has.
+// fleetFlags are those of the commands that talk to clusters. Each binds the ones that it has.
 type fleetFlags struct {
 	manifestFlags
 
@@ -30,23 +30,30 @@ type fleetFlags struct {
 	serverSide              bool
 
 	release         bool
+	dryRun          bool
 	finalizerWait   time.Duration
 	waves           wavesValue
 	allowEmptyWaves bool
 	wait            time.Duration
 }
 
-// bindFleet adds the flags that all three commands have.
-func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
-	f.bind(cmd)
+// bindClusters adds the flags that say how to reach the clusters, and whose copies to look at.
+func (f *fleetFlags) bindClusters(cmd *cobra.Command) {
 	f.owner = "fedsync"
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.clusters, "cluster", nil, "a member's `SPEC`: NAME[:key=value,...], a kubeconfig context and its labels; repeatable")
+	flags.StringArrayVar(&f.clusters, "cluster", nil, "a member's `SPEC`: NAME[:key=value,...], a kubeconfig context and its labels, or a name in --config; repeatable")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, or ~/.kube/config)")
 	flags.DurationVar(&f.requestTimeout, "request-timeout", 15*time.Second, "deadline for each request")
 	flags.StringVar(&f.hub, "hub", "", "keep records in this `CONTEXT`, which needs \"fedctl crds\"")
 	flags.Var(&f.hubNamespace, "hub-namespace", "keep all records in this namespace of the hub, not each in its object's")
 	flags.Var(&f.owner, "owner", "marks copies as ours; others' objects are left alone")
+}
+
+// bindFleet adds the flags of the commands that take manifests to clusters.
+func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
+	f.bind(cmd)
+	f.bindClusters(cmd)
+	flags := cmd.Flags()
 	flags.Var(&f.set, "set", "the group that these objects form, for --prune")
 	flags.BoolVar(&f.prune, "prune", false, "also remove the copies in --set that are not in the input")
 }
@@ -72,8 +79,8 @@ func (f *fleetFlags) bindRemoval(cmd *cobra.Command) {
 
 func (f *fleetFlags) check(cmd *cobra.Command) error {
 	switch {
-	case len(f.clusters) == 0:
-		return errors.New("no clusters: give --cluster CONTEXT for each")
+	case len(f.clusters) == 0 && !f.hasClusters():
+		return errors.New("no clusters: give --cluster CONTEXT for each, or a --config that has them")
 	case f.prune && f.set == "":
 		return errors.New("--prune needs --set")
 	case f.pruneDespiteFailures && !f.prune:

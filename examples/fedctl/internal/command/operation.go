@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/config"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
@@ -21,12 +22,14 @@ import (
 // Above listReadsAbove objects, one list per kind is faster than one GET per object.
 const listReadsAbove = 40
 
-// operation is a diff, apply or delete whose flags and input have been accepted.
+// operation is a command that talks to clusters, and whose flags and input have been accepted.
 type operation struct {
 	cmd        *cobra.Command
 	flags      *fleetFlags
 	kubeconfig *clusters.Kubeconfig
 	fleet      *clusters.Fleet
+	// members has all clusters, also those that are not visited.
+	members    []federate.Cluster
 	dispatcher *propagate.Dispatcher
 	resources  []*federate.Resource
 }
@@ -36,7 +39,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err := flags.check(cmd); err != nil {
 		return nil, err
 	}
-	members, err := federate.ParseClusters(flags.clusters)
+	members, visited, err := flags.members(flags.clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +47,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	fleet, err := kubeconfig.Fleet(members, flags.requestTimeout)
+	fleet, err := kubeconfig.Fleet(members, visited, flags.requestTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +68,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, dispatcher: dispatcher}, nil
+	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, members: plainClusters(members), dispatcher: dispatcher}, nil
 }
 
 // prepare connects, and loads the input. It writes nothing.
@@ -79,7 +82,7 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return nil, err
 	}
 	// delete --prune removes the whole set, whatever the input has.
-	if flags.prune && len(empty) > 0 && !flags.allowEmptySource && cmd.Name() != "delete" {
+	if flags.prune && len(empty) > 0 && !flags.allowEmptySource && cmd.Name() != "delete" && cmd.Name() != "status" {
 		return nil, fmt.Errorf("no objects in %s, so --prune would delete whatever came from there; if that is meant, add --allow-empty-source",
 			strings.Join(empty, ", "))
 	}
@@ -90,7 +93,18 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return nil, err
 	}
 	op.warnOfContextNamespaces(manifests)
+	if cmd.Name() == "apply" || cmd.Name() == "diff" {
+		return op, op.rehearse(flags.config != nil || manifests.HasPolicy())
+	}
 	return op, nil
+}
+
+func plainClusters(members []config.Cluster) []federate.Cluster {
+	plain := make([]federate.Cluster, len(members))
+	for i, member := range members {
+		plain[i] = member.Cluster
+	}
+	return plain
 }
 
 // warnOfContextNamespaces warns where kubectl would have put an object in another namespace.
@@ -98,9 +112,10 @@ func (o *operation) warnOfContextNamespaces(manifests input.Manifests) {
 	if o.flags.namespace != "" || !manifests.UseDefaultNamespace(o.resources) {
 		return
 	}
-	for _, member := range o.fleet.Members {
-		if namespace := o.kubeconfig.Namespace(member.Name); namespace != metav1.NamespaceDefault {
-			output.Warningf(o.cmd.ErrOrStderr(), `context %q has the namespace %q, but objects without one go to "default"; give -n to choose`, member.Name, namespace)
+	for _, member := range o.fleet.VisitedMembers() {
+		context := o.fleet.Context(member.Name)
+		if namespace := o.kubeconfig.Namespace(context); namespace != metav1.NamespaceDefault {
+			output.Warningf(o.cmd.ErrOrStderr(), `context %q has the namespace %q, but objects without one go to "default"; give -n to choose`, context, namespace)
 		}
 	}
 }
@@ -109,29 +124,40 @@ func (o *operation) warnOfContextNamespaces(manifests input.Manifests) {
 // error says why the command did not do all that it was asked.
 func (o *operation) run(verb string, plan bool, call func(context.Context, propagate.SyncOptions) (propagate.Report, error)) (propagate.Report, error) {
 	stderr := o.cmd.ErrOrStderr()
-	ctx, refuse := context.WithCancelCause(o.cmd.Context())
-	defer refuse(nil)
-	o.fleet.RefuseTwins(ctx, refuse)
+	ctx, done := o.refusingTwins()
+	defer done()
 	if ctx.Err() != nil {
 		return propagate.Report{}, context.Cause(ctx)
 	}
-	progress := output.StartProgress(stderr, verb, o.fleet.Members, len(o.resources))
+	progress := output.StartProgress(stderr, verb, o.fleet.VisitedMembers(), len(o.resources))
 	report, callErr := call(ctx, o.syncOptions(progress.Observe))
 	progress.Stop()
 
-	for _, gap := range o.fleet.Gaps() {
-		output.Notef(stderr, "some kinds were not searched: %v", gap)
-	}
+	o.noteGaps()
 	for _, warning := range report.Warnings {
 		output.Warningf(stderr, "%s", warning)
 	}
 	output.ResultWarnings(stderr, report.Results)
-	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan}
+	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan, OmitDiffs: o.flags.dryRun}
 	return report, errors.Join(printer.Print(report.Results), shortfall(report, callErr, o.flags.recreate), context.Cause(ctx))
+}
+
+// refusingTwins returns a context that ends if two contexts turn out to be one cluster.
+func (o *operation) refusingTwins() (_ context.Context, done func()) {
+	ctx, refuse := context.WithCancelCause(o.cmd.Context())
+	o.fleet.RefuseTwins(ctx, refuse)
+	return ctx, func() { refuse(nil) }
+}
+
+func (o *operation) noteGaps() {
+	for _, gap := range o.fleet.Gaps() {
+		output.Notef(o.cmd.ErrOrStderr(), "some kinds were not searched: %v", gap)
+	}
 }
 
 func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOptions {
 	return propagate.SyncOptions{
+		Clusters:                o.fleet.Visited,
 		Set:                     string(o.flags.set),
 		Prune:                   o.flags.prune,
 		PruneDespiteFailures:    o.flags.pruneDespiteFailures,

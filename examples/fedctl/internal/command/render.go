@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
@@ -17,6 +16,7 @@ func newRender() *cobra.Command {
 	var (
 		flags          manifestFlags
 		target, others []string
+		explain        bool
 	)
 	cmd := &cobra.Command{
 		Use:   "render -f PATH... --cluster SPEC",
@@ -26,9 +26,12 @@ func newRender() *cobra.Command {
   fedctl render -f manifests/ --cluster eu:tier=prod
 
   # Its share of replicas that are split among three clusters
-  fedctl render -f manifests/ --cluster eu --fleet us --fleet lab`,
+  fedctl render -f manifests/ --cluster eu --fleet us --fleet lab
+
+  # Where its differences come from
+  fedctl render --config fleet.yaml --cluster eu --explain`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			fleet, err := parseRenderFleet(target, others)
+			fleet, err := renderFleet(&flags.configFlag, target, others)
 			if err != nil {
 				return err
 			}
@@ -40,7 +43,11 @@ func newRender() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			objs, err := render(resources, fleet[0], fleet, cmd.ErrOrStderr())
+			placed := placedIn(fleet[0], resources, fleet, cmd.ErrOrStderr())
+			if explain {
+				return printEdits(cmd, flags.format, placed, fleet[0])
+			}
+			objs, err := forEach(placed, fleet[0], (*federate.Resource).Render)
 			if err != nil {
 				return err
 			}
@@ -48,26 +55,39 @@ func newRender() *cobra.Command {
 		},
 	}
 	flags.bind(cmd)
-	cmd.Flags().StringArrayVar(&target, "cluster", nil, "the cluster's `SPEC`: NAME[:key=value,...], its name and labels")
+	cmd.Flags().StringArrayVar(&target, "cluster", nil, "the cluster's `SPEC`: NAME[:key=value,...], its name and labels, or a name in --config")
 	cmd.Flags().StringArrayVar(&others, "fleet", nil, "`SPEC` of another cluster that shares in replica splits; repeatable")
+	cmd.Flags().BoolVar(&explain, "explain", false, "print which policy or override changed which path, instead of the objects")
 	return cmd
 }
 
-// parseRenderFleet returns the target, and then the others. Those may repeat the
+// renderFleet returns the target, and then the others. Those may repeat the
 // target, so that one list of --fleet flags serves for every cluster.
-func parseRenderFleet(target, others []string) ([]federate.Cluster, error) {
-	if len(target) != 1 {
-		return nil, errors.New("render needs exactly one --cluster")
+func renderFleet(given *configFlag, target, others []string) ([]federate.Cluster, error) {
+	if given.hasClusters() && len(target) == 0 {
+		target = given.clusterNames()
 	}
-	others = slices.DeleteFunc(slices.Clone(others), func(spec string) bool { return spec == target[0] })
-	return federate.ParseClusters(slices.Concat(target, others))
+	switch {
+	case len(target) != 1:
+		return nil, errors.New("render needs exactly one --cluster")
+	case !given.hasClusters():
+		others = slices.DeleteFunc(slices.Clone(others), func(spec string) bool { return spec == target[0] })
+		return federate.ParseClusters(slices.Concat(target, others))
+	case len(others) > 0:
+		return nil, errors.New("--fleet cannot add to the clusters of --config")
+	}
+	members, _, err := given.members(target)
+	if err != nil {
+		return nil, err
+	}
+	fleet := plainClusters(members)
+	i := slices.Index(given.clusterNames(), target[0])
+	fleet[0], fleet[i] = fleet[i], fleet[0]
+	return fleet, nil
 }
 
-func render(resources []*federate.Resource, cluster federate.Cluster, fleet []federate.Cluster, notes io.Writer) ([]*unstructured.Unstructured, error) {
-	var (
-		objs []*unstructured.Unstructured
-		errs []error
-	)
+// placedIn returns the resources that a cluster gets, with their replicas divided.
+func placedIn(cluster federate.Cluster, resources []*federate.Resource, fleet []federate.Cluster, notes io.Writer) (placed []*federate.Resource) {
 	for _, resource := range resources {
 		divided := resource.Among(fleet)
 		target := divided.Target(cluster)
@@ -83,12 +103,38 @@ func render(resources []*federate.Resource, cluster federate.Cluster, fleet []fe
 		if isSplit := divided != resource; isSplit && len(fleet) == 1 {
 			output.Notef(notes, "%s has its replicas split over %s alone: name the other clusters with --fleet", resource.Ref(), cluster.Name)
 		}
-		obj, err := divided.Render(cluster)
+		placed = append(placed, divided)
+	}
+	return placed
+}
+
+// forEach returns what render makes of each resource, or all its errors.
+func forEach[T any](resources []*federate.Resource, cluster federate.Cluster, render func(*federate.Resource, federate.Cluster) (T, error)) ([]T, error) {
+	made := make([]T, len(resources))
+	var errs []error
+	for i, resource := range resources {
+		var err error
+		made[i], err = render(resource, cluster)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %s: %w", cluster.Name, resource.Ref(), err))
-			continue
 		}
-		objs = append(objs, obj)
 	}
-	return objs, errors.Join(errs...)
+	return made, errors.Join(errs...)
+}
+
+func printEdits(cmd *cobra.Command, format output.Format, resources []*federate.Resource, cluster federate.Cluster) error {
+	byResource, err := forEach(resources, cluster, (*federate.Resource).Explain)
+	if err != nil {
+		return err
+	}
+	var all []output.Edit
+	for i, edits := range byResource {
+		for _, edit := range edits {
+			all = append(all, output.NewEdit(resources[i].Ref(), edit))
+		}
+	}
+	if len(all) == 0 {
+		output.Notef(cmd.ErrOrStderr(), "%s gets every object as it is written", cluster.Name)
+	}
+	return output.Edits(cmd.OutOrStdout(), format, all)
 }

@@ -19,7 +19,7 @@ const (
 	exitFailure     = 2
 )
 
-// errDifferences ends a diff that found some. It is not printed.
+// errDifferences ends a diff or a status that found some. It is not printed.
 var errDifferences = errors.New("there are differences")
 
 // Streams are a process's standard streams.
@@ -57,8 +57,9 @@ func newRoot() *cobra.Command {
 		Long: `fedctl keeps Kubernetes objects in step across clusters. It reads plain manifests
 and KubeFed's federated ones, and needs nothing installed in any cluster.
 
-Exit status: 0; 1 if diff found differences; 2 if anything failed, or was held
-by the removal limit, a wave or another object.`,
+Exit status: 0; 1 if diff found differences, or status found that not all is
+well; 2 if anything failed, or was held by the removal limit, a wave or
+another object.`,
 		Example: `  # See what would change in two kubeconfig contexts, then change it
   fedctl diff  -f manifests/ --cluster eu --cluster us
   fedctl apply -f manifests/ --cluster eu --cluster us`,
@@ -69,10 +70,11 @@ by the removal limit, a wave or another object.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	for _, cmd := range []*cobra.Command{
-		newFlatten(), newFederate(), newRender(), newDiff(), newApply(), newDelete(), newCRDs(), newTypes(),
+		newFlatten(), newFederate(), newRender(), newDiff(), newApply(), newDelete(), newStatus(), newSets(), newCRDs(), newTypes(), newVersion(),
 	} {
 		cmd.Args = noArguments
 		cmd.Flags().SortFlags = false
+		addCompletions(cmd)
 		root.AddCommand(cmd)
 	}
 	return root

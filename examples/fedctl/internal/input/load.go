@@ -13,7 +13,15 @@ import (
 	"github.com/fedsync/fedsync/federate"
 )
 
-var typeConfigKind = schema.GroupKind{Group: "core.kubefed.io", Kind: "FederatedTypeConfig"}
+var (
+	typeConfigKind = schema.GroupKind{Group: "core.kubefed.io", Kind: "FederatedTypeConfig"}
+	policyKind     = schema.GroupKind{Group: "fedsync.io", Kind: "FleetPolicy"}
+)
+
+// HasPolicy reports whether there is a FleetPolicy.
+func (m Manifests) HasPolicy() bool {
+	return slices.ContainsFunc(m, func(manifest Manifest) bool { return manifest.Object.GroupVersionKind().GroupKind() == policyKind })
+}
 
 // Load is federate.Load, with the file and position in each error.
 func (m Manifests) Load(opts federate.Options) ([]*federate.Resource, error) {
@@ -38,7 +46,7 @@ func (m Manifests) UseDefaultNamespace(resources []*federate.Resource) bool {
 	// Match by name, because a federated object and its resource have different kinds.
 	unplaced := sets.New[string]()
 	for _, obj := range m.Objects() {
-		if obj.GetNamespace() == "" {
+		if obj.GetNamespace() == "" && obj.GroupVersionKind().GroupKind() != policyKind {
 			unplaced.Insert(obj.GetName())
 		}
 	}

@@ -57,7 +57,7 @@ func (m Manifests) SetDefaultNamespace(namespace string) error {
 
 // clusterScopedKinds returns the cluster-scoped types' kinds, and the federated kinds that describe them.
 func clusterScopedKinds(types []federate.Type) sets.Set[schema.GroupKind] {
-	kinds := sets.New[schema.GroupKind]()
+	kinds := sets.New(policyKind)
 	for _, typ := range types {
 		if typ.Namespaced {
 			continue

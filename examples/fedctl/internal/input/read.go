@@ -52,12 +52,17 @@ func (m Manifests) Objects() []*unstructured.Unstructured {
 }
 
 // Read reads files, folders and, for "-", stdin. Its error names every bad file.
-// Input without a single object is an error too.
+// Input without a single object is an error too. In a folder, the files of passOver are not read.
 //
 // It also returns the inputs that a failed build step may have left empty: each path
 // that has no objects, and each blank file or empty folder inside a path.
-func Read(ctx context.Context, paths []string, stdin io.Reader) (_ Manifests, empty []string, _ error) {
+func Read(ctx context.Context, paths []string, stdin io.Reader, passOver ...string) (_ Manifests, empty []string, _ error) {
 	r := reader{stdin: stdin}
+	for _, path := range passOver {
+		if info, err := os.Stat(path); err == nil {
+			r.passOver = append(r.passOver, info)
+		}
+	}
 	// A read from a terminal or a pipe cannot be interrupted, only abandoned.
 	done := make(chan struct{})
 	go func() {
@@ -83,6 +88,7 @@ func Read(ctx context.Context, paths []string, stdin io.Reader) (_ Manifests, em
 type reader struct {
 	// stdin is nil once it has been read.
 	stdin     io.Reader
+	passOver  []os.FileInfo
 	manifests Manifests
 	empty     []string
 	errs      []error
@@ -145,6 +151,7 @@ func (r *reader) readFolder(folder string, hidden bool) error {
 		switch info, err := os.Stat(path); {
 		case err != nil:
 			return err
+		case slices.ContainsFunc(r.passOver, func(other os.FileInfo) bool { return os.SameFile(info, other) }):
 		case info.IsDir():
 			if err := r.readFolder(path, hidden || strings.HasPrefix(entry.Name(), ".")); err != nil {
 				return err

@@ -59,7 +59,7 @@ func Objects(w io.Writer, format Format, objs []*unstructured.Unstructured) erro
 	return buffered.Flush()
 }
 
-func jsonLine(w io.Writer, value json.Marshaler) error {
+func jsonLine[T any](w io.Writer, value T) error {
 	line, err := json.Marshal(value)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type Printer struct {
 	// Plan says that the results are yet to happen. It adds diffs, and leaves
 	// what is unchanged out of tables and names.
 	Plan bool
+	// OmitDiffs leaves a plan's diffs out of the table's format.
+	OmitDiffs bool
 }
 
 // Print prints results and a summary line. In a format for programs, Out gets
@@ -28,7 +30,9 @@ type Printer struct {
 func (p Printer) Print(results []propagate.Result) error {
 	out := bufio.NewWriter(p.Out)
 	if p.Format == Default {
-		printDiffs(out, results)
+		if !p.OmitDiffs {
+			printDiffs(out, results)
+		}
 		printTable(out, slices.DeleteFunc(slices.Clone(results), p.isNoNews))
 		fmt.Fprintln(out, p.summary(results))
 		return out.Flush()
@@ -82,10 +86,10 @@ func (p Printer) printValues(w io.Writer, results []propagate.Result) error {
 	return nil
 }
 
-func yamlDocument(w io.Writer, r propagate.Result) error {
+func yamlDocument[T any](w io.Writer, value T) error {
 	// The YAML parser that converts it refuses control characters that JSON leaves bare.
 	var line strings.Builder
-	if err := jsonLine(&line, r); err != nil {
+	if err := jsonLine(&line, value); err != nil {
 		return err
 	}
 	document, err := yaml.JSONToYAML([]byte(line.String()))

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 )
 
@@ -24,20 +24,15 @@ func outageOf(r propagate.Result) (outage, bool) {
 
 // printTable prints a row for each result, but only one for each outage.
 func printTable(w io.Writer, results []propagate.Result) {
-	if len(results) == 0 {
-		return
-	}
 	unprinted := map[outage]int{}
 	for _, r := range results {
 		if key, ok := outageOf(r); ok {
 			unprinted[key]++
 		}
 	}
-	var aligned strings.Builder
-	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CLUSTER\tOBJECT\tACTION\tDETAIL")
+	var rows [][]string
 	for _, r := range results {
-		object := objectOf(r)
+		object := objectOf(r.Ref)
 		if key, ok := outageOf(r); ok {
 			count := unprinted[key]
 			if count == 0 {
@@ -48,22 +43,19 @@ func printTable(w io.Writer, results []propagate.Result) {
 			}
 			delete(unprinted, key)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(r.Cluster), oneLine(object), r.Action, oneLine(detail(r)))
+		rows = append(rows, []string{r.Cluster, object, string(r.Action), detail(r)})
 	}
-	_ = table.Flush() // A strings.Builder never fails.
-	for line := range strings.Lines(aligned.String()) {
-		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
-	}
+	printAligned(w, "CLUSTER OBJECT ACTION DETAIL", rows)
 }
 
-func objectOf(r propagate.Result) string {
+func objectOf(ref federate.Ref) string {
 	switch {
-	case r.Ref.Kind == "":
+	case ref.Kind == "":
 		return "(all kinds)"
-	case r.Ref.Name == "":
-		return "(every " + r.Ref.GroupKind().String() + ")"
+	case ref.Name == "":
+		return "(every " + ref.GroupKind().String() + ")"
 	}
-	return r.Ref.String()
+	return ref.String()
 }
 
 func detail(r propagate.Result) string {

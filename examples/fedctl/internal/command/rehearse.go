@@ -1,0 +1,34 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/fedsync/fedsync/federate"
+)
+
+// rehearse renders the input for each cluster to be visited, so that a missing value
+// stops the command before any write. If strict, so does any other failure to render.
+// Otherwise that fails only its own copy.
+func (o *operation) rehearse(strict bool) error {
+	var errs []error
+	for _, resource := range o.resources {
+		resource = resource.Among(o.members)
+		rendered := map[string]bool{"": true}
+		for _, cluster := range o.members {
+			target := resource.Target(cluster)
+			if target.Decision != federate.Place || target.Suspended || rendered[target.Variant] || !o.fleet.Visits(cluster.Name) {
+				continue
+			}
+			_, err := resource.Render(cluster)
+			rendered[target.Variant] = err == nil
+			if err != nil && (strict || errors.Is(err, federate.ErrMissing)) {
+				errs = append(errs, fmt.Errorf("%s: %s: %w", cluster.Name, resource.Ref(), err))
+			}
+		}
+	}
+	if len(errs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("nothing was written, since some objects cannot be rendered:\n%w", errors.Join(errs...))
+}
