@@ -46,9 +46,10 @@ soak: ## Run the two simulations for 100,000 steps each.
 	go test ./propagate/fleet/internal/simulation -v -timeout 1h -simulation.runs 2000
 
 .PHONY: fuzz
-fuzz: ## Fuzz the reader and the overrides, for three minutes each.
+fuzz: ## Fuzz the reader, the overrides and the variables, for three minutes each.
 	go test ./listutil -run '^$$' -fuzz '^FuzzRead$$' -fuzztime 3m
 	go test ./federate -run '^$$' -fuzz '^FuzzOverrides$$' -fuzztime 3m
+	go test ./federate -run '^$$' -fuzz '^FuzzVariablesAndPointers$$' -fuzztime 3m
 
 .PHONY: bench
 bench: ## Measure speed and scale, as docs/performance.md describes.

@@ -179,3 +179,25 @@ func TestAnUnusableMemberStallsItsBundlesAndIsNamedInAPlan(t *testing.T) {
 		assert.Equal(t, "NothingPlaced", meta.FindStatusCondition(got, "Ready").Reason)
 	})
 }
+
+func TestANewValueWritesOnlyTheCopiesThatUseIt(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		setRegion := func(member, region string) {
+			s.members[member].Values = map[string]string{"region": region}
+			s.setMembers()
+		}
+		setRegion("canary", "a")
+		setRegion("eu", "a")
+		s.put(shop, configMap("plain", "a")+federated(settings, `template: {metadata: {annotations: {fedsync.io/expand: "true"}}, data: {value: "${cluster.values.region}"}}, `+onProd))
+		assert.Contains(t, s.results(shop.Key), "us=RenderFailed")
+		setRegion("us", "a")
+		assert.True(t, s.status(shop.Key).Done)
+
+		s.takeRequests()
+		s.takeSaves()
+		setRegion("eu", "004")
+		assert.Equal(t, []string{"eu update configmaps"}, s.takeWrites())
+		assert.Equal(t, "004", s.value("eu", settings))
+		assert.Zero(t, s.takeSaves())
+	})
+}

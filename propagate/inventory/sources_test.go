@@ -155,3 +155,18 @@ func TestKubeFedClustersAndTheirStatus(t *testing.T) {
 		assert.Equal(t, "True", tree.Find(conditions, "type", "Offline")["status"])
 	})
 }
+
+func TestValuesComeFromAnnotationsAndProperties(t *testing.T) {
+	opts := providerFile(t, `{"providers": [{"name": "p", "execConfig": {"apiVersion": "client.authentication.k8s.io/v1", "command": "login"}}]}`)
+	inScene(t, opts, served("multicluster.x-k8s.io", "v1alpha2", "ClusterProfile", "clusterprofiles"), func(t *testing.T, s *scene) {
+		const profile = `{apiVersion: multicluster.x-k8s.io/v1alpha2, kind: ClusterProfile,
+			metadata: {name: p, namespace: a, annotations: {values.fedsync.io/registry: own, other: x}},
+			status: {properties: [{name: registry, value: claimed}, {name: zone, value: %q}], accessProviders: [{name: p, cluster: {server: "https://member.invalid"}}]}}`
+		s.apply(profile, "a b")
+		before := s.latest()[0]
+		assert.Equal(t, map[string]string{"registry": "own", "zone": "a b"}, before.Values)
+		s.apply(profile, "c")
+		assert.Equal(t, "c", s.latest()[0].Values["zone"])
+		assert.Same(t, before.Client, s.latest()[0].Client)
+	})
+}
