@@ -45,7 +45,15 @@ func (p Policy) editsOf(live *unstructured.Unstructured, retain merge.Policy) (e
 	if err != nil || desired.createOnly {
 		return nil
 	}
-	for _, loss := range owners.Losses(p.replacement(desired, live, owners).Object) {
+	replaced := p.replacement(desired, live, owners).Object
+	for _, payload := range []string{"data", "binaryData"} {
+		// What others put in an empty payload is kept. This one is empty only because they have
+		// changed all its keys, if we made it. An apply leaves no trace of that.
+		if owners.Ours().At(payload).Any() && tree.IsEmpty(template[payload]) || owners.Applied() {
+			replaced[payload] = template[payload]
+		}
+	}
+	for _, loss := range owners.Losses(replaced) {
 		// An apply leaves what others add, and an addition looks like a change. So only a person's counts.
 		if !owners.Applied() || strings.HasPrefix(loss.Manager, "kubectl") {
 			edits = append(edits, fmt.Sprintf("%q wrote %s", loss.Manager, ListPointers(loss.Pointers)))

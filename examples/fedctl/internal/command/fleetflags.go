@@ -68,7 +68,11 @@ func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 		"delete, with all they hold, Namespaces and CRDs that are pruned or deselected, instead of releasing them")
 	flags.Var(&f.adopt, "adopt", "which existing objects to take over")
 	flags.BoolVar(&f.recreate, "recreate", false, "delete and create a copy to change an immutable field")
-	flags.BoolVar(&f.serverSide, "server-side", false, "use server-side apply: own the manifest's fields, not the whole object")
+	f.bindWriteMode(cmd)
+}
+
+func (f *fleetFlags) bindWriteMode(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.serverSide, "server-side", false, "use server-side apply: own the manifest's fields, not the whole object")
 }
 
 // bindRemoval adds the flags that apply and delete share.

@@ -53,6 +53,7 @@ missing only if the records of --hub have it.`,
 		},
 	}
 	flags.bindFleet(cmd)
+	flags.bindWriteMode(cmd)
 	cmd.Flags().Lookup("prune").Usage = "also show the copies in --set that are not in the input"
 	return cmd
 }
