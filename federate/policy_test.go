@@ -80,7 +80,7 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 		fleetPolicy("p", "placement: {}"):                                                                                   "needs clusters or a clusterSelector",
 		fleetPolicy("p", ""):                                                                                                "needs a placement or overrides",
 		fleetPolicy("p", "overrides: [{"+toMirror+"}]"):                                                                     "overrides[0]: needs either clusterName or clusterSelector",
-		fleetPolicy("p", overrideAll("images: [{registy: hunter2}]")):                                                       `unknown field "spec.overrides[0].images[0].registy"`,
+		fleetPolicy("p", overrideAll("images: [{registries: hunter2}]")):                                                    `unknown field "spec.overrides[0].images[0].registries"`,
 		fleetPolicy("p", overrideAll("images: [{match: nginx}]")):                                                           "images[0]: needs a registry",
 		fleetPolicy("p", overrideAll("images: [{tag: 1.20}]")):                                                              "tag has the wrong type",
 		fleetPolicy("p", overrideAll("images: [{registry: hunter2}]")):                                                      "the registry is not valid",

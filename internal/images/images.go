@@ -2,9 +2,8 @@
 package images
 
 import (
-	// A digest is valid only if its algorithm is linked in.
 	"cmp"
-	_ "crypto/sha256"
+	_ "crypto/sha256" // A digest is valid only if its algorithm is linked in.
 	_ "crypto/sha512"
 	"errors"
 	"path"

@@ -19,7 +19,8 @@ type hasSetup[R any] interface {
 	unpack() (Options, func(*Result, *Options) R)
 }
 
-var _ hasSetup[Result] = Setup[Result]{}
+// The linter sees no use of a generic method through an interface.
+var _ = Setup[Result].unpack
 
 // SetupOf returns the parts of the Setup that a value embeds.
 func SetupOf[R any](embedder hasSetup[R]) (base Options, publish func(*Result, *Options) R) {
