@@ -62,7 +62,7 @@ func (r *Resource) withoutPolicies() (*Resource, error) {
 	own.spec.Overrides, own.body = nil, tree.CopyMap(r.body)
 	needsExpansion, isSwitched := false, false
 	for _, o := range r.overrides {
-		hasVariables := func(p Patch) bool { return !tree.Equal(p.Value, variables.EscapeAll(p.Value)) }
+		hasVariables := func(p Patch) bool { return variables.Within(p.Value) }
 		needsExpansion = needsExpansion || o.policy != "" && slices.ContainsFunc(o.Patches, hasVariables)
 		isSwitched = isSwitched || o.setsExpand != nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,15 +78,34 @@ func parsePolicy(obj *unstructured.Unstructured) (Policy, error) {
 	if err := decodeStrictly(spec, &format); err != nil {
 		return Policy{}, err
 	}
-	// A list whose entries are commented out, or badly indented, must not widen to all objects.
-	if _, isNamed := spec["objects"]; isNamed && format.Objects == nil || slices.Contains(tree.List(spec, "objects"), nil) {
-		return Policy{}, errors.New("spec.objects is empty, or has an empty entry: leave it out to select all objects")
+	if err := checkSelectsOnPurpose(spec); err != nil {
+		return Policy{}, err
 	}
 	placement, err := format.Placement.parse()
 	if err == nil && format.Placement != nil && placement.isZero() {
 		err = errors.New("spec.placement needs clusters or a clusterSelector")
 	}
 	return Policy{Name: obj.GetName(), Objects: format.Objects, Placement: placement, Overrides: format.Overrides}, err
+}
+
+// checkSelectsOnPurpose refuses what an empty template variable or a commented-out line
+// leaves, since it would select more objects than were meant.
+func checkSelectsOnPurpose(spec map[string]any) error {
+	if objects, isNamed := spec["objects"]; isNamed && objects == nil {
+		return errors.New("spec.objects is empty: leave it out to select all objects")
+	}
+	for i, item := range tree.List(spec, "objects") {
+		entry, _ := item.(map[string]any)
+		if len(entry) == 0 {
+			return fmt.Errorf("spec.objects[%d] is empty: leave spec.objects out to select all objects", i)
+		}
+		for _, key := range slices.Sorted(maps.Keys(entry)) {
+			if entry[key] == nil || entry[key] == "" && key != "group" {
+				return fmt.Errorf("spec.objects[%d].%s is empty: give it a value, or leave it out", i, key)
+			}
+		}
+	}
+	return nil
 }
 
 func compilePolicy(in Policy) (*fleetPolicy, error) {
@@ -112,6 +132,9 @@ func compilePolicy(in Policy) (*fleetPolicy, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+		if j := slices.IndexFunc(o.Patches, func(patch Patch) bool { return patch.Value == nil && patch.Op != "remove" }); j >= 0 {
+			return nil, fmt.Errorf("%s has no value: to take a field away, use op: remove", o.patchName(j))
 		}
 		o.policy = in.Name
 		p.overrides = append(p.overrides, o)

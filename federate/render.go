@@ -3,6 +3,8 @@ package federate
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -149,8 +151,14 @@ func (s *rendering) noteEdits(by string) {
 	}
 	after := tree.CopyMap(s.obj.Object)
 	fields.StripSystem(after)
-	tree.Differences(s.before, after, func(path []string, _, _ any) {
-		s.edits = append(s.edits, Edit{Path: tree.Pointer(tree.WithItemNames(after, path)), By: by})
+	tree.Differences(s.before, after, func(path []string, from, to any) {
+		path = tree.WithItemNames(after, path)
+		// Name the key that was set, and not the maps that were made to hold it.
+		for made, _ := to.(map[string]any); from == nil && len(made) == 1 && made["name"] == nil; {
+			key := slices.Collect(maps.Keys(made))[0]
+			path, made = append(path, key), tree.Map(made, key)
+		}
+		s.edits = append(s.edits, Edit{Path: tree.Pointer(path), By: by})
 	})
 	s.before = after
 }

@@ -69,6 +69,9 @@ func (r *Resource) mayExpand() bool {
 // findVariables checks and notes the variables of the template and of its own patches.
 func (r *Resource) findVariables() error {
 	if !r.mayExpand() {
+		if marker.Annotation(r.body, policy.Expand) == "" && variables.Within(r.body) {
+			r.notes = append(r.notes, fmt.Sprintf(`its ${cluster...} is not expanded: annotate it %s: "true", or "false" if that is meant`, policy.Expand))
+		}
 		return nil
 	}
 	if variables.In(r.ref.Name) || variables.In(r.typ.Version) {

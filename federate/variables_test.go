@@ -41,6 +41,7 @@ func TestOnlyWhatOptsInIsExpanded(t *testing.T) {
 		got := tree.String(render(t, resources[0], withValues("eu", "zone", "")).Object, "data", "a")
 		assert.Equal(t, c.wants, got == "eu.prod.z", got)
 		assert.Equal(t, !c.wants, strings.HasPrefix(got, "${cluster.name}"), got)
+		assert.Equal(t, c.metadata == "" && !c.byOption, len(resources[0].Notes()) > 0, "a forgotten annotation is noted")
 	}
 }
 

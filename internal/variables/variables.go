@@ -49,6 +49,23 @@ var (
 // In reports whether text has a variable, or an escaped one.
 func In(text string) bool { return strings.Contains(text, opening) }
 
+// Within is In for each string value of unstructured content.
+func Within(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return In(v)
+	case []any:
+		return slices.ContainsFunc(v, Within)
+	case map[string]any:
+		for _, member := range v {
+			if Within(member) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Escape returns what expands to text.
 func Escape(text string) string { return strings.ReplaceAll(text, opening, "$"+opening) }
 

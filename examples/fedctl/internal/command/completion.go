@@ -12,6 +12,11 @@ import (
 
 // addCompletions has the shell offer contexts, or a config file's clusters. It contacts no cluster.
 func addCompletions(cmd *cobra.Command) {
+	for _, name := range []string{"output", "adopt"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil {
+			_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(strings.Split(flag.Value.Type(), "|"), cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+		}
+	}
 	for _, name := range []string{"cluster", "fleet", "hub"} {
 		// This fails only for a command that has no such flag.
 		_ = cmd.RegisterFlagCompletionFunc(name, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

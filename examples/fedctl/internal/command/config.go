@@ -82,6 +82,9 @@ func applyConfig(cmd *cobra.Command, file *config.File) error {
 		if err := setFlag(flag, setting, file); err != nil {
 			return err
 		}
+		if flag.Name == "dry-run" && flag.Value.String() == "true" && cmd.Name() == "apply" {
+			return setting.Errorf("is only for delete, and apply would write: use diff")
+		}
 	}
 	if prune := own["prune"]; replacesPaths && !hasPruneFlag && prune != nil && prune.Value.String() == "true" && cmd.Name() != "status" {
 		return fmt.Errorf("-f replaces the paths of %s, whose prune would remove the rest of the set: add --prune=false, or --prune if that is meant", file.Path)

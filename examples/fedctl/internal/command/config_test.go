@@ -46,9 +46,9 @@ func TestEveryFlagHasAKey(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	config := project(t, twoClusters+"paths: [a.yaml, policy.yaml]")
-	assert.Equal(t, "OBJECT               PATH   BY\nConfigMap/default/a  /data  FleetPolicy \"zone\": overrides[0].clusterOverrides[0]\n",
+	assert.Equal(t, "OBJECT               PATH        BY\nConfigMap/default/a  /data/zone  FleetPolicy \"zone\": overrides[0].clusterOverrides[0]\n",
 		succeed(t, "", "render --cluster eu --explain", config).stdout)
-	assert.JSONEq(t, `{"group":"","kind":"ConfigMap","namespace":"default","name":"a","path":"/data","by":"FleetPolicy \"zone\": overrides[0].clusterOverrides[0]"}`,
+	assert.JSONEq(t, `{"group":"","kind":"ConfigMap","namespace":"default","name":"a","path":"/data/zone","by":"FleetPolicy \"zone\": overrides[0].clusterOverrides[0]"}`,
 		succeed(t, "", "render --cluster eu --explain -o json", config).stdout)
 }
 
@@ -60,6 +60,7 @@ func TestMistakesWithAConfigFileStopBeforeAnyRequest(t *testing.T) {
 		{"apply", "prune: hunter2", "prune must be true or false"},
 		{"apply", "waves: [a=b, 'hunter2 !']", "waves[1] must be a label selector"},
 		{"apply", "adopt: hunter2", "adopt must be one of never|unowned|any"},
+		{"apply", "dryRun: true", "dryRun is only for delete"},
 		{"apply", "set:", "set has no value"},
 		{"apply --cluster eu:tier=prod", "", "give only the name of one of its clusters (eu, us)"},
 		{"render", "", "exactly one --cluster"},
@@ -74,6 +75,11 @@ func TestMistakesWithAConfigFileStopBeforeAnyRequest(t *testing.T) {
 		assert.NotContains(t, got.stderr, "hunter2")
 		assert.Empty(t, got.stdout)
 	}
+}
+
+func TestTyposInAPlacementAreWarnedOf(t *testing.T) {
+	const typo = "---\n{apiVersion: fedsync.io/v1alpha1, kind: FleetPolicy, metadata: {name: p}, spec: {placement: {clusters: [{name: ue}]}}}"
+	assert.Regexp(t, `names the cluster "ue".*\n.*placed in no cluster.*ConfigMap/default/b`, succeed(t, configMap("b")+typo, "render --cluster eu -f -", project(t, twoClusters)).stderr)
 }
 
 func TestCompletionOffersContextsOrTheFilesClusters(t *testing.T) {

@@ -32,12 +32,15 @@ created them and they hold no other copy, and nothing that is marked to stay.`,
 			if err != nil {
 				return err
 			}
-			_, err = op.run("Deleting", flags.dryRun, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
+			report, err := op.run("Deleting", flags.dryRun, func(ctx context.Context, opts propagate.SyncOptions) (propagate.Report, error) {
 				return op.dispatcher.Delete(ctx, op.resources, propagate.DeleteOptions{
 					Clusters: opts.Clusters, DryRun: flags.dryRun,
 					Set: opts.Set, Prune: opts.Prune, Release: opts.Release, FinalizerWait: opts.FinalizerWait, Observe: opts.Observe,
 				})
 			})
+			if err == nil && len(report.Results) == 0 {
+				op.warnIfNoRecords()
+			}
 			return err
 		},
 	}

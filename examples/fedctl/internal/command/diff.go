@@ -36,5 +36,6 @@ Secret's values. The exit status is 1 if there are differences.`,
 	}
 	flags.bindFleet(cmd)
 	flags.bindSync(cmd)
+	flags.bindRelease(cmd)
 	return cmd
 }

@@ -69,7 +69,11 @@ func load(cmd *cobra.Command, manifests input.Manifests, opts federate.Options) 
 	resources, err := manifests.Load(opts)
 	for _, resource := range resources {
 		for _, note := range resource.Notes() {
-			output.Notef(cmd.ErrOrStderr(), "%s: %s", resource.Ref(), note)
+			// A note about a policy comes with the first object that it selects.
+			if !strings.HasPrefix(note, "FleetPolicy ") {
+				note = resource.Ref().String() + ": " + note
+			}
+			output.Notef(cmd.ErrOrStderr(), "%s", note)
 		}
 	}
 	return resources, err

@@ -78,6 +78,10 @@ func (f *fleetFlags) bindWriteMode(cmd *cobra.Command) {
 // bindRemoval adds the flags that apply and delete share.
 func (f *fleetFlags) bindRemoval(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.finalizerWait, "finalizer-wait", 30*time.Second, "how long to wait for a deleted object to go, where other removals wait for it")
+	f.bindRelease(cmd)
+}
+
+func (f *fleetFlags) bindRelease(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.release, "release", false, "unmark copies and leave them, instead of deleting them")
 }
 

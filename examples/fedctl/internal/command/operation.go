@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/config"
-	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -31,7 +29,9 @@ type operation struct {
 	// members has all clusters, also those that are not visited.
 	members    []federate.Cluster
 	dispatcher *propagate.Dispatcher
-	resources  []*federate.Resource
+	// records is nil without a hub.
+	records   version.Tracker
+	resources []*federate.Resource
 }
 
 // connect checks the flags and makes the clients. It sends no request.
@@ -68,7 +68,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, members: plainClusters(members), dispatcher: dispatcher}, nil
+	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, members: plainClusters(members), dispatcher: dispatcher, records: opts.Tracker}, nil
 }
 
 // prepare connects, and loads the input. It writes nothing.
@@ -93,6 +93,9 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return nil, err
 	}
 	op.warnOfContextNamespaces(manifests)
+	if flags.hasClusters() && cmd.Name() != "delete" {
+		warnOfPlacements(cmd.ErrOrStderr(), op.resources, op.members)
+	}
 	if cmd.Name() == "apply" || cmd.Name() == "diff" {
 		return op, op.rehearse(flags.config != nil || manifests.HasPolicy())
 	}
@@ -105,19 +108,6 @@ func plainClusters(members []config.Cluster) []federate.Cluster {
 		plain[i] = member.Cluster
 	}
 	return plain
-}
-
-// warnOfContextNamespaces warns where kubectl would have put an object in another namespace.
-func (o *operation) warnOfContextNamespaces(manifests input.Manifests) {
-	if o.flags.namespace != "" || !manifests.UseDefaultNamespace(o.resources) {
-		return
-	}
-	for _, member := range o.fleet.VisitedMembers() {
-		context := o.fleet.Context(member.Name)
-		if namespace := o.kubeconfig.Namespace(context); namespace != metav1.NamespaceDefault {
-			output.Warningf(o.cmd.ErrOrStderr(), `context %q has the namespace %q, but objects without one go to "default"; give -n to choose`, context, namespace)
-		}
-	}
 }
 
 // run makes a call, with progress on a terminal, and prints its results. The

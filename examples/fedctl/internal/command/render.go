@@ -43,6 +43,9 @@ func newRender() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if flags.hasClusters() {
+				warnOfPlacements(cmd.ErrOrStderr(), resources, fleet)
+			}
 			placed := placedIn(fleet[0], resources, fleet, cmd.ErrOrStderr())
 			if explain {
 				return printEdits(cmd, flags.format, placed, fleet[0])

@@ -46,6 +46,7 @@ missing only if the records of --hub have it.`,
 				return err
 			}
 			op.noteEmptyClusters(statuses)
+			op.warnIfNoRecords()
 			if len(statuses) == 0 || slices.ContainsFunc(statuses, func(s propagate.CopyStatus) bool { return !s.IsWell() }) {
 				return errDifferences
 			}

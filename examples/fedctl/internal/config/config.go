@@ -132,7 +132,7 @@ func (s Setting) child(key, path string, node *yaml.Node) Setting {
 func (s Setting) Text() (string, error) {
 	switch {
 	case isNull(s.node):
-		return "", s.Errorf(`has no value: put a space after its colon, or write "" for an empty one`)
+		return "", s.Errorf(`has no value: write KEY: VALUE, with a space, or "" for an empty one`)
 	case s.node.Kind != yaml.ScalarNode:
 		return "", s.Errorf("must be one value, not a list or a map")
 	case strings.HasPrefix(s.node.Tag, "!") && !strings.HasPrefix(s.node.Tag, "!!"):
@@ -190,10 +190,12 @@ func (s Setting) members(prefix string) ([]Setting, error) {
 	return members, nil
 }
 
-// quotable cuts a key at a colon: "token:abc", typed without its space, is one key.
+// quotable cuts off what may be a value: "token:abc" and "token=abc" are each one key.
 func quotable(key string) string {
-	name, _, _ := strings.Cut(key, ":")
-	return name
+	if end := strings.IndexAny(key, ":= "); end >= 0 {
+		return key[:end]
+	}
+	return key
 }
 
 // Resolve returns a path that is relative to the file as one that is relative to the working directory.
