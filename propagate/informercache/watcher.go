@@ -207,10 +207,13 @@ func (w *watcher) awaitFirstList(ctx context.Context) error {
 		return nil
 	default:
 	}
-	select {
-	case <-w.store.settled:
-	case <-time.After(time.Until(w.patience)):
-	case <-ctx.Done():
+	// Under synctest, timers that are due at once crash the race detector if two run side by side.
+	if left := time.Until(w.patience); left > 0 {
+		select {
+		case <-w.store.settled:
+		case <-time.After(left):
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err()
 }

@@ -76,10 +76,13 @@ func (n laggingNamespace) Watch(ctx context.Context, opts metav1.ListOptions) (w
 		for event := range source.ResultChan() {
 			var lag time.Duration
 			n.member.world.locked(func() { lag = n.member.faults.watchLag })
-			select {
-			case <-time.After(lag):
-			case <-delayed.StopChan():
-				return
+			// Under synctest, timers that are due at once crash the race detector if two run side by side.
+			if lag > 0 {
+				select {
+				case <-time.After(lag):
+				case <-delayed.StopChan():
+					return
+				}
 			}
 			select {
 			case events <- event:
