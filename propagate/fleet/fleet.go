@@ -95,6 +95,7 @@ func New(opts Options) (*Fleet, error) {
 		review: review{bundles: sets.New[*bundle](), clearances: map[string][]holding.Clearance{}},
 	}
 	f.base, f.publish = engine.SetupOf[propagate.Result](dispatcher)
+	f.base.TakesBackShared = true
 	return f, nil
 }
 

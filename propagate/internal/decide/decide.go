@@ -12,6 +12,10 @@ import (
 
 // Policy is who we are and what we may do.
 type Policy struct {
+	// TakesBackShared marks a Namespace again that we released, although it could be shared as
+	// it is. A driver that watches needs that, since its cache shows only marked copies.
+	TakesBackShared bool
+
 	Owner string
 	// Set, if empty, accepts and keeps the set of any copy of the owner's.
 	Set string

@@ -64,7 +64,7 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	whose, other := p.ownershipOf(desired.Ref, live)
 	wasOurs := whose == unowned && p.releasedByUs(desired.Ref, live)
 	adoptable := p.AdoptAny || whose == unowned && p.AdoptUnowned || wasOurs || p.lostItsAnnotations(live)
-	shared := !whose.isManaged() && !wasOurs && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
+	shared := !whose.isManaged() && (!wasOurs || !p.TakesBackShared) && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
 		whose == unowned && desired.createOnly && !adoptable
 	switch {
 	case !whose.isManaged() && !shared && !adoptable:
