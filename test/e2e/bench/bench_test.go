@@ -45,13 +45,6 @@ var (
 	contenders = map[string]contender{"bare": bare, "lists": withLists, "cache": withCache, "fedctl": fedctl, "flux": flux}
 )
 
-func start(b *testing.B, names ...string) fleet.Fleet {
-	members, err := fleet.Start(names...)
-	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, members.Stop()) })
-	return members
-}
-
 func createNamespace(b *testing.B, members fleet.Fleet, name string) {
 	for _, member := range members {
 		_, err := member.Client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).
@@ -80,7 +73,7 @@ func BenchmarkDeployments(b *testing.B) {
 	for round := range *rounds {
 		b.Run(fmt.Sprint("round", round+1), func(b *testing.B) {
 			var traffic fleet.Traffic
-			members := start(b, "m1", "m2", "m3")
+			members := fleet.StartFor(b, "m1", "m2", "m3")
 			createNamespace(b, members, "warm-up")
 			require.NoError(b, workload.Create(b.Context(), members, workload.Deployments("warm-up", workload.Size/2, 1)))
 			watched := fleet.Fleet{traffic.Watch(members[0]), traffic.Watch(members[1]), traffic.Watch(members[2])}
@@ -132,7 +125,7 @@ func liveHeap() float64 {
 
 // BenchmarkCacheSize gives the heap that a cached Deployment takes.
 func BenchmarkCacheSize(b *testing.B) {
-	members := start(b, "m1")
+	members := fleet.StartFor(b, "m1")
 	for _, mode := range []string{"replace", "apply"} {
 		createNamespace(b, members, mode)
 		d, err := propagate.New([]propagate.Cluster{{Name: "m1", Client: members[0].Client}}, propagate.Options{ServerSideApply: mode == "apply"})
@@ -153,7 +146,7 @@ func BenchmarkCacheSize(b *testing.B) {
 // BenchmarkFrozenMember creates 1,000 Deployments in two members, with and
 // without a third that never answers.
 func BenchmarkFrozenMember(b *testing.B) {
-	members := start(b, "m1", "m2")
+	members := fleet.StartFor(b, "m1", "m2")
 	relay, err := fleet.NewRelay(members[0])
 	require.NoError(b, err)
 	defer relay.Close()

@@ -134,9 +134,8 @@ func withCache(b *testing.B, members fleet.Fleet, namespace string) preparer {
 // fedctl is the whole process, whose requests cannot be counted from here.
 func fedctl(b *testing.B, members fleet.Fleet, _ string) preparer {
 	dir := b.TempDir()
-	binary, kubeconfig, manifest := filepath.Join(dir, "fedctl"), filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "input.yaml")
-	output, err := exec.CommandContext(b.Context(), "go", "-C", "../../..", "build", "-o", binary, "./examples/fedctl").CombinedOutput()
-	require.NoError(b, err, "%s", output)
+	binary := fleet.WorkTree.Program(b, "fedctl")
+	kubeconfig, manifest := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "input.yaml")
 	require.NoError(b, members.WriteKubeconfig(kubeconfig))
 	args := []string{"apply", "--kubeconfig", kubeconfig, "-f", manifest}
 	for _, member := range members {

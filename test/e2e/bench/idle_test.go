@@ -15,6 +15,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/fleet"
+	servers "github.com/fedsync/fedsync/test/e2e/fleet"
 	"github.com/fedsync/fedsync/test/e2e/workload"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -65,7 +66,7 @@ func BenchmarkIdleMembers(b *testing.B) {
 		for i := range atOnce {
 			names = append(names, fmt.Sprint("m", len(members)+i))
 		}
-		for _, server := range start(b, names...) {
+		for _, server := range servers.StartFor(b, names...) {
 			client, err := propagate.NewClient(server.Intercept(counts.count).Config)
 			require.NoError(b, err)
 			members = append(members, fleet.Member{Name: server.Name, Client: client})

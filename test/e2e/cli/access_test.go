@@ -33,6 +33,7 @@ func (sh *shell) usePlugin(script string) {
 }
 
 func TestHangingCredentialPluginMeetsTheDeadline(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	// It ends when its folder goes, with the test.
 	sh.usePlugin(`exec 2>&-; touch running; while [ -e running ]; do sleep 0.1; done`)
@@ -40,6 +41,7 @@ func TestHangingCredentialPluginMeetsTheDeadline(t *testing.T) {
 }
 
 func TestExpiredTokenIsRenewed(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, "", "kubectl --context eu -n $NS create serviceaccount robot")
 	sh.run(0, "", "kubectl --context eu -n $NS create rolebinding robot --clusterrole cluster-admin --serviceaccount $NS:robot")
@@ -54,6 +56,7 @@ func TestExpiredTokenIsRenewed(t *testing.T) {
 }
 
 func TestFrozenHubHoldsNoMemberBack(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	// Nothing ends a request to this hub before the test does.
 	frozen := hub.Intercept(func(req *http.Request, _ http.RoundTripper) (*http.Response, error) {
@@ -68,6 +71,7 @@ func TestFrozenHubHoldsNoMemberBack(t *testing.T) {
 }
 
 func TestOneClusterUnderTwoNamesIsRefused(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.use(eu, &fleet.Server{Name: "alias", Config: eu.Proxy(t).Config})
 	assert.Contains(t, sh.run(2, configMaps(1, "a"), applyToEU+" --cluster alias").stderr, `contexts "alias" and "eu" are the same cluster`)
@@ -75,17 +79,17 @@ func TestOneClusterUnderTwoNamesIsRefused(t *testing.T) {
 }
 
 func TestOthersBrokenCRDIsOnlyAWarning(t *testing.T) {
-	sh := newShell(t, eu)
+	t.Parallel()
+	// The CRD would slow down every list of all kinds, and takes a minute to delete.
+	own := fleet.StartFor(t, "eu")
+	sh := newShell(t, own...)
+	sh.use(own...)
 	sh.run(0, widgetCRD("v1")+widget, applyToEU+" --set theirs")
 	const crd = "crd widgets.$NS.example.com --context eu"
 	// The object is stored at v1, and can no longer be converted to what is served.
 	sh.run(0, "", "kubectl patch "+crd+" --type json -p", `[{"op":"replace","path":"/spec/versions/0/served","value":false},
 		{"op":"add","path":"/spec/versions/-","value":{"name":"v2","served":true,"storage":false,"schema":{"openAPIV3Schema":{"type":"object"}}}},
 		{"op":"add","path":"/spec/conversion","value":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],"clientConfig":{"url":"https://127.0.0.1:1"}}}}]`)
-	defer func() {
-		sh.run(0, "", "kubectl patch "+crd+` --type merge -p {"spec":{"conversion":{"strategy":"None","webhook":null}}}`)
-		sh.run(0, "", "kubectl delete "+crd)
-	}()
 	sh.eventually(func(c *assert.CollectT) {
 		assert.Contains(c, sh.run(0, "", "kubectl --context eu get --raw /apis").stdout, sh.expand("$NS.example.com/v2"))
 	})

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAdoptedInstallationEndsLikeAFreshOne(t *testing.T) {
+	t.Parallel()
 	const (
 		certificate = "---\n{apiVersion: v1, kind: Secret, metadata: {name: certificate}}\n"
 		oldLabel    = "metadata: {name: web, labels: {chart: web-1}}"
@@ -27,6 +28,7 @@ func TestAdoptedInstallationEndsLikeAFreshOne(t *testing.T) {
 		for mode, flag := range map[string]string{"replace": "", "apply": " --server-side"} {
 			for steps, adoptFirst := range map[string]bool{"then upgraded": true, "and upgraded at once": false} {
 				t.Run(installer+"/"+mode+"/"+steps, func(t *testing.T) {
+					t.Parallel()
 					sh := newShell(t, eu, us)
 					older := strings.Replace(sh.read("fields-1.yaml"), "metadata: {name: web}", oldLabel, 1) + certificate + settings("a: b, old: x")
 					newer := sh.read("fields-2.yaml") + certificate + settings("a: b")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAJobThenADeploymentThenACustomResource(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	widgets := schema.GroupVersionResource{Group: sh.namespace + ".example.com", Version: "v1", Resource: "widgets"}
 	manifest := `---

@@ -30,6 +30,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: "` 
 }
 
 func TestDiff(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t)
 	traffic := sh.watch()
 	const namespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}\n"
@@ -57,6 +58,7 @@ func TestDiff(t *testing.T) {
 }
 
 func TestWhatIsReportedButNoFailure(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	assert.Equal(t, counts{"Skipped/Held": 1, "Skipped/Suspended": 1, "Skipped/UnknownCluster": 1}, sh.run(0, `
 {apiVersion: types.kubefed.io/v1beta1, kind: FederatedServiceAccount, metadata: {name: held}, spec: {template: {}}}
@@ -68,6 +70,7 @@ func TestWhatIsReportedButNoFailure(t *testing.T) {
 }
 
 func TestAdopt(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.create(eu, configs, configMaps(1, "local"))
 	assert.Equal(t, counts{"Failed/NotOwned": 1}, sh.run(2, configMaps(1, "ours"), applyToEU).tally())
@@ -80,6 +83,7 @@ func TestAdopt(t *testing.T) {
 }
 
 func TestRecreate(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, job("job:1"), applyToEU)
 	assert.Equal(t, counts{"Failed/Immutable": 1}, sh.run(2, job("job:2"), applyToEU).tally())
@@ -88,6 +92,7 @@ func TestRecreate(t *testing.T) {
 }
 
 func TestServerSideLeavesOthersFields(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, configMaps(1, "a"), applyToEU+" --server-side")
 	sh.patch(eu, configs, "c0", `{"data":{"local":"kept"}}`)
@@ -99,6 +104,7 @@ func TestServerSideLeavesOthersFields(t *testing.T) {
 }
 
 func TestNoSecretValueIsPrinted(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const before, after, number = "first-password", "second-password", "8675309123"
 	secret := func(fields string) string {
@@ -135,6 +141,7 @@ func TestNoSecretValueIsPrinted(t *testing.T) {
 }
 
 func TestALargeInputCostsOneRequestAnObject(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	traffic := sh.watch()
 	assert.Equal(t, counts{"Created": 100}, sh.run(0, configMaps(100, "a"), applyToEU).tally())

@@ -61,10 +61,9 @@ func (sh *shell) write(name, content string) string {
 }
 
 func TestVendorsManifestsReachEachClusterWithItsOwnValues(t *testing.T) {
+	t.Parallel()
 	// Other tests install the same cluster-scoped objects.
-	own, err := fleet.Start("prod-eu", "us")
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, own.Stop()) })
+	own := fleet.StartFor(t, "prod-eu", "us")
 	sh, traffic := newShell(t), new(fleet.Traffic)
 	sh.use(traffic.Watch(own[0]).Proxy(sh), traffic.Watch(own[1]).Proxy(sh))
 
@@ -135,6 +134,7 @@ func (sh *shell) copiesAsText(server *fleet.Server, resources []*federate.Resour
 }
 
 func TestNarrowingAConfigKeepsItsWavesAndAMissingValueStopsAll(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu, us)
 	traffic := sh.watch()
 	sh.write("a.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS, annotations: {fedsync.io/expand: "true"}}, data: {a: "${cluster.values.a}"}}`)

@@ -24,6 +24,7 @@ func corpus() (path string, objects int) {
 	return "testdata/stack.yaml", 9
 }
 
+// It runs alone, since its APIService breaks discovery.
 func TestCorpus(t *testing.T) {
 	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
 		t.Run(name, func(t *testing.T) { testCorpus(t, "fedctl apply -o json"+everywhere+mode) })

@@ -7,6 +7,7 @@ import (
 )
 
 func TestEmptyFirstWaveHoldsEverything(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, members...)
 	const mistyped = "fedctl apply -f - -o json --cluster lab:ring=canary --cluster eu --wave ring=canry"
 	held := sh.run(2, configMaps(1, "a"), mistyped)
@@ -19,6 +20,7 @@ func TestEmptyFirstWaveHoldsEverything(t *testing.T) {
 	assert.Contains(t, later.stderr, "warning: wave 2 (ring=early) has no cluster")
 }
 
+// It runs alone, since its APIService breaks discovery.
 func TestWaitKnowsWhatIsHealthy(t *testing.T) {
 	const (
 		storageClass = "---\n{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, provisioner: example.com/disk, volumeBindingMode: "
@@ -61,6 +63,7 @@ func TestWaitKnowsWhatIsHealthy(t *testing.T) {
 }
 
 func TestTerminatingCopyIsNotInPlace(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, members...)
 	const apply = "fedctl apply -f - --set $NS --prune" + behindCanary
 	finalizers := func(name, list string) { sh.patch(lab, configs, name, `{"metadata":{"finalizers":`+list+`}}`) }

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,19 +10,24 @@ import (
 
 var records = schema.GroupVersionResource{Group: "core.kubefed.io", Version: "v1alpha1", Resource: "propagatedversions"}
 
-// installHub applies the CRDs and type configs for testdata/stack.yaml.
+var hubIsInstalled sync.Once
+
+// installHub applies the CRDs for testdata/stack.yaml, unless another test has.
 func (sh *shell) installHub() {
-	crds := sh.run(0, "", "fedctl crds -f testdata/stack.yaml").stdout
-	sh.run(0, crds, "kubectl --context hub apply -f -")
-	sh.run(0, "", "kubectl --context hub wait --for condition=Established --timeout 1m crd --all")
-	sh.run(0, sh.run(0, "", "fedctl types -f testdata/stack.yaml -n $NS").stdout, "kubectl --context hub apply -f -")
+	hubIsInstalled.Do(func() {
+		crds := sh.run(0, "", "fedctl crds -f testdata/stack.yaml").stdout
+		sh.run(0, crds, "kubectl --context hub apply -f -")
+		sh.run(0, crds, "kubectl --context hub wait --for condition=Established --timeout 1m -f -")
+	})
 }
 
 func TestHub(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, servers...)
 	sh.installHub()
 
 	t.Run("holds federated objects", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, hub)
 		federated := sh.run(0, deployment("web:1")+"---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: 'a:b'}}", "fedctl federate -f - -n $NS").stdout
 		sh.run(0, federated, "kubectl --context hub apply -f -")
@@ -30,6 +36,7 @@ func TestHub(t *testing.T) {
 	})
 
 	t.Run("spares a second process every write", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		traffic := sh.watch()
 		const apply = "fedctl apply -f - -o json --hub hub --set $NS --prune" + everywhere
@@ -50,6 +57,7 @@ func TestHub(t *testing.T) {
 	})
 
 	t.Run("keeps records in one namespace", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, hub)
 		sh.run(0, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", applyToEU+" --hub hub --hub-namespace $NS")
 		assert.Len(t, sh.names(hub, records), 1)
@@ -57,6 +65,7 @@ func TestHub(t *testing.T) {
 }
 
 func TestMembersConvergeWithoutTheirRecords(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	withoutCRDs := sh.run(2, configMaps(1, "a"), applyToEU+" --hub lab")
 	assert.Equal(t, counts{"Created": 1}, withoutCRDs.tally())

@@ -14,6 +14,7 @@ import (
 )
 
 func TestBadInputWritesNothing(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, members...)
 	traffic := sh.watch()
 	folder := t.TempDir()
@@ -42,6 +43,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 }
 
 func TestNamespaceAndLabelsReachListItems(t *testing.T) {
+	t.Parallel()
 	const lists = `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleList, items: [{metadata: {name: r}}, {metadata: {name: $NS, namespace: default}}]}
 ---
@@ -78,6 +80,7 @@ spec:
 }
 
 func TestTwoKindsOfServiceShareAName(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	federated := sh.run(0, customKind("Service")+`---
 {apiVersion: v1, kind: Service, metadata: {name: web, uid: a}, spec: {clusterIP: 192.0.2.1, ports: [{port: 80}]}}
@@ -94,6 +97,7 @@ func TestTwoKindsOfServiceShareAName(t *testing.T) {
 }
 
 func TestLiveObjectsMoveToAnotherCluster(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu, us)
 	sh.run(0, deployment("web:1")+job("job:1")+configMaps(1, "a")+`---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}
@@ -119,6 +123,7 @@ func TestLiveObjectsMoveToAnotherCluster(t *testing.T) {
 }
 
 func TestOnlyUnknownKindsAreDiscovered(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	traffic := sh.watch()
 	sh.run(0, "", "fedctl apply -f testdata/held.yaml"+everywhere)

@@ -39,11 +39,13 @@ func (sh *shell) awaitEnd(server *fleet.Server, name string) {
 	})
 }
 
+// It runs alone, since Kubernetes' controllers act on every test's objects.
 func TestJobsWithATTL(t *testing.T) {
 	newShell(t, hub).installHub()
 	lab.RunControllers(t, fleet.JobControllers...)
 
 	t.Run("a failure is remembered, and opens no gate", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		const apply = "fedctl apply -f testdata/smoke-test.yaml -n $NS --hub hub" + behindCanary
 		assert.Equal(t, counts{"Created": 1, "Skipped/WaveWaiting": 1}, sh.run(2, "", apply).tally())
@@ -58,6 +60,7 @@ func TestJobsWithATTL(t *testing.T) {
 	})
 
 	t.Run("a failure during a wait opens no gate", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		assert.Equal(t, counts{"Failed/Unhealthy": 1, "Skipped/WaveWaiting": 1},
 			sh.run(2, "", "fedctl apply -f testdata/smoke-test.yaml -n $NS --wait 1m"+behindCanary).tally())
@@ -66,6 +69,7 @@ func TestJobsWithATTL(t *testing.T) {
 
 	for name, flags := range map[string]string{"with records": " --hub hub", "without": " --server-side"} {
 		t.Run("a success between two runs opens the gate, "+name, func(t *testing.T) {
+			t.Parallel()
 			sh := newShell(t, servers...)
 			lab.PlayKubelet(t, sh.namespace, neverCrashes)
 			apply := "fedctl apply -f -" + behindCanary + flags
@@ -78,6 +82,7 @@ func TestJobsWithATTL(t *testing.T) {
 	}
 
 	t.Run("one that is overdue makes way for its next version", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		lab.PlayKubelet(t, sh.namespace, neverCrashes)
 		sh.run(2, migration, "fedctl apply -f -"+behindCanary)
@@ -86,6 +91,7 @@ func TestJobsWithATTL(t *testing.T) {
 	})
 
 	t.Run("a failed one runs again for a new annotation, and holds pruning until then", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		const apply = "fedctl apply -f - -o json -n $NS --hub hub --cluster lab --set $NS --prune"
 		sh.run(0, configMaps(1, "a"), apply)
@@ -103,6 +109,7 @@ func TestJobsWithATTL(t *testing.T) {
 	})
 
 	t.Run("it runs once in each real cluster", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, servers...)
 		lab.PlayKubelet(t, sh.namespace, neverCrashes)
 		const apply = "fedctl apply -f - -o json --hub hub --cluster lab"
@@ -129,6 +136,7 @@ func ingressNginx() (older, newer string) {
 	return "testdata/hooks-1.yaml", "testdata/hooks-2.yaml"
 }
 
+// It runs alone, since Kubernetes' controllers act on every test's objects.
 func TestIngressNginxBehindACanary(t *testing.T) {
 	sh := newShell(t, hub)
 	sh.installHub()

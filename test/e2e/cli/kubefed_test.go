@@ -15,9 +15,11 @@ import (
 )
 
 // The commands are those of docs/from-kubefed.md.
+// It runs alone, since it replaces the hub's CRDs.
 func TestKubeFedsCRDsAreUpgradedAndRestored(t *testing.T) {
 	sh := newShell(t, hub)
 	sh.installHub()
+	sh.run(0, sh.run(0, "", "fedctl types -f testdata/stack.yaml -n $NS").stdout, "kubectl --context hub apply -f -")
 	const group = "$NS.kubefed.io"
 	sh.run(0, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: federatedleases.`+group+`}, spec: {
 		group: `+group+`, scope: Namespaced, names: {kind: FederatedLease, plural: federatedleases},
@@ -32,7 +34,7 @@ func TestKubeFedsCRDsAreUpgradedAndRestored(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "from-kubefed.md"))
 	require.NoError(t, err)
 	dir := t.TempDir()
-	require.NoError(t, os.Symlink(workDir, filepath.Join(dir, "bin")))
+	require.NoError(t, os.Symlink(filepath.Dir(sh.program("fedctl")), filepath.Join(dir, "bin")))
 	runBlockWith := func(text string) {
 		blocks := strings.Split(string(page), "```")
 		block := blocks[slices.IndexFunc(blocks, func(block string) bool { return strings.HasPrefix(block, "sh") && strings.Contains(block, text) })]

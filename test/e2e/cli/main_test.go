@@ -2,11 +2,7 @@
 package cli_test
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"context"
 	"testing"
 
 	"github.com/fedsync/fedsync/test/e2e/fleet"
@@ -17,33 +13,13 @@ var (
 	servers          fleet.Fleet
 	hub, eu, us, lab *fleet.Server
 	members          fleet.Fleet
-
-	// workDir holds the binaries, and is their home.
-	workDir string
 )
 
-func TestMain(m *testing.M) {
-	if err := runTests(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+func TestMain(m *testing.M) { fleet.Main(m, prepare, "hub", "eu", "us", "lab") }
 
-func runTests(m *testing.M) (err error) {
-	if workDir, err = os.MkdirTemp("", "fedsync-cli"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(workDir)) }()
-
-	// From the root module, for the dependencies that `go install` would use.
-	build := exec.Command("go", "build", "-C", filepath.Join("..", "..", ".."), "-o", workDir, "./examples/fedctl", "./examples/mirror")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the examples: %w\n%s", err, out)
-	}
-	if servers, err = fleet.Start("hub", "eu", "us", "lab"); err != nil {
-		return err
-	}
-	hub, eu, us, lab, members = servers[0], servers[1], servers[2], servers[3], servers[1:]
-	m.Run()
-	return servers.Stop()
+func prepare(_ context.Context, started fleet.Fleet) error {
+	servers = started
+	hub, eu, us, lab = servers[0], servers[1], servers[2], servers[3]
+	members = servers[1:]
+	return nil
 }

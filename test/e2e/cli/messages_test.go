@@ -11,6 +11,7 @@ import (
 )
 
 func TestWarningsGoToStderr(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu, us)
 	for _, server := range []*fleet.Server{eu, us} {
 		sh.patch(server, namespaces, sh.namespace, `{"metadata":{"labels":{"pod-security.kubernetes.io/warn":"restricted"}}}`)
@@ -31,6 +32,7 @@ func TestWarningsGoToStderr(t *testing.T) {
 }
 
 func TestTableNamesTheImmutableField(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, job("job:1"), applyToEU)
 	refused := sh.run(2, job("job:2"), "fedctl apply -f - --cluster eu")
@@ -41,6 +43,7 @@ func TestTableNamesTheImmutableField(t *testing.T) {
 }
 
 func TestForeignAnnotationsAndInvalidKeysOfASecretAreHidden(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS%s}, stringData: {%s}}"
 	sh.create(eu, secrets, fmt.Sprintf(secret, ", annotations: {kapp.k14s.io/original: 'password=hunter2'}", "password: hunter2"))
@@ -50,6 +53,7 @@ func TestForeignAnnotationsAndInvalidKeysOfASecretAreHidden(t *testing.T) {
 	}
 }
 
+// It runs alone, since Kubernetes' controllers act on every test's objects.
 func TestFederatingEverythingLeavesOutWhatControllersMade(t *testing.T) {
 	sh := newShell(t, eu)
 	eu.RunControllers(t, "deployment", "replicaset", "serviceaccount", "endpoints", "endpointslice")

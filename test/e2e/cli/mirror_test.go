@@ -9,7 +9,7 @@ import (
 )
 
 // The mirror copies a whole cluster, so its source is the hub, where no other
-// test has Pods or deletes a namespace.
+// test has Pods or deletes a namespace. It runs alone.
 func TestMirror(t *testing.T) {
 	sh := newShell(t, hub)
 	sh.create(hub, nodes, "{apiVersion: v1, kind: Node, metadata: {name: $NS}, status: {capacity: {cpu: '8'}, allocatable: {cpu: '7'}}}")

@@ -10,6 +10,7 @@ import (
 
 const robot = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: $NS}}\n"
 
+// It runs alone, since other tests' CRDs come and go, which gives warnings.
 func TestPruneFindsAKindThatHasLeftTheInput(t *testing.T) {
 	sh := newShell(t, eu)
 	sh.run(0, configMaps(2, "a")+deployment("web:1"), applyToEU+" --set $NS")
@@ -29,6 +30,7 @@ func TestPruneFindsAKindThatHasLeftTheInput(t *testing.T) {
 }
 
 func TestRemovalLimit(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const prune = applyToEU + " --set $NS --prune"
 	sh.run(0, configMaps(52, "a"), prune)
@@ -44,6 +46,7 @@ func TestRemovalLimit(t *testing.T) {
 }
 
 func TestRelease(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, configMaps(2, "a"), applyToEU+" --set $NS")
 	assert.Equal(t, counts{"Unchanged": 1, "Released/Pruned": 1}, sh.run(0, configMaps(1, "a"), applyToEU+" --set $NS --prune --release").tally())
@@ -54,6 +57,7 @@ func TestRelease(t *testing.T) {
 }
 
 func TestPrunedNamespacesAreDeletedOnlyOnRequest(t *testing.T) {
+	t.Parallel()
 	for flag, phase := range map[string]string{"": "Active", "--delete-namespaces-and-crds": "Terminating"} {
 		sh := newShell(t)
 		sh.run(0, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", applyToEU+" --set $NS")
@@ -63,6 +67,7 @@ func TestPrunedNamespacesAreDeletedOnlyOnRequest(t *testing.T) {
 }
 
 func TestAFrozenMemberDelaysNoPruning(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, robot, applyToEU+" --set $NS")
 	frozen := sh.relay(lab)

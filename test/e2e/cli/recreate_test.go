@@ -15,10 +15,12 @@ func (sh *shell) read(name string) string {
 	return string(content)
 }
 
+// It runs alone, since Kubernetes' controllers act on every test's objects.
 func TestRecreatedStatefulSetKeepsItsPodsAndClaims(t *testing.T) {
 	eu.RunControllers(t, "statefulset", "garbage-collector", "serviceaccount")
 	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			sh := newShell(t, eu)
 			eu.PlayKubelet(t, sh.namespace, neverCrashes)
 			database, apply := sh.read("database.yaml"), applyToEU+" -n $NS --recreate --wait 1m"+mode

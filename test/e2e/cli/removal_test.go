@@ -27,6 +27,7 @@ func widgetCRD(versions ...string) string {
 }
 
 func TestNothingIsPrunedUntilTheInputIsInPlace(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const prune = applyToEU + " --set $NS --prune -n $NS"
 	before, refused := sh.read("renamed-1.yaml"), sh.read("renamed-2.yaml")
@@ -55,6 +56,7 @@ func TestNothingIsPrunedUntilTheInputIsInPlace(t *testing.T) {
 }
 
 func TestEmptySourcePrunesNothing(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const prune = applyToEU + " -f testdata/held.yaml --set $NS --prune"
 	sh.run(0, configMaps(1, "a"), prune)
@@ -65,6 +67,7 @@ func TestEmptySourcePrunesNothing(t *testing.T) {
 }
 
 func TestObjectWithoutASpecEmptiesNoCopy(t *testing.T) {
+	t.Parallel()
 	const cutOff = "apiVersion: types.kubefed.io/v1beta1\nkind: FederatedSecret\nmetadata: {name: login, namespace: $NS}\n"
 	spec := func(template string) string {
 		return cutOff + "spec: {placement: {clusterSelector: {}}, template: " + template + "}"
@@ -82,6 +85,7 @@ func TestObjectWithoutASpecEmptiesNoCopy(t *testing.T) {
 }
 
 func TestContainerOutlivesWhatShouldStay(t *testing.T) {
+	t.Parallel()
 	newShell(t, hub).installHub()
 	marked := func(metadata string) string {
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: c0, namespace: $NS, " + metadata + "}}"
@@ -95,6 +99,7 @@ func TestContainerOutlivesWhatShouldStay(t *testing.T) {
 		"a mesh's":        {strings.Replace(marked(""), "c0", "istio-ca-root-cert", 1), byHand, "", "Deleted/Terminating"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			sh := newShell(t)
 			sh.run(0, ownNamespace, applyToEU+" --set $NS"+c.flags)
 			sh.run(0, c.content, c.command)
@@ -107,6 +112,7 @@ func TestContainerOutlivesWhatShouldStay(t *testing.T) {
 	}
 
 	t.Run("a CRD", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, eu)
 		sh.run(0, widgetCRD("v1"), applyToEU+" --set $NS")
 		sh.run(0, widget, applyToEU+" --set other")
@@ -115,6 +121,7 @@ func TestContainerOutlivesWhatShouldStay(t *testing.T) {
 	})
 
 	t.Run("a refused list", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t)
 		sh.run(0, ownNamespace, applyToEU)
 		sh.use(eu.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -129,12 +136,14 @@ func TestContainerOutlivesWhatShouldStay(t *testing.T) {
 }
 
 func TestOperatorOutlivesItsCustomResources(t *testing.T) {
+	t.Parallel()
 	stack := widgetCRD("v1") + strings.Replace(widget, "name: one", "name: one, finalizers: [example.com/cleanup]", 1) + deployment("operator:1") + robot
 	for name, remove := range map[string]string{
 		"delete": "fedctl delete -f - -o json --cluster eu",
 		"prune":  "fedctl apply -f testdata/held.yaml -o json --cluster eu --set $NS --prune --delete-namespaces-and-crds",
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			sh := newShell(t, eu)
 			sh.run(0, stack, applyToEU+" --set $NS")
 			impatient := sh.run(2, stack, remove+" --finalizer-wait 100ms")
@@ -161,6 +170,7 @@ func TestOperatorOutlivesItsCustomResources(t *testing.T) {
 }
 
 func TestKeptObjectsAreReleased(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	var manifest string
 	for name, annotation := range map[string]string{
@@ -176,6 +186,7 @@ func TestKeptObjectsAreReleased(t *testing.T) {
 }
 
 func TestRemovalSaysWhy(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	const manifest = `{apiVersion: types.kubefed.io/v1beta1, kind: FederatedConfigMap, metadata: {name: it, namespace: $NS},
 	  spec: {placement: {clusterSelector: {matchLabels: {tier: prod}}}}}`
@@ -186,10 +197,12 @@ func TestRemovalSaysWhy(t *testing.T) {
 }
 
 func TestPruningByRecordsFindsEveryCopy(t *testing.T) {
+	t.Parallel()
 	newShell(t, hub).installHub()
 	const prune = applyToEU + " --set $NS --prune --hub hub"
 
 	t.Run("after its API version has left", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, hub, eu)
 		sh.run(0, widgetCRD("v1")+widget, prune)
 		sh.run(0, widgetCRD("v2", "v1"), applyToEU+" --set $NS --hub hub")
@@ -200,6 +213,7 @@ func TestPruningByRecordsFindsEveryCopy(t *testing.T) {
 	})
 
 	t.Run("after a run was killed", func(t *testing.T) {
+		t.Parallel()
 		sh := newShell(t, hub, eu)
 		killed := sh.start(deployment("web:1"), prune+" --wait 1h")
 		sh.eventually(func(c *assert.CollectT) { assert.NotEmpty(c, sh.names(eu, deployments)) })
@@ -210,6 +224,7 @@ func TestPruningByRecordsFindsEveryCopy(t *testing.T) {
 }
 
 func TestOperatorOutlivesCustomResourcesThatOthersMade(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	stack := widgetCRD("v1") + deployment("operator:1")
 	sh.run(0, stack, applyToEU)

@@ -54,8 +54,10 @@ func (sh *shell) shopContent(server *fleet.Server) map[string]any {
 }
 
 func TestRollback(t *testing.T) {
+	t.Parallel()
 	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			sh := newShell(t, members...)
 			apply := "fedctl apply -f - -o json --set $NS --cluster lab:ring=canary --cluster eu --cluster us" + mode
 			sh.run(0, shopAt(1), apply)

@@ -25,6 +25,7 @@ func (sh *shell) becomeHealthy(server *fleet.Server, image string) {
 }
 
 func TestWaves(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, members...)
 	assert.Equal(t, counts{"Created": 1, "Skipped/WaveWaiting": 2}, sh.run(2, deployment("web:1"), rollout).tally())
 	assert.Equal(t, counts{"Failed/Unhealthy": 1, "Skipped/WaveWaiting": 2}, sh.run(2, deployment("web:1"), rollout+" --wait 200ms").tally())
@@ -49,6 +50,7 @@ func TestWaves(t *testing.T) {
 }
 
 func TestInterruptReportsWhatWasDone(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, eu)
 	frozen := sh.relay(lab)
 	frozen.Freeze()
@@ -74,6 +76,7 @@ func TestInterruptReportsWhatWasDone(t *testing.T) {
 }
 
 func TestPacingFromAConfigFile(t *testing.T) {
+	t.Parallel()
 	sh := newShell(t, members...)
 	config := filepath.Join(t.TempDir(), "fleet.yaml")
 	require.NoError(t, os.WriteFile(config, []byte(`

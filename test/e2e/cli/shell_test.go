@@ -24,12 +24,14 @@ const everywhere = " --cluster eu --cluster us --cluster lab"
 type shell struct {
 	*testing.T
 	namespace  string
+	home       string
 	kubeconfig string
 }
 
 // newShell returns a shell whose namespace exists in each of the servers.
 func newShell(t *testing.T, in ...*fleet.Server) *shell {
-	sh := &shell{T: t, namespace: "test-" + rand.String(8), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	sh := &shell{T: t, namespace: "test-" + rand.String(8), home: t.TempDir()}
+	sh.kubeconfig = filepath.Join(sh.home, "kubeconfig")
 	sh.use(servers...)
 	for _, server := range in {
 		sh.create(server, namespaces, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
@@ -71,19 +73,22 @@ type process struct {
 // start starts a command line, which is split at spaces, followed by verbatim arguments.
 func (sh *shell) start(stdin, line string, verbatim ...string) *process {
 	args := append(strings.Fields(sh.expand(line)), verbatim...)
-	program := filepath.Join(workDir, args[0])
-	if args[0] == "kubectl" {
-		program = fleet.Binary("kubectl")
-		// An older kubectl takes YAML that starts with a brace for JSON.
-		if strings.HasPrefix(stdin, "{apiVersion") {
-			stdin = "---\n" + stdin
-		}
+	// An older kubectl takes YAML that starts with a brace for JSON.
+	if args[0] == "kubectl" && strings.HasPrefix(stdin, "{apiVersion") {
+		stdin = "---\n" + stdin
 	}
-	p := &process{shell: sh, cmd: exec.CommandContext(sh.Context(), program, args[1:]...)}
-	p.cmd.Env = []string{"HOME=" + workDir, "KUBECONFIG=" + sh.kubeconfig}
+	p := &process{shell: sh, cmd: exec.CommandContext(sh.Context(), sh.program(args[0]), args[1:]...)}
+	p.cmd.Env = []string{"HOME=" + sh.home, "KUBECONFIG=" + sh.kubeconfig}
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(sh.expand(stdin)), &p.stdout, &p.stderr
 	require.NoError(sh, p.cmd.Start())
 	return p
+}
+
+func (sh *shell) program(name string) string {
+	if name == "kubectl" {
+		return fleet.Binary(name)
+	}
+	return fleet.WorkTree.Program(sh, name)
 }
 
 // exits waits for the process, and requires its exit status.

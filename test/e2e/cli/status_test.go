@@ -8,8 +8,12 @@ import (
 )
 
 func TestStatusSetsAndADryRunWriteNothing(t *testing.T) {
+	t.Parallel()
 	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
-		t.Run(name, func(t *testing.T) { testStatus(t, mode) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			testStatus(t, mode)
+		})
 	}
 }
 

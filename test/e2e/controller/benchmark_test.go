@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 	"github.com/fedsync/fedsync/test/e2e/workload"
 )
@@ -68,7 +67,7 @@ func BenchmarkThousandDeployments(b *testing.B) {
 		s := newScene(b)
 		bare := s.namespace + "-bare"
 		for _, member := range members {
-			s.applyTo(member, controller.Namespace(bare), controller.Namespace(s.namespace))
+			s.applyTo(member, fleet.Namespace(bare), fleet.Namespace(s.namespace))
 		}
 		api := s.api(hub, federated(deployments))
 		templates := workload.Deployments(s.namespace, workload.Size, 1)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
+	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
 func TestWideningASelectorLiftsNoHold(t *testing.T) {
@@ -52,7 +52,7 @@ func TestNarrowingNamespacesOneByOneStopsAtTheBudget(t *testing.T) {
 		if kind == "Namespace" {
 			obj.SetName(namespace)
 		}
-		s.applyTo(hub, controller.Namespace(namespace), obj)
+		s.applyTo(hub, fleet.Namespace(namespace), obj)
 	}
 	for space := range spaces {
 		inSpace(space, "Namespace", "any", everywhere)

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
+	"github.com/fedsync/fedsync/test/e2e/fleet"
 	"github.com/fedsync/fedsync/test/e2e/workload"
 )
 
@@ -28,12 +28,13 @@ type cost struct {
 // newHub returns a scene on servers of its own, with count FederatedDeployments
 // that are spread evenly over the values of the label "part".
 func newHub(b *testing.B, count int) *scene {
-	stop, err := startServers(b.Context())
-	require.NoError(b, err)
-	b.Cleanup(func() { require.NoError(b, stop()) })
+	servers := fleet.StartFor(b, serverNames...)
+	shared := fleet.Fleet{hub, cluster1, cluster2, cluster3}
+	b.Cleanup(func() { use(shared) })
+	require.NoError(b, prepare(b.Context(), servers))
 	s := newScene(b)
 	for _, member := range members {
-		s.applyTo(member, controller.Namespace(s.namespace))
+		s.applyTo(member, fleet.Namespace(s.namespace))
 	}
 	skeleton, templates := s.object("Deployment", "unnamed", everywhere), workload.Deployments(s.namespace, count, 1)
 	s.concurrently(count, func(i int) error {
@@ -83,13 +84,10 @@ func (s *scene) coldStart(count int) cost {
 
 // BenchmarkColdStart compares the controller's CPU time with that of the first release.
 func BenchmarkColdStart(b *testing.B) {
-	dir := b.TempDir()
-	source, err := controller.ReleasedSource(b.Context(), root, dir)
-	require.NoError(b, err)
-	released, err := controller.Build(b.Context(), source, dir)
-	require.NoError(b, err)
+	released := fleet.FirstRelease.Program(b, "controller")
+	current := fleet.WorkTree.Program(b, "controller")
 	var before cost
-	for _, program := range []struct{ name, path string }{{"released", released}, {"current", binary}} {
+	for _, program := range []struct{ name, path string }{{"released", released}, {"current", current}} {
 		b.Run(program.name, func(b *testing.B) {
 			s := newHub(b, workload.Size)
 			s.program = program.path

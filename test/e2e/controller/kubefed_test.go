@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
@@ -86,7 +85,7 @@ func TestRecordedInputGivesWhatKubeFedGave(t *testing.T) {
 	s := newBareScene(t)
 	// The input is applied as it is, so its objects are in no scene's shard.
 	s.namespace, s.shard = "shop", "!"+shardLabel
-	s.applyTo(hub, controller.Namespace("shop"))
+	s.applyTo(hub, fleet.Namespace("shop"))
 	s.start()
 	s.kubectl("apply", "-f", filepath.Join(root, "test", "fixture", "kubefed", "input.yaml"))
 	s.awaitRecordedStatuses()
@@ -155,7 +154,7 @@ func TestTakeover(t *testing.T) {
 	s.patch(cluster3, configMaps, "settings", `{"data":{"old":"drifted"}}`)
 
 	traffic := s.tap()
-	out, err := exec.CommandContext(t.Context(), binary, s.flags(append([]string{"--dry-run"}, memberFlags...)...)...).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), s.program, s.flags(append([]string{"--dry-run"}, memberFlags...)...)...).CombinedOutput()
 	require.EqualError(t, err, "exit status 2", "one object is in the way: %s", out)
 	assert.Regexp(t, `cluster1 Deployment.apps/\S+/web Updated \(Adopted\), fedsync.io markers only`, string(out))
 	assert.Regexp(t, `cluster1 ConfigMap/\S+/theirs Skipped.*Ignored`, string(out))

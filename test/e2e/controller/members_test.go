@@ -10,13 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"k8s.io/client-go/rest"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
 // token makes an administrator's ServiceAccount in a member, and returns its token.
 func (s *scene) token(member *fleet.Server, account string) string {
-	s.applyTo(member, controller.Namespace(s.system))
+	s.applyTo(member, fleet.Namespace(s.system))
 	s.applyTo(member, s.parse(`[{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: %s}},
 		{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[2]s-%[1]s},
 		 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
@@ -157,10 +156,10 @@ func TestMembersComeAndGo(t *testing.T) {
 func TestShippedManifests(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	s.system = controller.SystemNamespace
+	s.system = fleet.SystemNamespace
 	deploy := filepath.Join(root, "examples", "controller", "deploy")
 	s.kubectl("apply", "-k", filepath.Join(deploy, "hub"))
-	s.applyTo(cluster1, controller.Namespace(s.system))
+	s.applyTo(cluster1, fleet.Namespace(s.system))
 	s.kubectl("--context=cluster1", "apply", "-k", filepath.Join(deploy, "member"))
 	s.join("cluster1", cluster1, s.tokenOf(cluster1, "fedsync-member"), "tier: prod")
 	args := strings.Fields(s.kubectl("get", "deployment/fedsync-controller", "-n", s.system, "-o", "jsonpath={.spec.template.spec.containers[0].args[*]}"))

@@ -24,7 +24,6 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/listutil"
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
@@ -61,9 +60,9 @@ type scene struct {
 
 func newBareScene(tb testing.TB) *scene {
 	name := fmt.Sprintf("scene%d", scenes.Add(1))
-	s := &scene{TB: tb, namespace: name, system: name + "-system", shard: shardLabel + "=" + name, program: binary}
+	s := &scene{TB: tb, namespace: name, system: name + "-system", shard: shardLabel + "=" + name, program: fleet.WorkTree.Program(tb, "controller")}
 	s.connect(hub, cluster1, cluster2, cluster3)
-	s.applyTo(hub, controller.Namespace(s.namespace), controller.Namespace(s.system))
+	s.applyTo(hub, fleet.Namespace(s.namespace), fleet.Namespace(s.system))
 	s.applyTo(hub, federate.TypeConfigs(s.system, federate.DefaultTypes()...)...)
 	return s
 }
@@ -97,7 +96,7 @@ func (s *scene) parse(format string, args ...any) []*unstructured.Unstructured {
 
 func (s *scene) applyTo(server *fleet.Server, objs ...*unstructured.Unstructured) {
 	s.Helper()
-	require.NoError(s, controller.Apply(s.Context(), server, objs...))
+	require.NoError(s, fleet.Apply(s.Context(), server, objs...))
 }
 
 // object returns a federated object of the scene's shard. Its spec is the inside of a YAML map.
@@ -118,7 +117,7 @@ func itemName(i int) string { return fmt.Sprintf("item-%03d", i) }
 func (s *scene) federateMany(count int, spec string) {
 	s.Helper()
 	s.concurrently(count, func(i int) error {
-		return controller.Apply(s.Context(), hub, s.object("ConfigMap", itemName(i), spec))
+		return fleet.Apply(s.Context(), hub, s.object("ConfigMap", itemName(i), spec))
 	})
 }
 

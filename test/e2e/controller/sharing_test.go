@@ -55,7 +55,7 @@ func TestDryRunFlagsASplitThatMovesReplicas(t *testing.T) {
 	p.stop()
 	s.applyTo(hub, s.parse(`{apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: web, namespace: %s},
 		spec: {targetKind: FederatedDeployment, totalReplicas: 6, clusters: {cluster1: {weight: 8}, "*": {weight: 1}}}}`, s.namespace)...)
-	out, err := exec.CommandContext(t.Context(), binary, s.flags(append([]string{"--dry-run"}, memberFlags...)...)...).Output()
+	out, err := exec.CommandContext(t.Context(), s.program, s.flags(append([]string{"--dry-run"}, memberFlags...)...)...).Output()
 	require.NoError(t, err)
 	assert.Contains(t, string(out), "warning: its ReplicaSchedulingPreference gives this cluster other replicas")
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/test/e2e/controller"
+	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
 func (s *scene) awaitEvent(name, reason string) {
@@ -139,7 +139,7 @@ func TestObjectsStayWithinTheirIdentity(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	other := &scene{TB: t, namespace: s.namespace + "-other"}
-	s.applyTo(cluster1, controller.Namespace(other.namespace))
+	s.applyTo(cluster1, fleet.Namespace(other.namespace))
 	s.start()
 
 	const onOne = "placement: {clusters: [{name: cluster1}]}"

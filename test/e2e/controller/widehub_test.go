@@ -21,7 +21,6 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/fakecluster"
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
@@ -61,7 +60,7 @@ func newWideHub(b *testing.B) *wideHub {
 	}
 	w.connect(append(fleet.Fleet{hub.Intercept(w.countWrite).Proxy(b)}, fleet.ServeFakes(b, clients)...)...)
 	w.system += "-wide"
-	w.applyTo(hub, controller.Namespace(w.system))
+	w.applyTo(hub, fleet.Namespace(w.system))
 	w.applyTo(hub, federate.TypeConfigs(w.system, slices.DeleteFunc(federate.DefaultTypes(), func(t federate.Type) bool {
 		return t.Kind != "Namespace" && t.Kind != "Deployment"
 	})...)...)

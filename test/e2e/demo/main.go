@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
@@ -49,10 +48,7 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	root, err := controller.Root(ctx)
-	if err != nil {
-		return unlessInterrupted(ctx, err)
-	}
+	root := fleet.Root()
 	dir, err := claimDir(filepath.Join(root, "bin", "demo"))
 	if err != nil {
 		return err
@@ -69,7 +65,7 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, servers.Stop()) }()
-	if err := errors.Join(dir.writeAccess(servers), controller.PrepareHub(ctx, servers[0])); err != nil {
+	if err := errors.Join(dir.writeAccess(servers), fleet.PrepareHub(ctx, servers[0])); err != nil {
 		return unlessInterrupted(ctx, err)
 	}
 	return unlessInterrupted(ctx, serve(ctx, dir, servers[1:]))

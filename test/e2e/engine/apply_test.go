@@ -26,6 +26,7 @@ func (s *scene) syncAsPlanned(manifest string) {
 }
 
 func TestServiceAccountLeavesWithTheTemplate(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		for _, step := range []struct {
 			field string
@@ -39,6 +40,7 @@ func TestServiceAccountLeavesWithTheTemplate(t *testing.T) {
 }
 
 func TestApplyWritesWhateverReplaceCan(t *testing.T) {
+	t.Parallel()
 	repeated := strings.Replace(deployment, "ports:", "env: [{name: A, value: one}, {name: A, value: two}], ports:", 1)
 	withAndWithoutRecords(t, func(s *scene) {
 		s.sync(repeated)
@@ -57,6 +59,7 @@ func TestApplyWritesWhateverReplaceCan(t *testing.T) {
 }
 
 func TestCustomResourceMovesToANewVersion(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.knowWidgets()
 		s.sync(stream(widgetCRD, widget))
@@ -75,6 +78,7 @@ func TestCustomResourceMovesToANewVersion(t *testing.T) {
 }
 
 func TestDiffAndApplyAgreeOnAChangeOfMode(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		s.mutateOnCreation(`[{"op":"add","path":"/spec/minReadySeconds","value":77}]`, deployment, "minReadySeconds:77")
 		s.sync(deployment + "  progressDeadlineSeconds: 900\n  revisionHistoryLimit: 3\n")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestMissingDependency(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		failure := s.syncFails(pod, propagate.ReasonMissingDependency)
 		assert.Equal(s, federate.Ref{Kind: "ServiceAccount", Namespace: s.namespace, Name: "robot"}, failure.Missing)
@@ -40,6 +41,7 @@ func TestMissingDependency(t *testing.T) {
 }
 
 func TestDependenciesAreBroughtAlong(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.servers = members[:2]
 		source := members[2]
@@ -55,6 +57,7 @@ func TestDependenciesAreBroughtAlong(t *testing.T) {
 }
 
 func TestMisplacedField(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		failure := s.syncFails(`
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -72,6 +75,7 @@ spec:
 }
 
 func TestUnknownFieldsCanBeAllowed(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.AllowUnknownFields = true
 	manifest := deployment + "  surplus: 1\n"
@@ -80,6 +84,7 @@ func TestUnknownFieldsCanBeAllowed(t *testing.T) {
 }
 
 func TestImmutableField(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.syncWith(s.load(job), propagate.SyncOptions{Set: "batch"})
 		original := s.get(job)
@@ -102,6 +107,7 @@ func TestImmutableField(t *testing.T) {
 }
 
 func TestRecreateSparesClaims(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.Recreate = true
 		claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
@@ -112,12 +118,14 @@ func TestRecreateSparesClaims(t *testing.T) {
 }
 
 func TestCRDWithTakenNames(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.sync(widgetCRD)
 	s.syncFails(strings.ReplaceAll(widgetCRD, "widgets", "others"), propagate.ReasonNotEstablished)
 }
 
 func TestCRDAndObjectGainAFieldTogether(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(stream(widget, widgetCRD))
 		grown := stream(strings.Replace(widget, "size", "depth", 1), strings.Replace(widgetCRD, "size", "depth", 1))
@@ -129,6 +137,7 @@ func TestCRDAndObjectGainAFieldTogether(t *testing.T) {
 }
 
 func TestPlan(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(stream(deployment, configMap))
 		s.opts.Tracker = nil
@@ -175,6 +184,7 @@ func everything(err error) string {
 }
 
 func TestSecretValuesNeverShow(t *testing.T) {
+	t.Parallel()
 	const old, updated = "hunter2-old", "hunter2-new"
 	secret := func(value, more string) string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: " + value + "}" + more + "}"

@@ -44,6 +44,7 @@ func (s *scene) awaitSyncIn(d *propagate.Dispatcher, cluster, manifest string, w
 }
 
 func TestPruningPassesThroughTheWaves(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.RequestTimeout = 2 * time.Second
 	canary, err := fleet.NewRelay(members[1])
@@ -67,6 +68,7 @@ func TestPruningPassesThroughTheWaves(t *testing.T) {
 }
 
 func TestDriftIsRepairedBehindAShutGate(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.servers = members[:2]
 		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: b}}"
@@ -88,6 +90,7 @@ func TestDriftIsRepairedBehindAShutGate(t *testing.T) {
 }
 
 func TestCanaryThatMayNotBeWatchedIsAsked(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	d := s.cachedDispatcher(members[0], members[1].Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if req.URL.Query().Has("watch") {
@@ -104,6 +107,7 @@ func TestCanaryThatMayNotBeWatchedIsAsked(t *testing.T) {
 }
 
 func TestContentsWaitForTheWavesOfTheirNamespace(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.servers = members[:2]
 		version := func(v, more string) string {

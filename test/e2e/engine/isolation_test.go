@@ -28,6 +28,7 @@ func (s *scene) relayTo(server *fleet.Server) *fleet.Relay {
 }
 
 func TestFrozenMemberCostsOneRoundOfRequests(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		frozen := s.relayTo(members[2])
 		frozen.Freeze()
@@ -49,9 +50,11 @@ func TestFrozenMemberCostsOneRoundOfRequests(t *testing.T) {
 }
 
 // The others finish while the frozen member has not even timed out, and
-// cancelling then ends the call.
+// cancelling then ends the call. It runs alone, since it counts goroutines.
 func TestFrozenMemberDelaysNoOtherAndCancelLeaksNothing(t *testing.T) {
-	inBothModes(t, func(s *scene) {
+	for _, isServerSide := range []bool{false, true} {
+		s := newScene(t)
+		s.opts.ServerSideApply = isServerSide
 		frozen := s.relayTo(members[2])
 		s.servers = fleet.Fleet{members[0], members[1], frozen.Server}
 		s.opts.RequestTimeout = time.Hour
@@ -70,7 +73,7 @@ func TestFrozenMemberDelaysNoOtherAndCancelLeaksNothing(t *testing.T) {
 		require.ErrorIs(s, err, context.Canceled)
 		assert.Equal(s, map[string]int{"m1 Created": 50, "m2 Created": 50, "m3 Failed/Cancelled": 50}, tally(report))
 		goleak.VerifyNone(s, before)
-	})
+	}
 }
 
 func answering(server *fleet.Server, code int, method string) *fleet.Server {
@@ -83,6 +86,7 @@ func answering(server *fleet.Server, code int, method string) *fleet.Server {
 }
 
 func TestFaultyMemberFailsOnlyItsOwnResults(t *testing.T) {
+	t.Parallel()
 	faults := map[string]func(s *scene) *fleet.Server{
 		"Throttled":     func(*scene) *fleet.Server { return answering(members[1], http.StatusTooManyRequests, "") },
 		"RequestFailed": func(*scene) *fleet.Server { return answering(members[1], http.StatusInternalServerError, "") },
@@ -101,6 +105,7 @@ func TestFaultyMemberFailsOnlyItsOwnResults(t *testing.T) {
 	}
 	for reason, faulty := range faults {
 		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.servers = fleet.Fleet{members[0], faulty(s)}
 				report, err := s.dispatcher().Sync(s.Context(), s.load(stream(configMap, account)), propagate.SyncOptions{ListReads: true})
@@ -113,6 +118,7 @@ func TestFaultyMemberFailsOnlyItsOwnResults(t *testing.T) {
 }
 
 func TestMemberWithoutTheCRD(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(widgetCRD)
 		s.knowWidgets()
@@ -123,6 +129,7 @@ func TestMemberWithoutTheCRD(t *testing.T) {
 }
 
 func TestOneHangingWriteDoesNotCondemnItsCluster(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.RequestTimeout = 4 * time.Second
 	s.servers = fleet.Fleet{members[0].Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -142,6 +149,7 @@ func TestOneHangingWriteDoesNotCondemnItsCluster(t *testing.T) {
 }
 
 func TestClientRateLimitIsNotADeadCluster(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	config := rest.CopyConfig(members[0].Config)
 	config.QPS, config.Burst = 0.001, 1

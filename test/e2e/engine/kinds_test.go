@@ -27,6 +27,7 @@ func tabledKinds(t *testing.T) []kinds.Kind {
 }
 
 func TestKindTableMatchesDiscovery(t *testing.T) {
+	t.Parallel()
 	lists, err := discovery.NewDiscoveryClientForConfigOrDie(hub.Config).ServerPreferredResources()
 	require.NoError(t, err)
 	var served, tabled []kinds.Kind
@@ -47,6 +48,7 @@ func TestKindTableMatchesDiscovery(t *testing.T) {
 }
 
 func TestKindTableKnowsWhatNeedsABody(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
 	for _, kind := range tabledKinds(t) {

@@ -123,8 +123,10 @@ func at(t *testing.T, obj map[string]any, pointer string) any {
 }
 
 func TestNoLoops(t *testing.T) {
+	t.Parallel()
 	for name, act := range memberActs {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.sync(act.manifest)
 				s.requireQuiet(act.manifest)
@@ -157,6 +159,7 @@ func TestNoLoops(t *testing.T) {
 }
 
 func TestScheduledPodIsLeftOnItsNode(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		manifest := stream(account, pod)
 		s.sync(manifest)
@@ -173,6 +176,7 @@ func TestScheduledPodIsLeftOnItsNode(t *testing.T) {
 }
 
 func TestRemovedFromTheTemplate(t *testing.T) {
+	t.Parallel()
 	secret := "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: x, b: z}}"
 	pullers := "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}, imagePullSecrets: [{name: ours}]}"
 	check := func(s *scene, switchMode bool) {
@@ -194,6 +198,7 @@ func TestRemovedFromTheTemplate(t *testing.T) {
 }
 
 func TestDriftIsRepaired(t *testing.T) {
+	t.Parallel()
 	role := "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r}, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}"
 	labelled := strings.Replace(deployment, "{name: web}", "{name: web, labels: {tier: web}}", 1)
 	for name, drift := range map[string]struct{ manifest, patch string }{
@@ -209,6 +214,7 @@ func TestDriftIsRepaired(t *testing.T) {
 		"field of a custom object": {stream(widgetCRD, widget), `{spec: {size: 5}}`},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.sync(drift.manifest)
 				want := s.get(drift.manifest)
@@ -223,6 +229,7 @@ func TestDriftIsRepaired(t *testing.T) {
 }
 
 func TestDeletedAndRecreatedCopyIsRepaired(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(deployment)
 		s.remove(deployment)
@@ -242,6 +249,7 @@ func TestDeletedAndRecreatedCopyIsRepaired(t *testing.T) {
 }
 
 func TestFieldsOfOthers(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(deployment)
 		s.patch(deployment, `[{op: add, path: /spec/template/spec/containers/0, value: {name: sidecar, image: proxy}}, {op: add, path: /spec/minReadySeconds, value: 5}]`)
@@ -256,6 +264,7 @@ func TestFieldsOfOthers(t *testing.T) {
 }
 
 func TestReplicasOutliveLeavingTheTemplate(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(deployment + "  replicas: 4\n")
 		s.sync(strings.Replace(deployment, "web:1", "web:2", 1))
@@ -264,6 +273,7 @@ func TestReplicasOutliveLeavingTheTemplate(t *testing.T) {
 }
 
 func TestServiceChangesType(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(service)
 		for _, spec := range []string{"{ports: [{name: a, port: 80}]}", "{type: ExternalName, externalName: example.com}", "{type: NodePort, ports: [{port: 81}]}"} {
@@ -275,6 +285,7 @@ func TestServiceChangesType(t *testing.T) {
 }
 
 func TestJobWithTTLRunsOnce(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		manifest := job + "  ttlSecondsAfterFinished: 10\n"
 		api, _ := s.api(members[0], job)
@@ -296,6 +307,7 @@ func TestJobWithTTLRunsOnce(t *testing.T) {
 }
 
 func TestChangeThatRulesOutADefault(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.Recreate = true
 		s.sync(deployment)
@@ -308,6 +320,7 @@ func TestChangeThatRulesOutADefault(t *testing.T) {
 }
 
 func TestKeyThatKubeFedWroteCanBeRemoved(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.KubeFed = true
 		s.create(strings.Replace(configMap, "tier: web", "tier: web, kubefed.io/managed: 'true'", 1))

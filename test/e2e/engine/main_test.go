@@ -2,9 +2,9 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -32,17 +32,11 @@ var (
 	scenes  atomic.Int64
 )
 
-func TestMain(m *testing.M) {
-	servers, err := fleet.Start("hub", "m1", "m2", "m3")
-	if err == nil {
-		hub, members = servers[0], servers[1:]
-		m.Run()
-		err = servers.Stop()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+func TestMain(m *testing.M) { fleet.Main(m, prepare, "hub", "m1", "m2", "m3") }
+
+func prepare(_ context.Context, servers fleet.Fleet) error {
+	hub, members = servers[0], servers[1:]
+	return nil
 }
 
 // scene is one test's namespace and dispatcher. In its manifests, $NS stands for
@@ -74,6 +68,7 @@ func newScene(t *testing.T) *scene {
 func inBothModes(t *testing.T, test func(s *scene)) {
 	for _, mode := range []string{"replace", "apply"} {
 		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
 			s := newScene(t)
 			s.opts.ServerSideApply = mode == "apply"
 			test(s)

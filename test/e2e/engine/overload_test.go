@@ -24,6 +24,7 @@ import (
 )
 
 func TestOverloadedOrProxiedMember(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		code           int
 		protocol, want string
@@ -32,6 +33,7 @@ func TestOverloadedOrProxiedMember(t *testing.T) {
 	} {
 		code, protocol, want := c.code, c.protocol, c.want
 		t.Run(fmt.Sprint(code, " over ", protocol), func(t *testing.T) {
+			t.Parallel()
 			var requests atomic.Int64
 			front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				requests.Add(1)
@@ -54,6 +56,7 @@ func TestOverloadedOrProxiedMember(t *testing.T) {
 }
 
 func TestObjectThatIsTooLargeIsInvalid(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		for _, size := range []int{1_700_000, 2_500_000} {
 			s.syncFails(strings.Replace(deployment, "ports:", "args: ["+strings.Repeat("x", size)+"], ports:", 1), propagate.ReasonInvalid)
@@ -62,6 +65,7 @@ func TestObjectThatIsTooLargeIsInvalid(t *testing.T) {
 }
 
 func TestWebhookCannotEchoASecret(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: it}, stringData: {password: hunter2}}"
 		s.sync(secret)

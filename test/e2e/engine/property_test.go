@@ -94,9 +94,11 @@ var editable = map[string]struct {
 // each sync the copy has all that the template declares and nothing that it
 // dropped, a dry run foretold the change, and another sync writes nothing.
 func TestRandomEdits(t *testing.T) {
+	t.Parallel()
 	const rounds = 30
 	for name, kind := range editable {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			withAndWithoutRecords(t, func(s *scene) {
 				s.knowWidgets()
 				if strings.Contains(kind.manifest, "Widget") {

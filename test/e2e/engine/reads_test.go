@@ -15,6 +15,7 @@ import (
 )
 
 func TestListReads(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	resources := s.load(stream(fixture.ConfigMaps(510, "x"), deployment))
 	s.syncWith(resources, propagate.SyncOptions{ListReads: true})
@@ -37,6 +38,7 @@ func TestListReads(t *testing.T) {
 }
 
 func TestInformerCache(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		var changes sync.Map
 		client := s.traffic.Watch(members[0]).Client
@@ -84,6 +86,7 @@ func TestInformerCache(t *testing.T) {
 }
 
 func TestInformerCacheOfAnUnservedKind(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	cache := informercache.New(members[0].Client, informercache.Options{})
 	defer cache.Close()
@@ -101,6 +104,7 @@ func TestInformerCacheOfAnUnservedKind(t *testing.T) {
 }
 
 func TestUnlistedObjectRefusesOurCreateByItsPort(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.Adopt = propagate.AdoptUnowned
 	pinned := "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30007}]}}"

@@ -53,8 +53,10 @@ func (s *scene) writtenTo() []string {
 }
 
 func TestRecordFollowsTheTemplate(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []string{"ClusterRole", "Role"} {
 		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
 			s := newHubScene(t)
 			api := hub.Client.Resource(records("propagatedversions")).Namespace(s.namespace)
 			if kind == "ClusterRole" {
@@ -104,6 +106,7 @@ spec:
 }
 
 func TestRecordsEqualKubeFeds(t *testing.T) {
+	t.Parallel()
 	s := newHubScene(t)
 	s.createIn(hub, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
 	var clusters []propagate.Cluster
@@ -153,6 +156,7 @@ func TestRecordsEqualKubeFeds(t *testing.T) {
 }
 
 func TestMembersConvergeWithoutTheirRecords(t *testing.T) {
+	t.Parallel()
 	s := newHubScene(t)
 	api := hub.Client.Resource(records("propagatedversions")).Namespace(s.namespace)
 	relay := s.relayTo(hub)

@@ -31,6 +31,7 @@ spec:
 var reselected = strings.ReplaceAll(deployment, "app: web", "app: new")
 
 func TestDenialNeverRecreates(t *testing.T) {
+	t.Parallel()
 	for name, deny := range map[string]func(*scene){
 		"policy": (*scene).freeze,
 		"webhook": func(s *scene) {
@@ -38,6 +39,7 @@ func TestDenialNeverRecreates(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.sync(deployment)
 				uid := s.get(deployment).GetUID()
@@ -54,12 +56,14 @@ func TestDenialNeverRecreates(t *testing.T) {
 }
 
 func TestUnchangedInputNeverRecreates(t *testing.T) {
+	t.Parallel()
 	const claim = "/spec/volumeClaimTemplates/0/spec"
 	for name, patch := range map[string]string{
 		"a field is added":     `[{"op":"add","path":"` + claim + `/storageClassName","value":"class-777"}]`,
 		"a value is rewritten": `[{"op":"replace","path":"` + claim + `/resources/requests/storage","value":"777Gi"}]`,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.mutateOnCreation(patch, database, "777")
 				s.opts.Recreate = true
@@ -83,6 +87,7 @@ func TestUnchangedInputNeverRecreates(t *testing.T) {
 }
 
 func TestRecreateKeepsWhatAnUpdateWould(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		balancer := func(class string) string {
 			return "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, loadBalancerClass: " + class + ", ports: [{port: 80}]}}"
@@ -106,6 +111,7 @@ func TestRecreateKeepsWhatAnUpdateWould(t *testing.T) {
 }
 
 func TestRecreateSparesWhatIsKeptOrOwnsStorage(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.Recreate = true
 		s.sync(deployment)

@@ -38,6 +38,7 @@ func (s *scene) beforeFirst(act func(), methods ...string) {
 }
 
 func TestLocalObjectIsNeverTouched(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		local := s.create(strings.Replace(configMap, `"1"`, "local", 1))
 		s.syncFails(configMap, propagate.ReasonNotOwned)
@@ -52,8 +53,10 @@ func TestLocalObjectIsNeverTouched(t *testing.T) {
 
 // This pins what no documentation promises: that an apply with resourceVersion 1 only creates.
 func TestObjectCreatedAfterOurReadSurvives(t *testing.T) {
+	t.Parallel()
 	for name, manifest := range map[string]string{"ConfigMap": configMap, "Service": service, "Deployment": deployment, "custom": widget} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.knowWidgets()
 				if manifest == widget {
@@ -68,6 +71,7 @@ func TestObjectCreatedAfterOurReadSurvives(t *testing.T) {
 }
 
 func TestCopyReplacedAfterOurReadSurvives(t *testing.T) {
+	t.Parallel()
 	replace := func(s *scene) func() { return func() { s.remove(configMap); s.create(configMap) } }
 	inBothModes(t, func(s *scene) {
 		s.sync(configMap)
@@ -84,6 +88,7 @@ func TestCopyReplacedAfterOurReadSurvives(t *testing.T) {
 }
 
 func TestConflictIsRetriedInPlace(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.sync(configMap)
 		s.beforeFirst(func() { s.patch(configMap, "{metadata: {labels: {theirs: x}}}") }, http.MethodPut, http.MethodPatch)
@@ -93,6 +98,7 @@ func TestConflictIsRetriedInPlace(t *testing.T) {
 }
 
 func TestAdoptionAndRelease(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		local := s.create(strings.Replace(configMap, `"1"`, "local", 1))
 		s.opts.Adopt = propagate.AdoptUnowned
@@ -111,6 +117,7 @@ func TestAdoptionAndRelease(t *testing.T) {
 }
 
 func TestRemovalLimit(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		manifest := fixture.ConfigMaps(60, "x")
 		s.sync(manifest)
@@ -127,8 +134,10 @@ func TestRemovalLimit(t *testing.T) {
 }
 
 func TestPrune(t *testing.T) {
+	t.Parallel()
 	for _, by := range []string{"record", "listing"} {
 		t.Run(by, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.syncWith(s.load(stream(configMap, service)), propagate.SyncOptions{Set: s.namespace})
 				s.syncWith(s.load(account), propagate.SyncOptions{Set: "other"})
@@ -157,6 +166,7 @@ func TestPrune(t *testing.T) {
 }
 
 func TestNamespacesAndCRDs(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		containers := stream(ownNamespace, widgetCRD)
 		s.sync(containers)
@@ -180,6 +190,7 @@ func TestNamespacesAndCRDs(t *testing.T) {
 }
 
 func TestUnservedVersionIsNotAbsence(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.knowWidgets()
 	assert.Equal(t, []string{"Skipped/Absent"}, summary(s.delete(widget, propagate.DeleteOptions{})), "with no CRD there is no object")

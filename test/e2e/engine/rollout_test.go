@@ -27,6 +27,7 @@ func (s *scene) becomeHealthy(member *fleet.Server) {
 }
 
 func TestWaves(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.servers, s.opts.Tracker = members, nil
 		s.sync(deployment)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,8 +18,12 @@ import (
 
 // withAndWithoutRecords runs test in both modes, each with a tracker and with none.
 func withAndWithoutRecords(t *testing.T, test func(s *scene)) {
-	t.Run("records", func(t *testing.T) { inBothModes(t, test) })
+	t.Run("records", func(t *testing.T) {
+		t.Parallel()
+		inBothModes(t, test)
+	})
 	t.Run("no records", func(t *testing.T) {
+		t.Parallel()
 		inBothModes(t, func(s *scene) {
 			s.opts.Tracker = nil
 			test(s)
@@ -49,6 +54,7 @@ const (
 )
 
 func TestWhatOthersFillInStays(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ manifest, patch, pointer string }{
 		"Secret": {"{apiVersion: v1, kind: Secret, metadata: {name: it}}", "{data: {tls.key: eA==}}", "/data"},
 		"TLS Secret": {"{apiVersion: v1, kind: Secret, metadata: {name: it}, type: kubernetes.io/tls, data: {tls.crt: '', tls.key: ''}}",
@@ -64,6 +70,7 @@ func TestWhatOthersFillInStays(t *testing.T) {
 		"Service": {service, "{spec: {loadBalancerIP: 192.0.2.7}}", "/spec"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			withAndWithoutRecords(t, func(s *scene) {
 				s.sync(c.manifest)
 				if c.manifest == claim {
@@ -89,6 +96,7 @@ func TestWhatOthersFillInStays(t *testing.T) {
 }
 
 func TestWhatWeOnceWroteStillLeaves(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		const empty = "{apiVersion: v1, kind: ConfigMap, metadata: {name: it}}"
 		s.sync(stream(strings.Replace(empty, "}}", "}, data: {ours: x}}", 1), job+"  suspend: true\n", emptyWebhook))
@@ -109,6 +117,7 @@ func TestWhatWeOnceWroteStillLeaves(t *testing.T) {
 }
 
 func TestReplaceWarnsOfWhatItRemoves(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.sync(deployment)
 	s.patch(deployment, `[{op: add, path: /spec/template/spec/containers/0, value: {name: proxy, image: proxy}}, {op: add, path: /spec/minReadySeconds, value: 5}]`)
@@ -122,6 +131,7 @@ func TestReplaceWarnsOfWhatItRemoves(t *testing.T) {
 }
 
 func TestWritePolicy(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		version := func(write, value string) string {
 			return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + write + ", annotations: {fedsync.io/write: " + write + "}}, data: {a: " + value + "}}"
@@ -145,6 +155,7 @@ func TestWritePolicy(t *testing.T) {
 }
 
 func TestMemberFields(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		const containers = "/spec/template/spec/containers"
 		manifest := annotated(deployment, `note: ours, fedsync.io/member-fields: "/spec/replicas, /metadata/annotations/note,`+
@@ -168,6 +179,7 @@ func TestMemberFields(t *testing.T) {
 }
 
 func TestRetainTakesSelectors(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.Retain = []propagate.Retention{{Kind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Paths: []string{"/spec/template/spec/containers/*/env"}}}
 	s.sync(deployment)
@@ -178,6 +190,7 @@ func TestRetainTakesSelectors(t *testing.T) {
 }
 
 func TestWhatWeReleasedWeTakeBack(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		containers := stream(ownNamespace, widgetCRD, annotated(account, "fedsync.io/keep: 'true'"))
 		s.sync(containers)
@@ -197,14 +210,15 @@ func TestWhatWeReleasedWeTakeBack(t *testing.T) {
 }
 
 func TestTakeoverFromKubeFedChangesNoPort(t *testing.T) {
+	t.Parallel()
 	// A server gives other Services ports from 30086 up, while any of those are free.
-	ports := 30010
+	var scenes atomic.Int64
 	withAndWithoutRecords(t, func(s *scene) {
 		pinned := func(first int) string {
 			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, externalTrafficPolicy: Local,
 				healthCheckNodePort: %d, ports: [{port: 80, nodePort: %d}]}}`, first, first+1)
 		}
-		ports += 10
+		ports := 30010 + 10*int(scenes.Add(1))
 		s.opts.KubeFed = true
 		want := s.create(strings.Replace(pinned(ports), "name: web", "name: web, labels: {kubefed.io/managed: 'true'}", 1)).Object["spec"]
 		defer s.remove(pinned(ports))
@@ -219,6 +233,7 @@ func TestTakeoverFromKubeFedChangesNoPort(t *testing.T) {
 }
 
 func TestOverrideMayChangeTheVersion(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		const scaler = `{apiVersion: types.kubefed.io/v1beta1, kind: FederatedHorizontalPodAutoscaler, metadata: {name: web}, spec: {
 			placement: {clusterSelector: {}}, template: {spec: {maxReplicas: 3, scaleTargetRef: {kind: Deployment, name: web, apiVersion: apps/v1}}},

@@ -16,6 +16,7 @@ import (
 )
 
 func TestDeleteFindsACopyAtAnotherVersion(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.knowWidgets()
 	s.sync(stream(widgetCRD, widget, deployment))
@@ -27,6 +28,7 @@ func TestDeleteFindsACopyAtAnotherVersion(t *testing.T) {
 }
 
 func TestKindWithoutACRDIsNotAbsentAtAnUnservedVersion(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.knowWidgets()
 	s.sync(stream(widgetCRD, widget))
@@ -47,6 +49,7 @@ func TestKindWithoutACRDIsNotAbsentAtAnUnservedVersion(t *testing.T) {
 }
 
 func TestUnservedPruneTypeIsReported(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	misspelt := federate.Type{Group: "example.com", Version: "v1", Kind: "Widget", Plural: "widgetes"}
 	report, err := json.Marshal(s.delete("", propagate.DeleteOptions{Set: s.namespace, Prune: true, PruneTypes: []federate.Type{misspelt}}))

@@ -36,6 +36,7 @@ spec:
 `
 
 func TestDriftIsRepairedWithoutARecord(t *testing.T) {
+	t.Parallel()
 	const web = "/spec/template/spec/containers/0"
 	patch := func(operations string) func(*scene) {
 		return func(s *scene) { s.patch(elaborate, "["+operations+"]") }
@@ -63,6 +64,7 @@ func TestDriftIsRepairedWithoutARecord(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			inBothModes(t, func(s *scene) {
 				s.opts.Tracker = nil
 				s.sync(elaborate)
@@ -81,6 +83,7 @@ func TestDriftIsRepairedWithoutARecord(t *testing.T) {
 }
 
 func TestReplaceRemovesAdditionsWithoutARecord(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	s.opts.Tracker = nil
 	s.sync(elaborate)
@@ -98,6 +101,7 @@ func TestReplaceRemovesAdditionsWithoutARecord(t *testing.T) {
 }
 
 func TestAdmissionCausesNoWriteWithoutARecord(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.Tracker = nil
 		s.mutateOnCreation(`[{"op":"add","path":"/spec/template/metadata/annotations","value":{"stamp":"777"}},
@@ -110,6 +114,7 @@ func TestAdmissionCausesNoWriteWithoutARecord(t *testing.T) {
 }
 
 func TestAdoptedCopyConvergesWithoutARecord(t *testing.T) {
+	t.Parallel()
 	inBothModes(t, func(s *scene) {
 		s.opts.Tracker, s.opts.Adopt = nil, propagate.AdoptUnowned
 		s.create(elaborate)
@@ -119,6 +124,7 @@ func TestAdoptedCopyConvergesWithoutARecord(t *testing.T) {
 }
 
 func TestSecretCarriesNoDigest(t *testing.T) {
+	t.Parallel()
 	s := newScene(t)
 	secret := func(value string) string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: it}, stringData: {password: " + value + "}}"
@@ -131,6 +137,7 @@ func TestSecretCarriesNoDigest(t *testing.T) {
 
 // kubectl rollout undo gives a Deployment the annotations of the earlier revision, and no others.
 func TestRollbackToBeforeAdoptionIsRepaired(t *testing.T) {
+	t.Parallel()
 	withAndWithoutRecords(t, func(s *scene) {
 		const image = "/spec/template/spec/containers/0/image"
 		s.sync(deployment)

@@ -1,4 +1,5 @@
-// Package fleet runs real API servers on loopback, for tests, benchmarks and the demo.
+// Package fleet is the harness of the tests, the benchmarks and the demo. It runs real
+// API servers on loopback, and builds the programs that are tried on them.
 package fleet
 
 import (

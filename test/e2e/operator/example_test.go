@@ -14,18 +14,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	servers "github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
 // startExample builds and runs examples/reconciler, with its CRD installed.
 func (s *scene) startExample() {
-	root, err := controller.Root(s.Context())
-	require.NoError(s, err)
-	binary := filepath.Join(s.TempDir(), "reconciler")
-	out, err := exec.CommandContext(s.Context(), "go", "-C", root, "build", "-buildvcs=false", "-o", binary, "./examples/reconciler").CombinedOutput()
-	require.NoError(s, err, "%s", out)
-	s.kubectl(hub, "apply", "-f", filepath.Join(root, "examples", "reconciler", "crd.yaml"))
+	binary := servers.WorkTree.Program(s, "reconciler")
+	s.kubectl(hub, "apply", "-f", filepath.Join(servers.Root(), "examples", "reconciler", "crd.yaml"))
 	s.kubectl(hub, "wait", "crd", "tenants.example.com", "--for=condition=Established")
 
 	var log strings.Builder

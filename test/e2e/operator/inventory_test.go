@@ -21,7 +21,6 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/propagate/inventory"
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	servers "github.com/fedsync/fedsync/test/e2e/fleet"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -48,7 +47,7 @@ func (s *scene) installServing(crd *unstructured.Unstructured, only string) {
 		}
 	}
 	require.NoError(s, unstructured.SetNestedSlice(crd.Object, versions, "spec", "versions"))
-	require.NoError(s, controller.Apply(s.Context(), hub, crd))
+	require.NoError(s, servers.Apply(s.Context(), hub, crd))
 	s.Cleanup(func() {
 		crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 		api := hub.Client.Resource(crds)
@@ -180,7 +179,7 @@ func TestEachInventoryFollowsItsProject(t *testing.T) {
 			s.apply(hub, `{apiVersion: v1, kind: Secret, metadata: {name: prod, namespace: $NS, labels: {argocd.argoproj.io/secret-type: cluster}},
 				stringData: {name: prod, server: %q, config: %q}}`, prod.Config.Host, unlessEmpty(token, fmt.Sprintf(`{"bearerToken": %q, "tlsClientConfig": {"caData": %q}}`, token, prodCA())))
 		}},
-		"KubeFed": {inventory.KubeFed, "kubefedcluster", func(s *scene) { require.NoError(s, controller.Apply(s.Context(), hub, federate.CRDs()...)) }, func(s *scene, token string) {
+		"KubeFed": {inventory.KubeFed, "kubefedcluster", func(s *scene) { require.NoError(s, servers.Apply(s.Context(), hub, federate.CRDs()...)) }, func(s *scene, token string) {
 			s.apply(hub, `[{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: $NS}, stringData: {token: %q}},
 				{apiVersion: core.kubefed.io/v1beta1, kind: KubeFedCluster, metadata: {name: prod, namespace: $NS}, spec: {apiEndpoint: %q, caBundle: %q, secretRef: {name: login}}}]`,
 				token, prod.Config.Host, prodCA())

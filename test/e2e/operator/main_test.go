@@ -2,9 +2,9 @@
 package operator_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	servers "github.com/fedsync/fedsync/test/e2e/fleet"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -31,17 +30,11 @@ var (
 	namespaces = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 )
 
-func TestMain(m *testing.M) {
-	all, err := servers.Start("hub", "canary", "prod")
-	if err == nil {
-		hub, canary, prod = all[0], all[1], all[2]
-		m.Run()
-		err = all.Stop()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+func TestMain(m *testing.M) { servers.Main(m, prepare, "hub", "canary", "prod") }
+
+func prepare(_ context.Context, all servers.Fleet) error {
+	hub, canary, prod = all[0], all[1], all[2]
+	return nil
 }
 
 // scene is one test's namespace in every server. In its manifests, $NS stands for that name.
@@ -65,7 +58,7 @@ func (s *scene) parse(format string, args ...any) []*unstructured.Unstructured {
 
 func (s *scene) apply(server *servers.Server, format string, args ...any) {
 	s.Helper()
-	require.NoError(s, controller.Apply(s.Context(), server, s.parse(format, args...)...))
+	require.NoError(s, servers.Apply(s.Context(), server, s.parse(format, args...)...))
 }
 
 func (s *scene) kubeconfig(server *servers.Server) string {

@@ -40,6 +40,10 @@ func publish(t *testing.T) string {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(repository, file)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(repository, file), content, 0o644))
 	}
+	// The same tree then gives the same commit, and so finds its packages in the build cache.
+	for _, name := range []string{"GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"} {
+		t.Setenv(name, "2026-01-01T00:00:00Z")
+	}
 	run(t, repository, "git", "init", "--quiet", "--initial-branch", "main")
 	run(t, repository, "git", "add", "--all")
 	run(t, repository, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgSign=false", "commit", "--quiet", "--message", "snapshot")

@@ -33,6 +33,7 @@ func (g recordGroup) crdsWithStatus(t *testing.T, statusSchema string) []*unstru
 }
 
 func TestMissingCRDs(t *testing.T) {
+	t.Parallel()
 	store, key := groupFor(t).store(t, hub, ""), configMap("a")
 	_, getErr := store.Get(t.Context(), key)
 	_, listErr := store.List(t.Context(), version.ListOptions{})
@@ -43,6 +44,7 @@ func TestMissingCRDs(t *testing.T) {
 }
 
 func TestCRDsWithoutStatusSubresource(t *testing.T) {
+	t.Parallel()
 	group := groupFor(t)
 	crds := group.crds()
 	delete(tree.Maps(crds[0].Object, "spec", "versions")[0], "subresources")
@@ -51,6 +53,7 @@ func TestCRDsWithoutStatusSubresource(t *testing.T) {
 }
 
 func TestOlderGroupAndBareResourceVersions(t *testing.T) {
+	t.Parallel()
 	group, key := groupFor(t)+".federation.k8s.io", configMap("a")
 	group.install(t, group.crds())
 	group.plantStatus(t, "a", `{templateVersion: "12", overridesVersion: "", clusterVersions: [{clusterName: eu, version: "345"}]}`)
@@ -64,6 +67,7 @@ func TestOlderGroupAndBareResourceVersions(t *testing.T) {
 }
 
 func TestTakeoverFromKubeFed(t *testing.T) {
+	t.Parallel()
 	group := groupFor(t)
 	group.install(t, group.crdsWithStatus(t, kubeFedStatus))
 	text, err := os.ReadFile("../../fixture/kubefed/hub.yaml")
@@ -126,6 +130,7 @@ func TestTakeoverFromKubeFed(t *testing.T) {
 }
 
 func TestGarbledRecordsAreMended(t *testing.T) {
+	t.Parallel()
 	group := groupFor(t)
 	// The shipped CRDs would refuse most of these.
 	group.install(t, group.crdsWithStatus(t, "{type: object, x-kubernetes-preserve-unknown-fields: true}"))
@@ -150,6 +155,7 @@ func TestGarbledRecordsAreMended(t *testing.T) {
 }
 
 func TestNewerFormatSurvivesTheShippedCRDs(t *testing.T) {
+	t.Parallel()
 	group := installedGroup(t)
 	group.plantStatus(t, "a", `{formatVersion: 2, later: a, templateVersion: t, overridesVersion: o, clusterVersions: [{clusterName: eu, version: v, later: b}]}`)
 	require.NoError(t, group.store(t, hub, "").Update(t.Context(), setting(configMap("a"), "us", "a")))

@@ -2,16 +2,15 @@
 package records_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,21 +24,14 @@ import (
 var (
 	hub *fleet.Server
 
-	crdResource       = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	namespaceResource = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 )
 
-func TestMain(m *testing.M) {
-	servers, err := fleet.Start("hub")
-	if err == nil {
-		hub = servers[0]
-		m.Run()
-		err = servers.Stop()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+func TestMain(m *testing.M) { fleet.Main(m, prepare, "hub") }
+
+func prepare(ctx context.Context, servers fleet.Fleet) error {
+	hub = servers[0]
+	return fleet.Apply(ctx, hub, fleet.Namespace("shop"), fleet.Namespace("versiontest-a"), fleet.Namespace("versiontest-b"))
 }
 
 // recordGroup is an API group for records, which keeps tests on one hub apart.
@@ -47,12 +39,6 @@ type recordGroup string
 
 // groupFor returns a group of the test's own, without CRDs.
 func groupFor(t *testing.T) recordGroup {
-	for _, name := range []string{"shop", "versiontest-a", "versiontest-b"} {
-		namespace := parse(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+"}}")
-		if _, err := hub.Client.Resource(namespaceResource).Create(t.Context(), namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
-			require.NoError(t, err)
-		}
-	}
 	return recordGroup(fmt.Sprintf("%s.%d.example.com", strings.ToLower(t.Name()), time.Now().UnixNano()))
 }
 

@@ -25,6 +25,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
+	t.Parallel()
 	group := installedGroup(t)
 	for name, shared := range map[string]string{"BesideObjects": "", "InOneNamespace": "versiontest-a"} {
 		t.Run(name, func(t *testing.T) {
@@ -39,6 +40,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestEightStoresLoseNoEntry(t *testing.T) {
+	t.Parallel()
 	group, key := installedGroup(t), configMap("busy")
 	inEachStore := func(write func(store version.Tracker, cluster string) error) {
 		var writers errgroup.Group
@@ -73,6 +75,7 @@ func TestEightStoresLoseNoEntry(t *testing.T) {
 }
 
 func TestEmptyingSparesAnEntryAddedMeanwhile(t *testing.T) {
+	t.Parallel()
 	group, key := installedGroup(t), configMap("a")
 	other := group.store(t, hub, "")
 	require.NoError(t, other.Update(t.Context(), setting(key, "eu", "a")))
@@ -88,6 +91,7 @@ func TestEmptyingSparesAnEntryAddedMeanwhile(t *testing.T) {
 }
 
 func TestRequestBudget(t *testing.T) {
+	t.Parallel()
 	var traffic fleet.Traffic
 	key := configMap("a")
 	store := installedGroup(t).store(t, traffic.Watch(hub), "")
@@ -123,6 +127,7 @@ func TestRequestBudget(t *testing.T) {
 }
 
 func TestAwkwardNamesGetRecordsOfTheirOwn(t *testing.T) {
+	t.Parallel()
 	group, long := installedGroup(t), strings.Repeat("n", 252)
 	store := group.store(t, hub, "")
 	role := func(name string) version.Key {
@@ -146,6 +151,7 @@ func TestAwkwardNamesGetRecordsOfTheirOwn(t *testing.T) {
 }
 
 func TestListReadsEveryPage(t *testing.T) {
+	t.Parallel()
 	var laterPages atomic.Int64
 	store := installedGroup(t).store(t, hub.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 		req = req.Clone(req.Context())
@@ -167,6 +173,7 @@ func TestListReadsEveryPage(t *testing.T) {
 }
 
 func TestMissingNamespaceSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	store := installedGroup(t).store(t, hub, "")
 	key := version.Key{Kind: "ConfigMap", Namespace: "absent", Name: "a"}
 	assert.Zero(t, get(t, store, key))
@@ -177,6 +184,7 @@ func TestMissingNamespaceSaysWhatToDo(t *testing.T) {
 }
 
 func TestOneNamespaceNeedsOnlyARole(t *testing.T) {
+	t.Parallel()
 	group := installedGroup(t)
 	for resource, fields := range map[string]string{
 		"roles": `kind: Role, rules: [{apiGroups: [%[1]s], resources: [propagatedversions], verbs: [get, list, create, update, delete]},
@@ -202,6 +210,7 @@ func TestOneNamespaceNeedsOnlyARole(t *testing.T) {
 }
 
 func TestBufferOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
 	group := installedGroup(t)
 	relay, err := fleet.NewRelay(hub)
 	require.NoError(t, err)

@@ -1,84 +1,60 @@
-// Package upgrade_test lets the released programs fill a hub and its members,
-// and then hands over to those of the working tree.
+// Package upgrade_test lets the programs of each release fill a hub and its members,
+// and then hands over to those of the work tree.
 package upgrade_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
-// programs are the paths of one version's binaries.
-type programs struct{ fedctl, controller string }
-
 var (
-	released, current programs
-	hub               *fleet.Server
-	members           fleet.Fleet
+	hub     *fleet.Server
+	members fleet.Fleet
 )
 
-func TestMain(m *testing.M) {
-	if err := run(context.Background(), m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
+func TestMain(m *testing.M) { fleet.Main(m, prepare, "hub", "eu", "us") }
 
-func run(ctx context.Context, m *testing.M) (err error) {
-	dir, err := os.MkdirTemp("", "fedsync-upgrade")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := buildBoth(ctx, dir); err != nil {
-		return err
-	}
-	servers, err := fleet.Start("hub", "eu", "us")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, servers.Stop()) }()
+func prepare(_ context.Context, servers fleet.Fleet) error {
 	hub, members = servers[0], servers[1:]
-	m.Run()
 	return nil
 }
 
-func buildBoth(ctx context.Context, dir string) error {
-	root, err := controller.Root(ctx)
-	if err != nil {
-		return err
-	}
-	source, err := controller.ReleasedSource(ctx, root, dir)
-	if err != nil {
-		return err
-	}
-	if released, err = build(ctx, source, filepath.Join(dir, "released")); err != nil {
-		return err
-	}
-	current, err = build(ctx, root, filepath.Join(dir, "current"))
-	return err
+func TestHandOverFromTheFirstRelease(t *testing.T) {
+	handOver(t, fleet.FirstRelease)
 }
 
-func build(ctx context.Context, source, dir string) (built programs, err error) {
-	built.fedctl = filepath.Join(dir, "fedctl")
-	if err := execute(ctx, "go", "-C", source, "build", "-buildvcs=false", "-o", built.fedctl, "./examples/fedctl"); err != nil {
-		return built, err
-	}
-	built.controller, err = controller.Build(ctx, source, dir)
-	return built, err
+func TestHandOverFromTheSecondRelease(t *testing.T) {
+	const release = fleet.SecondRelease
+	handOver(t, release)
+	t.Run("the controller in mid-rollout", func(t *testing.T) { testControllerInMidRollout(newScene(t, release)) })
+	t.Run("the controller with removals held", func(t *testing.T) { testControllerWithRemovalsHeld(newScene(t, release)) })
+	t.Run("fedctl in mid-rollout", func(t *testing.T) {
+		t.Parallel()
+		testFedctlInMidRollout(newScene(t, release))
+	})
+	t.Run("the reconciler with removals held", func(t *testing.T) {
+		t.Parallel()
+		testReconcilerWithRemovalsHeld(newScene(t, release))
+	})
 }
 
-func execute(ctx context.Context, program string, args ...string) error {
-	cmd := exec.CommandContext(ctx, program, args...)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+// handOver has the cases that hold for every release. The hub keeps that release's CRDs throughout.
+// A controller runs alone, since it acts on every test's objects.
+func handOver(t *testing.T, release fleet.Version) {
+	newScene(t, release).installCRDs()
+	t.Run("the controller", func(t *testing.T) { testController(newScene(t, release)) })
+	for mode, modeFlag := range map[string]string{"replace": "", "apply": " --server-side"} {
+		for records, recordsFlag := range map[string]string{"without records": "", "with records": " --hub hub"} {
+			t.Run("fedctl, "+mode+", "+records, func(t *testing.T) {
+				t.Parallel()
+				testFedctl(newScene(t, release), modeFlag, recordsFlag)
+			})
+		}
+		t.Run("a copy that the release rewrote, "+mode, func(t *testing.T) {
+			t.Parallel()
+			testCopyThatTheReleaseRewrote(newScene(t, release), modeFlag)
+		})
 	}
-	return nil
 }

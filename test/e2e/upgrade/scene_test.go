@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/test/e2e/controller"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
@@ -27,24 +26,33 @@ const shop = "testdata/shop.yaml"
 // scene is one test's namespace. Its programs reach the servers through proxies that count writes.
 type scene struct {
 	*testing.T
+	release    fleet.Version
 	namespace  string
 	kubeconfig string
+	proxies    fleet.Fleet
 	traffic    fleet.Traffic
 }
 
-// newScene prepares the hub as the release does, and creates the namespace everywhere.
-func newScene(t *testing.T) *scene {
-	s := &scene{T: t, namespace: "test-" + rand.String(8), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
-	var proxies fleet.Fleet
+// newScene creates its namespace everywhere.
+func newScene(t *testing.T, release fleet.Version) *scene {
+	s := &scene{T: t, release: release, namespace: "test-" + rand.String(8), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	for _, server := range append(fleet.Fleet{hub}, members...) {
-		proxies = append(proxies, s.traffic.Watch(server).Proxy(t))
-		require.NoError(t, controller.Apply(t.Context(), server, controller.Namespace(s.namespace)))
+		s.proxies = append(s.proxies, s.traffic.Watch(server).Proxy(t))
+		require.NoError(t, fleet.Apply(t.Context(), server, fleet.Namespace(s.namespace)))
 	}
-	require.NoError(t, proxies.WriteKubeconfig(s.kubeconfig))
-	s.kubectl(s.run(released.fedctl, "", "crds"), "apply -f -")
-	s.kubectl("", "wait --for condition=Established crd --all")
+	require.NoError(t, s.proxies.WriteKubeconfig(s.kubeconfig))
 	return s
 }
+
+// installCRDs prepares the hub as the release does.
+func (s *scene) installCRDs() {
+	s.kubectl(s.run(s.released("fedctl"), "", "crds"), "apply -f -")
+	s.kubectl("", "wait --for condition=Established crd --all")
+}
+
+func (s *scene) released(name string) string { return s.release.Program(s, name) }
+
+func (s *scene) current(name string) string { return fleet.WorkTree.Program(s, name) }
 
 func (s *scene) command(program, args string) *exec.Cmd {
 	cmd := exec.CommandContext(s.Context(), program, strings.Fields(strings.ReplaceAll(args, "$NS", s.namespace))...)
@@ -55,11 +63,17 @@ func (s *scene) command(program, args string) *exec.Cmd {
 // run requires that a program succeeds, and returns its standard output.
 func (s *scene) run(program, stdin, args string) string {
 	s.Helper()
+	return s.exits(0, program, stdin, args)
+}
+
+func (s *scene) exits(status int, program, stdin, args string) string {
+	s.Helper()
 	var stderr strings.Builder
 	cmd := s.command(program, args)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(strings.ReplaceAll(stdin, "$NS", s.namespace)), &stderr
+	cmd.Stdin = strings.NewReader(strings.ReplaceAll(stdin, "$NS", s.namespace))
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	require.NoError(s, err, "%s\n%s%s", cmd, out, &stderr)
+	require.Equal(s, status, cmd.ProcessState.ExitCode(), "%s: %v\n%s%s", cmd, err, out, &stderr)
 	return string(out)
 }
 
@@ -68,12 +82,12 @@ func (s *scene) kubectl(stdin, args string) string {
 	return s.run(fleet.Binary("kubectl"), stdin, args)
 }
 
-// startController returns a function that stops the controller cleanly.
-func (s *scene) startController(program, args string) (stop func()) {
+// start runs a program until the test ends, or until the result stops it cleanly.
+func (s *scene) start(program, args string) (stop func()) {
 	output, err := os.Create(filepath.Join(s.TempDir(), "log"))
 	require.NoError(s, err)
 	defer output.Close()
-	cmd := s.command(program, "--namespace $NS --cluster eu:tier=canary --cluster us "+args)
+	cmd := s.command(program, args)
 	cmd.Stderr = output
 	require.NoError(s, cmd.Start())
 	s.Cleanup(func() {
@@ -116,6 +130,25 @@ func (s *scene) describeCopies(describe func(*unstructured.Unstructured) string)
 		}
 	}
 	return described
+}
+
+// web returns a Deployment, as a YAML map.
+func web(image string) string {
+	return `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+ template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: "` + image + `"}]}}}}`
+}
+
+func (s *scene) imageIn(member string) string {
+	return s.kubectl("", "get deployment web -n $NS -o jsonpath={..image} --context "+member)
+}
+
+// becomeHealthy plays the Deployment controller.
+func (s *scene) becomeHealthy(member string) {
+	deployment := "deployment web -n $NS --context " + member
+	generation := s.kubectl("", "get "+deployment+" -o jsonpath={.metadata.generation}")
+	status := `{"observedGeneration":` + generation + `,"replicas":1,"updatedReplicas":1,"readyReplicas":1,"availableReplicas":1,` +
+		`"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`
+	s.kubectl("", "patch "+deployment+` --subresource status --type merge -p {"status":`+status+"}")
 }
 
 func (s *scene) expireJob() {
