@@ -17,8 +17,24 @@ export GOFLAGS
 packages=$(go list ./... | grep -vE '/(internal|examples|test)(/|$)')
 baseline_of() { echo "test/api/$(echo "${1#"$module/"}" | tr / .).export"; }
 
+# breaks prints each incompatible change since the baselines.
+breaks() {
+  local baseline package changes
+  for baseline in test/api/*.export; do
+    package=$module/$(basename "$baseline" .export | tr . /)
+    changes=$("$bin/apidiff" -incompatible "$baseline" "$package" 2>&1) || changes=${changes:-apidiff failed}
+    [ -z "$changes" ] || printf '%s changed incompatibly:\n%s\n' "$package" "$changes"
+  done
+}
+
 case ${1:-} in
 record)
+  changes=$(breaks)
+  if [ -n "$changes" ] && git diff --quiet HEAD -- CHANGELOG.md; then
+    printf '%s\nSay in CHANGELOG.md what users must do. Then record again, and commit both.\n' "$changes" >&2
+    exit 1
+  fi
+  rm -f test/api/*.export
   mkdir -p test/api
   for package in $packages; do
     "$bin/apidiff" -w "$(baseline_of "$package")" "$package"
@@ -27,13 +43,13 @@ record)
 check)
   status=0
   for package in $packages; do
-    [ -f "$(baseline_of "$package")" ] || { echo "$package has no baseline: run test/scripts/apidiff.sh record"; status=1; }
+    [ -f "$(baseline_of "$package")" ] || { echo "$package has no baseline: run make api-baseline"; status=1; }
   done
-  for baseline in test/api/*.export; do
-    package=$module/$(basename "$baseline" .export | tr . /)
-    changes=$("$bin/apidiff" -incompatible "$baseline" "$package" 2>&1) || status=1
-    [ -z "$changes" ] || { printf '%s changed incompatibly:\n%s\n' "$package" "$changes"; status=1; }
-  done
+  changes=$(breaks)
+  if [ -n "$changes" ]; then
+    printf '%s\nIf users gain by this, add the upgrade step to CHANGELOG.md and run make api-baseline.\n' "$changes"
+    status=1
+  fi
   exit $status
   ;;
 *)
