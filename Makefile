@@ -7,28 +7,42 @@ KUBERNETES =
 BENCH = -run '^$$' -bench . -benchtime 1x -timeout 1h
 WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(test/scripts/tool.sh kubernetes $(KUBERNETES)) &&
 PROGRESS = test/scripts/progress.sh
+# TESTFLAGS goes to each go test, as in: make test TESTFLAGS=-json
+TESTFLAGS =
+# Go's test cache cannot see the programs that these tests build, so -count turns it off.
+E2E = go -C test/e2e test -count 1 -p 2 -timeout 30m $(TESTFLAGS)
+# These packages test the running loop, so they and their programs get the race detector.
+LOOP_PACKAGES = controller|operator
+E2E_PACKAGES = go -C test/e2e list ./...
+
+# Tests and servers trade memory for time, and do not linger at their exit.
+test%: export GOGC ?= 400
+test%: export GORACE ?= atexit_sleep_ms=0
 
 .PHONY: help
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
+# The tests on real servers often wait. The others have no deadlines, so they get the time that is left.
 .PHONY: test
-test: test-unit test-e2e ## Run every test.
+test: ## Run every test.
+	@$(MAKE) --no-print-directory -j 2 test-e2e test-unit NICE="nice -n 19"
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need only Go.
-	@$(PROGRESS) "the library's tests" go test -race ./...
-	@$(PROGRESS) "the allocation counts" go test -run Allocates ./propagate ./propagate/fleet
-	@$(PROGRESS) "the controller's tests" go -C examples/controller test -race ./...
+	@$(PROGRESS) "the library's tests" $(NICE) go test -race $(TESTFLAGS) ./...
+	@$(PROGRESS) "the allocation counts" $(NICE) go test -run Allocates $(TESTFLAGS) ./propagate ./propagate/fleet
+	@$(PROGRESS) "the controller's tests" $(NICE) go -C examples/controller test -race $(TESTFLAGS) ./...
 
 .PHONY: test-e2e
 test-e2e: ## Run the tests on real API servers, which it installs.
-	@$(WITH_SERVERS) $(PROGRESS) "the tests on real servers" go -C test/e2e test -race -p 1 -timeout 30m ./...
+	@$(WITH_SERVERS) $(PROGRESS) "the running loop on real servers" $(E2E) -race $$($(E2E_PACKAGES) | grep -E '/($(LOOP_PACKAGES))$$')
+	@$(WITH_SERVERS) $(PROGRESS) "the other tests on real servers" $(E2E) $$($(E2E_PACKAGES) | grep -vE '/($(LOOP_PACKAGES))$$')
 
 .PHONY: test-oldest
 test-oldest: KUBERNETES = 1.29.4
 test-oldest: ## Run the tests on real API servers of the oldest supported Kubernetes.
-	@$(WITH_SERVERS) $(PROGRESS) "the tests on Kubernetes $(KUBERNETES)" go -C test/e2e test -p 1 -timeout 30m ./...
+	@$(WITH_SERVERS) $(PROGRESS) "the tests on Kubernetes $(KUBERNETES)" $(E2E) ./...
 
 .PHONY: test-newest
 test-newest: ## Run the library's tests with the newest supported client-go.
@@ -50,7 +64,7 @@ apidiff: ## Fail if the public API has changed incompatibly since test/api.
 	test/scripts/apidiff.sh check
 
 .PHONY: api-baseline
-api-baseline: apidiff ## Record the present public API in test/api.
+api-baseline: ## Record the present public API in test/api. A break needs its line in CHANGELOG.md first.
 	test/scripts/apidiff.sh record
 
 .PHONY: soak
