@@ -4,9 +4,11 @@ package fleet
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -56,11 +58,18 @@ func Start(names ...string) (Fleet, error) {
 }
 
 func (s *Server) start() error {
-	env := &envtest.Environment{UseExistingCluster: new(false)}
+	// The timeouts only end a run that would otherwise hang. A busy machine needs more than envtest's own.
+	env := &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute}
 	args := env.ControlPlane.GetAPIServer().Configure()
 	// envtest turns ServiceAccount admission off, which no real cluster does.
 	args.Disable("disable-admission-plugins")
 	args.Set("service-cluster-ip-range", "10.96.0.0/12")
+	// Otherwise a server waits a minute for the watches that are still open when it is stopped.
+	args.Set("shutdown-send-retry-after", "true")
+	if !isBenchmark() {
+		// No test depends on it, and it costs each request.
+		args.Set("enable-priority-and-fairness", "false")
+	}
 	config, err := env.Start()
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", s.Name, err)
@@ -71,6 +80,11 @@ func (s *Server) start() error {
 	s.Config.WarningHandler = rest.NoWarnings{}
 	s.Client, err = dynamic.NewForConfig(s.Config)
 	return err
+}
+
+func isBenchmark() bool {
+	pattern := flag.Lookup("test.bench")
+	return pattern != nil && pattern.Value.String() != ""
 }
 
 // Stop stops every server.

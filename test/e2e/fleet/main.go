@@ -29,6 +29,7 @@ func runTests(m *testing.M, prepare func(context.Context, Fleet) error, names []
 	if err := flag.Set("test.parallel", sideBySide); err != nil {
 		return err
 	}
+	flag.Parse()
 	servers, err := Start(names...)
 	if err != nil {
 		return err

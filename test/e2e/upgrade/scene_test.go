@@ -165,5 +165,5 @@ func (s *scene) writes() []string {
 
 func (s *scene) eventually(check func(*assert.CollectT)) {
 	s.Helper()
-	require.EventuallyWithT(s, check, 2*time.Minute, 100*time.Millisecond)
+	require.EventuallyWithT(s, check, 2*time.Minute, 300*time.Millisecond)
 }
