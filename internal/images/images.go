@@ -102,6 +102,10 @@ func (p Parts) name(image string, old reference.Named) (string, error) {
 	} else if host, _, _ := strings.Cut(registry, "/"); !isHost(host) || !isName(registry+"/image") {
 		return "", errors.New("the registry is not valid: write a host with a dot or a port, and no scheme, as in mirror.example:5000/team")
 	}
+	if inRegistry, isThere := strings.CutPrefix(old.Name(), registry+"/"); isThere && p.Registry != "" {
+		// A registry's own path is not added twice.
+		repository = inRegistry
+	}
 	name := cmp.Or(p.Repository, repository)
 	if registry != "" {
 		name = registry + "/" + name

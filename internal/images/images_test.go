@@ -20,6 +20,7 @@ func TestRewrite(t *testing.T) {
 	}{
 		{mirror, "nginx", "m.example:5000/hub/library/nginx"},
 		{mirror, "docker.io/nginx:1", "m.example:5000/hub/library/nginx:1"},
+		{mirror, "m.example:5000/hub/a/b:1", "m.example:5000/hub/a/b:1"},
 		{mirror, "grafana/grafana:1", "m.example:5000/hub/grafana/grafana:1"},
 		{mirror, "localhost/a:1@" + oldSum, "m.example:5000/hub/a:1@" + oldSum},
 		{images.Parts{Tag: "004"}, "nginx:1@" + oldSum, "nginx:004"},
