@@ -181,6 +181,8 @@ func (r *Resource) setBody(body map[string]any) (err error) {
 	tree.Set(body, r.ref.Name, "metadata", "name")
 	obj.SetNamespace(r.ref.Namespace)
 	r.expand, r.after = marker.Annotation(body, policy.Expand), marker.Annotation(body, policy.After)
+	r.hook = policy.HookOf(body)
+	r.held = cmp.Or(r.held, r.hook.WhyLeftOut)
 	r.body, err = tree.Pack(body)
 	return err
 }

@@ -23,8 +23,8 @@ type Image struct {
 	// Match is a glob on the image as it was written, less its tag and digest. A * also
 	// matches slashes. Empty means all.
 	Match string `json:"match,omitempty"`
-	// Path, if not empty, points to the images instead, as in a custom resource. In a
-	// string such as --flag=image, the image is what follows the last "=".
+	// Path, if not empty, points to the images instead, as in a custom resource. A string there may
+	// list several, with spaces or commas between. In an item such as --flag=image, it follows the last "=".
 	Path string `json:"path,omitempty"`
 
 	// Registry is a host, and may go on with a path. The tag and the digest stay, and a
@@ -81,7 +81,7 @@ func (i Image) expandedFor(cluster Cluster) (_ Image, err error) {
 	return i, err
 }
 
-// imageField is a string that ends in an image.
+// imageField is a string that has images.
 type imageField struct {
 	// path has indices, and holder is the map or list that has the string.
 	path   []string
@@ -116,21 +116,29 @@ func (i Image) fieldsIn(gk schema.GroupKind, obj map[string]any) (found []imageF
 	return found, nil
 }
 
-func (i Image) split(text string) (prefix, image string) {
+// imagesIn returns where a field's text has images.
+func (i Image) imagesIn(text string) []images.Span {
 	if i.Path == "" {
-		return "", text
+		return []images.Span{{End: len(text)}}
 	}
-	start := strings.LastIndex(text, "=") + 1
-	return text[:start], text[start:]
+	return images.Find(text)
+}
+
+// matchesIn returns those of a text's images that the entry is about.
+func (i Image) matchesIn(text string) (matching []string) {
+	for _, span := range i.imagesIn(text) {
+		if matches, _ := images.Matches(i.Match, span.In(text)); matches {
+			matching = append(matching, span.In(text))
+		}
+	}
+	return matching
 }
 
 // mayMatch is false if an entry is about none of a template's images.
 func (i Image) mayMatch(r *Resource) bool {
 	found, err := i.fieldsIn(r.ref.GroupKind(), r.body.Unpack())
 	return err != nil || slices.ContainsFunc(found, func(field imageField) bool {
-		_, image := i.split(field.text)
-		matches, _ := images.Matches(i.Match, image)
-		return matches || variables.In(i.Match) || variables.In(image)
+		return len(i.matchesIn(field.text)) > 0 || variables.In(i.Match) || variables.In(field.text)
 	})
 }
 
@@ -141,49 +149,68 @@ func (s *rendering) rewriteImages(entry Image) error {
 		return err
 	}
 	for _, field := range found {
-		if err := s.rewriteImage(entry, field); err != nil {
+		if err := s.rewriteField(entry, field); err != nil {
 			return fmt.Errorf("%s: %w", tree.Pointer(field.path), err)
 		}
 	}
 	return nil
 }
 
-func (s *rendering) rewriteImage(entry Image, field imageField) (err error) {
+func (s *rendering) rewriteField(entry Image, field imageField) (err error) {
+	text := field.text
 	if s.expands {
-		field.text, err = variables.Expand(field.text, s.cluster.resolve)
+		text, err = variables.Expand(text, s.resolve)
 		if err != nil {
 			return err
 		}
 	}
-	prefix, image := entry.split(field.text)
-	container := tree.SegmentFor(field.holder, 0)
+	var rewritten strings.Builder
+	copied := 0
+	for _, span := range entry.imagesIn(text) {
+		image, matches, err := s.rewriteImage(entry, tree.SegmentFor(field.holder, 0), span.In(text))
+		if err != nil {
+			return err
+		}
+		if matches {
+			rewritten.WriteString(text[copied:span.Start] + image)
+			copied = span.End
+		}
+	}
+	if copied == 0 {
+		return nil
+	}
+	text = rewritten.String() + text[copied:]
+	if s.expands {
+		// The whole object is expanded at the end.
+		text = variables.Escape(text)
+	}
+	setChild(field.holder, field.path[len(field.path)-1], text)
+	return nil
+}
+
+func (s *rendering) rewriteImage(entry Image, container, image string) (_ string, matches bool, _ error) {
 	written, wasRewritten := s.written[[2]string{container, image}]
 	if !wasRewritten {
 		written = image
 	}
 	only, err := Image{Match: entry.Match}.expandedFor(s.cluster)
 	if err != nil {
-		return err
+		return "", false, err
 	}
 	if matches, err := images.Matches(only.Match, written); err != nil || !matches {
-		return err
+		return "", false, err
 	}
 	entry, err = entry.expandedFor(s.cluster)
 	if err != nil {
-		return err
+		return "", false, err
 	}
 	image, err = entry.parts().Rewrite(image)
 	if err != nil {
-		return err
+		return "", false, err
 	}
 	if s.written == nil {
 		s.written = map[[2]string]string{}
 	}
 	s.written[[2]string{container, image}] = written
-	if s.expands {
-		// The whole object is expanded at the end.
-		prefix = variables.Escape(prefix)
-	}
-	setChild(field.holder, field.path[len(field.path)-1], prefix+image)
-	return nil
+	return image, true, nil
 }

@@ -38,7 +38,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // with a UID or resourceVersion counts as live, and loses what its cluster
 // assigned to it. One that a controller made is left out, if its maker is in the
 // input or is the cluster itself. So is a repeat of an object, and a Namespace
-// beside its FederatedNamespace.
+// beside its FederatedNamespace. So is a hook of Helm or Argo CD for a test, a deletion or a rollback.
 //
 // Bad input is refused whole: the error joins an [*Error] for each bad object.
 func Load(objs []*unstructured.Unstructured, opts Options) ([]*Resource, error) {
@@ -162,7 +162,7 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 		l.fail(input{own, i}, l.types.learn(own))
 	}
 	var preferences []input
-	for _, in := range l.upgradeLegacy(l.withoutMade(withoutRepeats(inputs))) {
+	for _, in := range l.upgradeLegacy(l.withoutMade(withoutRepeats(l.withoutIdleHooks(inputs)))) {
 		switch in.GroupVersionKind().GroupKind() {
 		case typeConfigKind:
 		case policyKind:

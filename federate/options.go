@@ -33,7 +33,7 @@ type Options struct {
 	Keep map[schema.GroupKind][]string
 
 	// OnLeftOut, if not nil, is told of each object that Load leaves out because
-	// something else makes or governs it.
+	// something else makes or governs it, or because it is a hook that does not run.
 	OnLeftOut func(ref Ref, why string)
 
 	// Types registers kinds. They win over built-in kinds and those defined in the input.

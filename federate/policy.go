@@ -206,6 +206,7 @@ func (l *loader) applyPolicies(r *Resource) error {
 	r.overrides = append(r.overrides, own...)
 	r.expandsByDefault = l.opts.Expand
 	r.notes = append(r.notes, idleImages(own, []*Resource{r})...)
+	r.notes = append(r.notes, r.unmirroredImages()...)
 	return r.findVariables()
 }
 

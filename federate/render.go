@@ -60,6 +60,8 @@ type rendering struct {
 	// written has what each rewritten image was at first, by its container and its present text.
 	written map[[2]string]string
 
+	// inserted counts the bytes that variables have given so far.
+	inserted int
 	// before is the object after the previous step. It is nil unless edits are wanted.
 	before map[string]any
 	edits  []Edit
@@ -81,7 +83,7 @@ func (s *rendering) run() error {
 		}
 	}
 	if s.expands {
-		expanded, err := variables.ExpandAll(s.obj.Object, s.cluster.resolve)
+		expanded, err := variables.ExpandAll(s.obj.Object, s.resolve)
 		if err != nil {
 			return err
 		}
@@ -131,7 +133,7 @@ func (s *rendering) applyOverride(o override) error {
 
 func (s *rendering) applyPatch(o override, patch Patch) (err error) {
 	if o.policy != "" && !s.expands && !s.cluster.isZero() {
-		patch.Value, err = variables.ExpandAll(patch.Value, s.cluster.resolve)
+		patch.Value, err = variables.ExpandAll(patch.Value, s.resolve)
 		if err != nil {
 			return err
 		}

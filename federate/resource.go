@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/internal/variables"
 )
@@ -24,6 +25,7 @@ type Resource struct {
 	spec Spec
 	// expand and after are the body's annotations of those names, which are asked for often.
 	expand, after string
+	hook          policy.Hook
 
 	// overrides has the policies' first, and then those of spec.
 	overrides []override
@@ -53,6 +55,8 @@ type Target struct {
 	Decision Decision
 	// Why explains a Hold, and how to lift it.
 	Why string
+	// NoPlacement is set if the cause of a Hold is that nobody has given a placement.
+	NoPlacement bool
 	// Suspended asks that the Decision wait.
 	Suspended bool
 	// RetainReplicas asks that an update keep the copy's spec.replicas.
@@ -133,6 +137,7 @@ func (r *Resource) Target(cluster Cluster) Target {
 		NoSpec:         r.noSpec,
 	}
 	target.Decision, target.Why = r.decide(cluster)
+	target.NoPlacement = target.Decision == Hold && r.held == "" && r.lacksPlacement()
 	for i, override := range r.overrides {
 		if override.appliesTo(cluster) {
 			target.Variant += strconv.Itoa(i) + ","
@@ -169,7 +174,9 @@ func (r *Resource) selects(cluster Cluster) (decision Decision, why string) {
 	switch decision := r.spec.Placement.decide(cluster); {
 	case decision == Remove:
 		return Remove, ""
-	case decision != Place && r.spec.Placement.isZero():
+	case r.spec.Placement.isZero() && r.origin.Object.Kind == "":
+		return Hold, "no placement: set Spec.Placement, or Options.Placement"
+	case r.spec.Placement.isZero():
 		return Hold, "no placement: set spec.placement.clusters or spec.placement.clusterSelector"
 	case decision != Place:
 		return Hold, "its placement function holds it"

@@ -44,6 +44,19 @@ func (c Cluster) resolve(v variables.Variable) (string, error) {
 	return text, nil
 }
 
+// mostInserted is well above what a server stores in one object.
+const mostInserted = 3 << 20
+
+// resolve is the cluster's, up to a limit for the whole object.
+func (s *rendering) resolve(v variables.Variable) (string, error) {
+	text, err := s.cluster.resolve(v)
+	s.inserted += len(text)
+	if s.inserted > mostInserted {
+		return "", fmt.Errorf("the variables of one object may give at most %d MiB of text", mostInserted>>20)
+	}
+	return text, err
+}
+
 // expandsIn reports whether the object itself opts in, as a cluster's overrides leave it.
 func (r *Resource) expandsIn(cluster Cluster) bool {
 	setting := r.expand

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
@@ -42,6 +44,10 @@ func TestAddedMarkersAndStateKeys(t *testing.T) {
 
 	reader := newFakes(t, propagate.Options{Owner: "shop", KubeFed: true})
 	for i, resource := range resources {
+		// Later releases add the template's keys to the note.
+		note := marker.DeclaredOn(report.Results[i].Object.Object)
+		note.Keys = nil
+		note.WriteTo(report.Results[i].Object.Object)
 		assert.Equal(t, copies[i], report.Results[i].Object)
 		_, err := reader.eu.Resource(resource.Type().GroupVersionResource()).Namespace(resource.Ref().Namespace).Create(t.Context(), copies[i], metav1.CreateOptions{})
 		require.NoError(t, err)
@@ -69,9 +75,36 @@ func TestTheMarkerOfAReleasedCopy(t *testing.T) {
 	released, err := writer.eu.Resource(namespaces).Get(t.Context(), "shop", metav1.GetOptions{})
 	require.NoError(t, err)
 	golden := fixture.Object(t, readAddition(t, "released.yaml"))
-	assert.Equal(t, golden.GetAnnotations(), released.GetAnnotations())
+	assert.Subset(t, released.GetAnnotations(), golden.GetAnnotations())
+	assert.Equal(t, "created", released.GetAnnotations()["fedsync.io/origin"])
 
 	reader := newFakes(t, propagate.Options{Owner: "shop"})
 	reader.put(namespaces, readAddition(t, "released.yaml"))
 	assert.Equal(t, []string{"eu Updated/Adopted"}, reader.sync(strings.Replace(namespace(everywhere), "web", "db", 1), onlyEU))
+}
+
+func TestTheMarkersOfKeysAndOrigins(t *testing.T) {
+	read := func(name string) string {
+		content, err := os.ReadFile("testdata/format1-origins/" + name)
+		require.NoError(t, err)
+		return string(content)
+	}
+	services := schema.GroupVersionResource{Version: "v1", Resource: "services"}
+	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "web"}
+	f := newFakes(t, propagate.Options{Owner: "shop"})
+	f.put(services, read("service.yaml"))
+	f.put(namespaces, read("released.yaml"))
+
+	report, err := f.Sync(t.Context(), fixture.Resources(t, strings.Replace(read("input.yaml"), "port: 80", "port: 81", 1)), opts)
+	require.NoError(t, err)
+	updated := report.Results[0].Object.Object
+	golden := marker.DeclaredOn(fixture.Object(t, read("service.yaml")).Object)
+	assert.Equal(t, map[string]any{"app": "web", "role": "leader"}, tree.Get(updated, "spec", "selector"))
+	assert.Equal(t, golden.Keys, marker.DeclaredOn(updated).Keys)
+	assert.Equal(t, golden.Kept, marker.DeclaredOn(updated).Kept)
+
+	namespace := fixture.Resources(t, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+	report, err = f.Delete(t.Context(), namespace, propagate.DeleteOptions{Clusters: onlyEU.Clusters, Set: "web", DeleteData: true})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"eu Deleted"}, summary(report))
 }

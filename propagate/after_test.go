@@ -25,10 +25,10 @@ var chain = after("Deployment.apps/shop/web", named("last")) + after("Job/migrat
 func TestObjectsGoInTheirOrderAndLeaveInReverse(t *testing.T) {
 	for name, remove := range map[string]func(*stage){
 		"deleted": func(s *stage) {
-			_, err := s.Delete(s.Context(), fixture.Resources(s, chain), propagate.DeleteOptions{})
+			_, err := s.Delete(s.Context(), fixture.Resources(s, chain), propagate.DeleteOptions{Set: "shop"})
 			require.NoError(s, err)
 		},
-		"pruned": func(s *stage) { s.sync("", propagate.SyncOptions{Set: "shop", Prune: true}) },
+		"pruned": func(s *stage) { s.sync("", propagate.SyncOptions{Set: "shop", Prune: true, AllowEmpty: true}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onStage(t, "a", func(s *stage) {
@@ -79,7 +79,7 @@ func TestAPrerequisiteStaysUntilItsDependantHasGone(t *testing.T) {
 	onStage(t, "a", func(s *stage) {
 		s.install(named("first") + after("ConfigMap/first", named("last")))
 		s.patch("a", namedRef("last"), `{"metadata":{"finalizers":["example.com/slow"]}}`)
-		opts := propagate.SyncOptions{Set: "shop", Prune: true}
+		opts := propagate.SyncOptions{Set: "shop", Prune: true, AllowEmpty: true}
 		assert.Equal(s, "a=RemovalWaiting a=Terminating", s.sync("", opts))
 		time.AfterFunc(time.Second, func() { s.patch("a", namedRef("last"), `{"metadata":{"finalizers":null}}`) })
 		opts.FinalizerWait = time.Minute

@@ -20,6 +20,9 @@ func NewClient(config *rest.Config) (dynamic.Interface, error) {
 	if config == nil {
 		return nil, errors.New("a client needs a config")
 	}
+	if err := member.CheckAddress(config.Host); err != nil {
+		return nil, err
+	}
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion, config.NegotiatedSerializer = nil, codec.Wrap(config.NegotiatedSerializer)
 	if config.QPS == 0 {

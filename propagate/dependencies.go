@@ -48,7 +48,9 @@ func (d *Dispatcher) Dependencies(ctx context.Context, source dynamic.Interface,
 	for _, resource := range resources {
 		search.found[resource.Ref()] = nil
 	}
-	for _, resource := range engine.Schedule(ctx, members, resources, d.base) {
+	reading := d.base
+	reading.AnySet = true
+	for _, resource := range engine.Schedule(ctx, members, resources, reading) {
 		if err := search.follow(ctx, resource, fleet); err != nil {
 			return nil, err
 		}

@@ -37,7 +37,8 @@ type Cluster struct {
 	// under the request timeout.
 	PruneTypes func(context.Context) ([]federate.Type, error)
 	// ContentTypes, if not nil, gives types that are not pruned, but are searched
-	// like PruneTypes before a Namespace is deleted here.
+	// like PruneTypes before a Namespace is deleted here. Claims, workloads and
+	// the kinds of all CRDs are searched in any case.
 	ContentTypes func(context.Context) ([]federate.Type, error)
 }
 
@@ -94,7 +95,7 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 func (o Options) forEngine() (engine.Options, error) {
 	base := engine.Options{
 		Policy: decide.Policy{
-			Owner: cmp.Or(o.Owner, defaultOwner), LeaveSets: o.LeaveSets, KubeFed: o.KubeFed,
+			Owner: cmp.Or(o.Owner, defaultOwner), KubeFed: o.KubeFed, OptionNames: maps.Clone(o.OptionNames),
 			AdoptUnowned: o.Adopt == AdoptUnowned, AdoptAny: o.Adopt == AdoptAny,
 			ServerSide: o.ServerSideApply, Recreate: o.Recreate,
 		},

@@ -1,6 +1,7 @@
 package propagate_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -66,6 +67,7 @@ func TestDeleteReportsRecordedClustersThatItLacks(t *testing.T) {
 	early, err := propagate.New(nil, propagate.Options{Tracker: tracker})
 	require.NoError(t, err)
 	remove := func(opts propagate.DeleteOptions) propagate.Report {
+		opts.Set = cmp.Or(opts.Set, "s")
 		report, err := early.Delete(t.Context(), fixture.Resources(t, fixture.ConfigMaps(1, "x")), opts)
 		require.NoError(t, err)
 		return report
@@ -106,7 +108,7 @@ func TestMalformedPruneTypesAreRefused(t *testing.T) {
 		require.NoError(t, f.SetCluster(propagate.Cluster{Name: "eu", Client: f.eu, PruneTypes: func(context.Context) ([]federate.Type, error) {
 			return []federate.Type{typ}, nil
 		}}))
-		assert.Equal(t, []string{"eu Failed/Invalid"}, f.sync("", propagate.SyncOptions{Set: "s", Prune: true}))
+		assert.Equal(t, []string{"eu Failed/Invalid"}, f.sync("", propagate.SyncOptions{Set: "s", Prune: true, AllowEmpty: true}))
 	}
 }
 
@@ -161,16 +163,10 @@ func TestSetLeavesAControllersCopyAlone(t *testing.T) {
 	assert.Equal(t, []string{"eu Failed/NotOwned"}, f.sync(federatedConfigMap(everywhere), propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s"}))
 }
 
-func TestWarnings(t *testing.T) {
+func TestWarnsOfAFirstWaveWithoutACluster(t *testing.T) {
 	f := newFakes(t, propagate.Options{Tracker: version.NewMemory()})
-	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s", Prune: true}
-	f.sync(fixture.ConfigMaps(1, "x"), opts)
-	warnings := func(manifest string) []string {
-		report, err := f.Sync(t.Context(), fixture.Resources(t, manifest), opts)
-		require.NoError(t, err)
-		return report.Warnings
-	}
-	assert.Equal(t, []string{"eu is pruned although ConfigMap/shop/it is held or ignored there"}, warnings(federatedConfigMap("template: {}")))
-	assert.Equal(t, []string{"ConfigMap/shop/it is placed in no cluster of its first wave (tier=canary)"},
-		warnings(federatedConfigMap(canaryFirst+"placement: {clusters: [{name: ue}, {name: us}]}")))
+	manifest := federatedConfigMap(canaryFirst + "placement: {clusters: [{name: ue}, {name: us}]}")
+	report, err := f.Sync(t.Context(), fixture.Resources(t, manifest), onlyEU)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"ConfigMap/shop/it is placed in no cluster of its first wave (tier=canary)"}, report.Warnings)
 }

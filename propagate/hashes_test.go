@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
@@ -39,8 +40,17 @@ func TestHashesFormat1(t *testing.T) {
 		for i, resource := range resources {
 			tracker := version.NewMemory()
 			f := newFakes(t, propagate.Options{Owner: "shop", Tracker: tracker, ServerSideApply: serverSide})
+			live := copies[i].DeepCopy()
+			if !serverSide {
+				// That release counted all additions as drift. Now it takes a manager without a name.
+				for _, entry := range tree.Maps(live.Object, "metadata", "managedFields") {
+					if entry["manager"] == "mesh" || entry["manager"] == "operator" {
+						entry["manager"] = "before-first-apply"
+					}
+				}
+			}
 			// The server answers every request with the same copy.
-			f.eu.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, copies[i].DeepCopy(), nil })
+			f.eu.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, live.DeepCopy(), nil })
 			_, err := f.Sync(t.Context(), resources[i:i+1], onlyEU)
 			require.NoError(t, err)
 			record, err := tracker.Get(t.Context(), version.Key(resource.Ref()))

@@ -17,6 +17,8 @@ const (
 	defaultConcurrency    = 8
 	defaultRequestTimeout = 15 * time.Second
 	defaultMaxRemovals    = 50
+	// writeGrace lets a cancelled call learn what became of the writes that it had sent.
+	writeGrace = time.Second
 )
 
 // Adoption says which existing objects a Dispatcher may make its own.
@@ -40,17 +42,15 @@ type Options struct {
 	// Without its record, a copy mostly shows by itself that it is current.
 	Tracker version.Tracker
 
-	// ServerSideApply owns only the template's fields, and leaves the rest to
-	// others. By default the template is the whole object. The dynamic fake
-	// cannot apply.
+	// ServerSideApply owns only the template's fields, and leaves the rest to others.
+	// By default, what a person has added is drift. The dynamic fake cannot apply.
 	ServerSideApply bool
 	// AllowUnknownFields lets a server drop fields that it does not know. By
 	// default they fail the write. Server-side apply always refuses them.
 	AllowUnknownFields bool
 	// Adopt defaults to AdoptNever.
 	Adopt Adoption
-	// LeaveSets makes a call without a Set count the copies in any set as someone
-	// else's. By default it takes those that have our Owner.
+	// LeaveSets is for a Fleet, whose copies are then in no set.
 	LeaveSets bool
 	// Recreate deletes and creates a copy whose change is to an immutable field,
 	// once the server has validated the new object. The new copy has all that an
@@ -76,6 +76,9 @@ type Options struct {
 	// go. It defaults to 15 seconds. Time spent in a client's own rate limiter
 	// counts against it.
 	RequestTimeout time.Duration
+	// OptionNames has what messages call an option, by its name in Go, such as "--delete-data"
+	// for "DeleteData". With an empty name, they do not mention that option.
+	OptionNames map[string]string
 	// Logger gets a line at V(1) for each write and failure. The zero value is silent.
 	Logger logr.Logger
 }
@@ -86,15 +89,16 @@ type SyncOptions struct {
 	// means all; empty means none.
 	Clusters []string
 	// Set names the group that these resources form, and must be a label value.
-	// A copy in another set counts as someone else's. Without a Set, a copy stays
-	// in whichever it is in.
+	// A copy in another set counts as someone else's. So does, without a Set, a copy in any.
 	Set string
 
 	// Prune removes the copies in Set that the resources no longer include: those
 	// that the Tracker knows, and those found by listing PruneTypes. In each
 	// cluster it waits until the resources are written and, with Wait, healthy.
-	// With no resources it removes the whole set, up to MaxRemovals.
+	// With no resources it is an error.
 	Prune bool
+	// AllowEmpty lets Prune remove the whole set, up to MaxRemovals, if there are no resources.
+	AllowEmpty bool
 	// PruneDespiteFailures prunes without waiting for that, as a renamed object
 	// needs when it collides with its old self. Waves still hold pruning back.
 	PruneDespiteFailures bool
@@ -102,13 +106,21 @@ type SyncOptions struct {
 	// searched before a Namespace is deleted, for contents that should stay.
 	PruneTypes []federate.Type
 	// MaxRemovals is the most copies that the call may take out of one cluster
-	// by deselection and pruning. If there are more, none is. Nil means 50.
+	// by deselection and pruning. If there are more, none is. Nil means 50, and
+	// also holds the copies of an object whose placement selects no known cluster.
 	MaxRemovals *int
+	// StrictLabels holds a deselection in a cluster that lacks a label which the selector
+	// asks for. It is for labels that are typed anew for each call.
+	StrictLabels bool
 	// Release unmarks copies and leaves them, where they would be deleted.
 	Release bool
 	// DeleteNamespacesAndCRDs lets deselection and pruning delete those that we
-	// created, and with them all that they hold. By default they are released.
+	// created, as Delete would. By default they are released.
 	DeleteNamespacesAndCRDs bool
+	// DeleteData deletes claims, volumes and the copies that would take one with them, and
+	// lets a Namespace or CRD take others' objects with it. By default those are released.
+	// A keep marker still wins.
+	DeleteData bool
 	// FinalizerWait is how long to wait for deleted custom resources to go. Until
 	// they have, nothing else is deleted, since their operator may be among it.
 	// It also covers any copy whose removal a later wave waits for.
@@ -163,7 +175,7 @@ type PlanOptions struct {
 type DeleteOptions struct {
 	// Clusters are those that may hold a copy. Nil means all; empty means none.
 	Clusters []string
-	// Set, if not empty, spares the copies of other sets.
+	// Set is the one that the copies are in. Those of any other are spared.
 	Set string
 	// Prune also deletes the rest of Set, as found in the Tracker and by listing
 	// PruneTypes. With no resources, that deletes a whole set without its input.
@@ -171,6 +183,9 @@ type DeleteOptions struct {
 	// PruneTypes and FinalizerWait are as in SyncOptions.
 	PruneTypes    []federate.Type
 	FinalizerWait time.Duration
+	// DeleteData also deletes the adopted copies that hold data, and lets a Namespace or CRD take
+	// others' objects with it. It covers what an earlier call has released for want of it.
+	DeleteData bool
 	// Release unmarks the copies and leaves them.
 	Release bool
 	// DryRun reports what would be done, as Plan does, and only reads.

@@ -54,13 +54,6 @@ func TestOwnership(t *testing.T) {
 	}
 }
 
-func TestSyncWithoutASetLeavesACopyInItsOwn(t *testing.T) {
-	f := newFakes(t, propagate.Options{})
-	f.sync(federatedConfigMap(everywhere), propagate.SyncOptions{Set: "mine"})
-	assert.Equal(t, []string{"eu Updated"}, f.sync(federatedConfigMap(everywhere+"template: {data: {a: b}}"), onlyEU))
-	assert.Equal(t, []string{"eu Deleted/Pruned", "us Deleted/Pruned"}, f.sync("", propagate.SyncOptions{Set: "mine", Prune: true}))
-}
-
 func TestNamespaceOutlivesContentsThatAreSpared(t *testing.T) {
 	manifest := "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n" + federatedConfigMap(everywhere)
 	for _, spared := range []string{"", tied + "labels: {fedsync.io/owner: fedsync, fedsync.io/ignore: 'true'}"} {
@@ -111,7 +104,7 @@ func TestPruneTypesOfOneCluster(t *testing.T) {
 	prune := func(manifest string, types []federate.Type, err error) []string {
 		d, newErr := propagate.New([]propagate.Cluster{{Name: "eu", Client: client, PruneTypes: func(context.Context) ([]federate.Type, error) { return types, err }}}, propagate.Options{})
 		require.NoError(t, newErr)
-		report, _ := d.Sync(t.Context(), fixture.Resources(t, manifest), propagate.SyncOptions{Set: "s", Prune: true})
+		report, _ := d.Sync(t.Context(), fixture.Resources(t, manifest), propagate.SyncOptions{Set: "s", Prune: true, AllowEmpty: true})
 		return summary(report)
 	}
 	assert.Equal(t, []string{"eu Created", "eu Failed/RequestFailed"}, prune(fixture.ConfigMaps(1, "x"), nil, errNoReply))
@@ -129,7 +122,7 @@ func TestMarkersFormat1(t *testing.T) {
 	resources, copies := fixture.Resources(t, read("input.yaml")), fixture.Objects(t, read("copies.yaml"))
 	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "web"}
 	writer := newFakes(t, propagate.Options{Owner: "shop", Adopt: propagate.AdoptUnowned})
-	writer.put(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+	writer.put(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, "{apiVersion: v1, kind: Namespace, metadata: {name: shop, uid: abc}}")
 	report, err := writer.Sync(t.Context(), resources, opts)
 	require.NoError(t, err)
 
@@ -137,12 +130,15 @@ func TestMarkersFormat1(t *testing.T) {
 	for i, resource := range resources {
 		// Later releases add to the note, which the first one tolerates.
 		marker.ClearLastWrite(report.Results[i].Object.Object)
+		if resource.Ref().Kind == "Namespace" {
+			copies[i].SetUID("abc")
+		}
 		assert.Equal(t, copies[i], report.Results[i].Object)
 		_, err := reader.eu.Resource(resource.Type().GroupVersionResource()).Namespace(resource.Ref().Namespace).Create(t.Context(), copies[i], metav1.CreateOptions{})
 		require.NoError(t, err)
 	}
 	assert.Equal(t, []string{"eu Unchanged", "eu Unchanged", "eu Unchanged", "eu Unchanged"}, reader.sync(read("input.yaml"), opts))
-	report, err = reader.Delete(t.Context(), resources, propagate.DeleteOptions{Clusters: opts.Clusters})
+	report, err = reader.Delete(t.Context(), resources, propagate.DeleteOptions{Clusters: opts.Clusters, Set: opts.Set})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"eu Released", "eu Deleted", "eu Deleted", "eu Deleted"}, summary(report))
 

@@ -113,7 +113,7 @@ func TestDependenciesFollowThePicks(t *testing.T) {
 			s.install(uses(holder))
 			further, err := s.Dependencies(s.Context(), s.clusters["s"].Client(), fixture.Resources(s, uses("ab")), propagate.DependencyOptions{})
 			require.NoError(s, err)
-			report, err := s.Sync(s.Context(), further, propagate.SyncOptions{Clusters: []string{"a", "b"}})
+			report, err := s.Sync(s.Context(), further, propagate.SyncOptions{Set: "shop", Clusters: []string{"a", "b"}})
 			require.NoError(s, err)
 			assert.True(s, slices.Contains(summary(report), holder+" Created"), summary(report))
 		})

@@ -61,7 +61,8 @@ const (
 	ReasonTerminating Reason = Reason(outcome.Terminating)
 	// ReasonSuspended: the resource is suspended in this cluster.
 	ReasonSuspended Reason = Reason(outcome.Suspended)
-	// ReasonRemovalLimit: the call would remove more copies from the cluster than allowed.
+	// ReasonRemovalLimit: the call would remove more copies from the cluster than allowed,
+	// or the removal looks like a slip.
 	ReasonRemovalLimit Reason = Reason(outcome.RemovalLimit)
 	// ReasonRemovalWaiting: the copy stays until another in its cluster is
 	// written, healthy or gone. The message names it.
@@ -69,7 +70,8 @@ const (
 	// ReasonWaveWaiting: the rollout has not reached the cluster. An earlier wave is not yet
 	// current and healthy, or is soaking, or is the last to go, or it is not this cluster's turn.
 	ReasonWaveWaiting Reason = Reason(outcome.WaveWaiting)
-	// ReasonDependencyWaiting: an object that fedsync.io/after names is not yet current and healthy in the cluster.
+	// ReasonDependencyWaiting: a hook, or an object that fedsync.io/after names, is not yet current and
+	// healthy in the cluster. Or something that this workload needs has failed there.
 	ReasonDependencyWaiting Reason = Reason(outcome.DependencyWaiting)
 )
 

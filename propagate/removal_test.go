@@ -33,7 +33,7 @@ func patchIt(t *testing.T, client *dynamicfake.FakeDynamicClient, resource schem
 
 func TestUnreadCopiesCountTowardsTheLimit(t *testing.T) {
 	f := newFakes(t, propagate.Options{})
-	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s", Prune: true}
+	opts := propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "s", Prune: true, AllowEmpty: true}
 	f.sync(fixture.ConfigMaps(60, "x"), opts)
 	f.eu.ClearActions()
 	var reads atomic.Int64
@@ -72,7 +72,7 @@ func TestSharingANamespaceLeavesItsOwnersRecord(t *testing.T) {
 	f := newFakes(t, propagate.Options{})
 	f.sync(shopNamespace, propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "a"})
 	assert.Equal(t, []string{"eu Unchanged/Shared"}, f.sync(shopNamespace, propagate.SyncOptions{Clusters: onlyEU.Clusters, Set: "b"}))
-	assert.Equal(t, []string{"eu Released/Pruned"}, f.sync("", propagate.SyncOptions{Set: "a", Prune: true}))
+	assert.Equal(t, []string{"eu Released/Pruned"}, f.sync("", propagate.SyncOptions{Set: "a", Prune: true, AllowEmpty: true}))
 }
 
 func TestLostRecordRecreatesNothing(t *testing.T) {

@@ -103,9 +103,10 @@ func (s *stage) settle(cluster string, ref federate.Ref) {
 	}
 }
 
-// sync returns each result's cluster, with its reason or else its action.
+// sync keeps the copies in the set "shop". It returns each result's cluster, with its reason or else its action.
 func (s *stage) sync(manifest string, opts propagate.SyncOptions) string {
 	s.takeLog()
+	opts.Set = "shop"
 	s.report, _ = s.Sync(s.Context(), fixture.Resources(s, manifest), opts)
 	var words []string
 	for _, result := range s.report.Results {

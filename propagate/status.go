@@ -20,7 +20,7 @@ import (
 
 // StatusOptions configures one [Dispatcher.Status].
 type StatusOptions struct {
-	// Clusters and Set are as in SyncOptions.
+	// Clusters and Set are as in SyncOptions, but without a Set the copies of any set count.
 	Clusters []string
 	Set      string
 	// FindOthers also looks for the copies in Set that are not among the resources or, without
@@ -82,6 +82,7 @@ func (s CopyStatus) IsWell() bool {
 func (d *Dispatcher) Status(ctx context.Context, resources []*federate.Resource, opts StatusOptions) ([]CopyStatus, error) {
 	o := d.base
 	o.Mode, o.JudgeHealth, o.Set, o.PruneTypes, o.MaxRemovals = engine.Offline, true, opts.Set, opts.Types, math.MaxInt
+	o.AnySet = true
 	if err := errors.Join(o.Check(), engine.CheckResources(resources)); err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 }
 
 // Delete removes our copies of resources, wherever they are placed and however
-// many they are. Call it until the report is done. Namespaces and CRDs are
-// deleted only if we created them and nothing in them should stay, and are
+// many they are. Call it until the report is done. A Namespace, a CRD or a copy that
+// holds data is deleted only if we created it and nothing in it should stay, and is
 // otherwise released. The report and the error are as for Sync.
 //
 // The report is not done while the records or the options name a cluster that
@@ -49,6 +49,7 @@ func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource,
 	o.Deleting, o.DeleteContainers, o.MaxRemovals = true, true, math.MaxInt
 	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
 	o.Prune, o.PruneTypes = opts.Prune, opts.PruneTypes
+	o.DeleteData = opts.DeleteData
 	if opts.DryRun {
 		o.Mode = engine.Offline
 	}
@@ -63,6 +64,7 @@ func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, na
 	if err := errors.Join(opts.Check(), opts.CheckInput(resources, scope)); err != nil {
 		return Report{incomplete: true}, err
 	}
+	opts.WriteGrace = writeGrace
 	results, isBlind := newCollector(d, scope, resources, opts, observe), d.prunesBlindly(ctx, scope, opts)
 
 	batch := engine.Prepare(ctx, fleet, scope, resources, opts)
@@ -73,6 +75,10 @@ func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, na
 			"copies of the set %q from an earlier process cannot be found, and are not pruned: give PruneTypes, or a Tracker that outlives the process", opts.Set))
 	}
 
+	if !opts.Deleting {
+		summary.Warnings = append(summary.Warnings, decide.IdleOverrides(resources, fleet.Clusters())...)
+		summary.Warnings = append(summary.Warnings, d.departedClusters(fleet, summary.Departed)...)
+	}
 	results.addUnknown(d.unknownClusters(fleet, names, resources, opts.Deleting, summary.Recorded))
 	return newReport(results.all(), summary, opts.Deleting && len(fleet.Members()) == 0)
 }
@@ -93,6 +99,10 @@ func (d *Dispatcher) syncOptions(opts SyncOptions) *engine.Options {
 	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
 	o.Prune, o.PruneTypes, o.PruneDespiteFailures = opts.Prune, opts.PruneTypes, opts.PruneDespiteFailures
 	o.DeleteContainers, o.MaxRemovals = opts.DeleteNamespacesAndCRDs, defaultMaxRemovals
+	o.DeleteData = opts.DeleteData
+	o.AllowEmpty = opts.AllowEmpty
+	o.StrictLabels = opts.StrictLabels
+	o.HoldsSlips = opts.MaxRemovals == nil
 	if opts.MaxRemovals != nil {
 		o.MaxRemovals = *opts.MaxRemovals
 	}

@@ -1,6 +1,7 @@
 package propagate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -50,4 +51,15 @@ func withRecorded(named, recorded, scope []string) []string {
 		}
 	}
 	return named
+}
+
+// departedClusters warns of those clusters on record that the fleet lacks, and that nobody has given up.
+func (d *Dispatcher) departedClusters(fleet member.Fleet, recorded []string) (warnings []string) {
+	for _, name := range recorded {
+		if !fleet.Has(name) && !d.isDismissed(name) {
+			warnings = append(warnings, fmt.Sprintf(
+				"the records have copies in %q, which is not among the clusters; they stay as they are until it is again, or until they are deleted there", name))
+		}
+	}
+	return warnings
 }

@@ -36,3 +36,13 @@ func Run[T any](ctx context.Context, timeout time.Duration, call func(context.Co
 	}
 	return got.value, got.err
 }
+
+// Linger returns a context that ends some time after ctx does, or when it is cancelled.
+func Linger(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return lingering, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/fedsync/fedsync/internal/tree"
@@ -9,6 +10,7 @@ import (
 // caBundle is the rule for the caBundle in the map at parent.
 func caBundle(parent ...string) rule {
 	return rule{
+		clearable: append(slices.Clone(parent), "caBundle"),
 		retain: func(desired, live map[string]any) {
 			fillBundle(tree.Map(desired, parent...), tree.Map(live, parent...))
 		},
@@ -26,6 +28,7 @@ func caBundle(parent ...string) rule {
 
 func webhookBundles() rule {
 	return rule{
+		clearable: []string{"webhooks", "*", "clientConfig", "caBundle"},
 		retain: func(desired, live map[string]any) {
 			for _, webhook := range tree.Maps(desired, "webhooks") {
 				liveWebhook := tree.Find(tree.Maps(live, "webhooks"), "name", webhook["name"])

@@ -13,55 +13,34 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// sharedFields are those that software in a member sets, and that a template may
-// set too. Only the managed fields tell which of the two a copy's value came from.
-var sharedFields = map[schema.GroupKind][][]string{
-	kinds.Claim:   {{"spec", "volumeAttributesClassName"}},
-	kinds.Volume:  {{"spec", "nodeAffinity"}, {"spec", "volumeAttributesClassName"}},
-	kinds.Job:     {{"spec", "suspend"}},
-	kinds.Service: {{"spec", "loadBalancerIP"}},
-}
-
-// payloads are the fields that a template often leaves empty, for software in the
-// member to fill in.
-var payloads = map[schema.GroupKind][]string{
-	kinds.Secret:    {"data"},
-	kinds.ConfigMap: {"data", "binaryData"},
-	kinds.Endpoints: {"subsets"},
-	{Group: "coordination.k8s.io", Kind: "Lease"}: {"spec"},
-}
-
-// HasSharedDefaults reports whether a kind has fields that others may set in place of a default.
-func HasSharedDefaults(gk schema.GroupKind) bool {
-	return gk == kinds.Job || kinds.IsWebhookConfiguration(gk)
-}
-
-// RetainTheirs copies to desired what other managers wrote to live. It covers only
-// fields that they commonly write, and that desired omits.
-func RetainTheirs(gk schema.GroupKind, desired, live map[string]any, owners *managed.Owners) {
-	if kinds.IsWebhookConfiguration(gk) {
-		retainWebhookFields(desired, live, owners.Theirs().At("webhooks"))
-	}
-	if !owners.Shared() {
-		return
-	}
-	for _, path := range sharedFields[gk] {
-		if owners.Theirs().At(path...).Any() && (gk != kinds.Service || serviceType(desired) == "LoadBalancer") {
-			tree.Fill(desired, live, path...)
-		}
-	}
-	payload := payloads[gk]
-	if _, builtIn := kinds.Lookup(gk); !builtIn {
+// Payload returns the top-level fields that a template leaves empty, for software in the member to fill in.
+func Payload(gk schema.GroupKind, template map[string]any) []string {
+	var payload []string
+	switch _, builtIn := kinds.Lookup(gk); {
+	case gk == kinds.Secret || gk == kinds.ConfigMap:
+		payload = []string{"data", "binaryData"}
+	case gk == kinds.Endpoints:
+		payload = []string{"subsets"}
+	case !builtIn || gk.Kind == "Lease":
 		payload = []string{"spec"}
 	}
-	if gk == kinds.Secret && isBlankTLS(desired) {
-		for _, key := range owners.Theirs().At("data").Names() {
-			tree.Delete(desired, "data", key)
-		}
-	} else if slices.ContainsFunc(payload, func(field string) bool { return !tree.IsEmpty(desired[field]) }) {
-		return
+	if slices.ContainsFunc(payload, func(field string) bool { return !tree.IsEmpty(template[field]) }) {
+		return nil
 	}
-	owners.KeepOthersIn(desired, payload)
+	return payload
+}
+
+// RetainShared merges the values that both a template and others write a part of,
+// where the managed fields cannot tell the parts apart.
+func RetainShared(gk schema.GroupKind, desired, live map[string]any, owners *managed.Owners) {
+	switch {
+	case kinds.IsWebhookConfiguration(gk):
+		retainSelectorTerms(desired, live, owners)
+	case gk == kinds.Secret && isBlankTLS(desired):
+		for _, key := range owners.Theirs().At("data").Names() {
+			tree.Mirror(desired, live, []string{"data", key})
+		}
+	}
 }
 
 // isBlankTLS reports whether a TLS Secret is as empty as a server lets it be.
@@ -69,20 +48,18 @@ func isBlankTLS(secret map[string]any) bool {
 	return secret["type"] == "kubernetes.io/tls" && tree.Equal(secret["data"], map[string]any{"tls.crt": "", "tls.key": ""})
 }
 
-func retainWebhookFields(desired, live map[string]any, theirs managed.Fields) {
+func retainSelectorTerms(desired, live map[string]any, owners *managed.Owners) {
 	written := marker.DeclaredOn(live).Terms
+	programs, people := owners.WrittenBy(managed.Programs).At("webhooks"), owners.WrittenBy(managed.People).At("webhooks")
 	for _, webhook := range tree.Maps(desired, "webhooks") {
 		liveWebhook := tree.Find(tree.Maps(live, "webhooks"), "name", webhook["name"])
-		owned := theirs.Item(liveWebhook)
-		if owned.At("rules").Any() && tree.IsEmpty(webhook["rules"]) && liveWebhook["rules"] != nil {
-			webhook["rules"] = tree.Copy(liveWebhook["rules"])
-		}
-		if service := tree.Map(webhook, "clientConfig", "service"); service != nil && owned.At("clientConfig", "service", "path").Any() {
-			tree.Fill(service, tree.Map(liveWebhook, "clientConfig", "service"), "path")
+		if people.Item(liveWebhook).At("namespaceSelector").Any() {
+			continue
 		}
 		// A selector has one owner, whoever changed it last. So only our annotation
 		// shows which terms are ours.
-		if ours, noted := written[tree.String(webhook, "name")]; noted || owned.At("namespaceSelector").Any() {
+		ours, isNoted := written[tree.String(webhook, "name")]
+		if isNoted || programs.Item(liveWebhook).At("namespaceSelector").Any() {
 			retainTerms(webhook, liveWebhook, ours)
 		}
 	}

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,13 +22,22 @@ func IsClusterMade(gk schema.GroupKind, obj map[string]any) bool {
 	namespace, name := tree.String(obj, "metadata", "namespace"), tree.String(obj, "metadata", "name")
 	switch {
 	case gk == kinds.ConfigMap:
-		return name == "kube-root-ca.crt"
+		isServers := name == "extension-apiserver-authentication" || name == "kube-apiserver-legacy-service-account-token-tracking"
+		return name == "kube-root-ca.crt" || namespace == "kube-system" && isServers
+	case gk.Kind == "ServiceCIDR":
+		return name == "kubernetes"
 	case gk.Kind == "PriorityClass":
 		return strings.HasPrefix(name, "system-")
 	case gk == kinds.Service || gk == kinds.Endpoints || gk.Kind == "EndpointSlice":
 		return namespace == "default" && name == "kubernetes"
 	}
-	return marker.Label(obj, "kubernetes.io/bootstrapping") != "" || marker.Annotation(obj, "apf.kubernetes.io/autoupdate-spec") != ""
+	hasLabel := func(key string) bool { return marker.Label(obj, key) != "" }
+	return slices.ContainsFunc(clusterMadeLabels, hasLabel) || marker.Annotation(obj, "apf.kubernetes.io/autoupdate-spec") != ""
+}
+
+// An API server puts these on its default roles, its own APIServices, the IPAddresses that it allocates, and its Lease.
+var clusterMadeLabels = []string{
+	"kubernetes.io/bootstrapping", "kube-aggregator.kubernetes.io/automanaged", "ipaddress.kubernetes.io/managed-by", "apiserver.kubernetes.io/identity",
 }
 
 // StripSystem removes the metadata that only a server sets, fedsync's own markers,

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -18,6 +19,8 @@ type rule struct {
 	strip func(obj, authored map[string]any)
 	// normalize rewrites a template's field to the form that can be compared.
 	normalize func(desired map[string]any) error
+	// clearable is the field's path, if a server lets it be removed. It is then not retained once we wrote it.
+	clearable []string
 }
 
 // retained is the rule for a field that keeps the member's value if the template omits it.
@@ -55,6 +58,13 @@ func counter(key string) rule {
 	return r
 }
 
+// clearable is the rule for a field that is retained unless we wrote it.
+func clearable(path ...string) rule {
+	r := retained(path...)
+	r.clearable = path
+	return r
+}
+
 // when limits a rule to templates, or to live objects being stripped, that pass test.
 func (r rule) when(test func(obj map[string]any) bool) rule {
 	limit := func(f func(obj, other map[string]any)) func(obj, other map[string]any) {
@@ -70,9 +80,15 @@ func (r rule) when(test func(obj map[string]any) bool) rule {
 
 var (
 	replicas    = retained("spec", "replicas")
-	restartedAt = assigned("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
+	restartedAt = restartRule("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 	revision    = counter("deployment.kubernetes.io/revision")
 )
+
+func restartRule(path ...string) rule {
+	r := assigned(path...)
+	r.clearable = path
+	return r
+}
 
 var table = map[schema.GroupKind][]rule{
 	{Group: "apps", Kind: "Deployment"}:  {replicas, restartedAt, revision},
@@ -96,12 +112,13 @@ var table = map[schema.GroupKind][]rule{
 	},
 	{Kind: "Node"}: {
 		retained("spec", "podCIDR"), retained("spec", "podCIDRs"),
-		retained("spec", "providerID"), retained("spec", "taints"),
+		retained("spec", "providerID"), clearable("spec", "taints"),
 	},
 	kinds.Claim: {
 		{retain: retainGrownSize},
 		assigned("spec", "volumeName"),
 		retained("spec", "storageClassName"),
+		retained("spec", "volumeAttributesClassName"),
 		annotation("pv.kubernetes.io/bind-completed"),
 		annotation("pv.kubernetes.io/bound-by-controller"),
 		annotation("volume.beta.kubernetes.io/storage-provisioner"),
@@ -110,11 +127,13 @@ var table = map[schema.GroupKind][]rule{
 	},
 	kinds.Volume: {
 		{retain: retainClaimRef},
+		retained("spec", "nodeAffinity"),
+		retained("spec", "volumeAttributesClassName"),
 		stripped("spec", "claimRef", "uid"),
 		stripped("spec", "claimRef", "resourceVersion"),
 		annotation("pv.kubernetes.io/bound-by-controller"),
 	},
-	{Group: "networking.k8s.io", Kind: "Ingress"}: {retained("spec", "ingressClassName")},
+	{Group: "networking.k8s.io", Kind: "Ingress"}: {clearable("spec", "ingressClassName")},
 
 	kinds.CRD: {caBundle("spec", "conversion", "webhook", "clientConfig")},
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:                           {caBundle("spec").when(verifiesBackend)},
@@ -130,6 +149,26 @@ func Retain(gk schema.GroupKind, desired, live map[string]any) {
 			rule.retain(desired, live)
 		}
 	}
+}
+
+// OursToClear returns the paths of the fields that Retain would keep, although we wrote them and may remove them.
+func OursToClear(gk schema.GroupKind, live map[string]any, owners *managed.Owners) (ours [][]string) {
+	add := func(pattern []string) {
+		// Only a [key=value] can fail.
+		paths, _ := tree.Expand(live, pattern)
+		for _, path := range paths {
+			if tree.At(live, path) != nil && owners.WroteAlone(path) {
+				ours = append(ours, tree.WithItemNames(live, path))
+			}
+		}
+	}
+	add([]string{"status"})
+	for _, rule := range table[gk] {
+		if rule.clearable != nil {
+			add(rule.clearable)
+		}
+	}
+	return ours
 }
 
 // Normalize rewrites desired to the form that is sent and compared. Its errors quote no value.

@@ -88,6 +88,23 @@ func StageOf(gk schema.GroupKind) Stage {
 // IsContainer reports whether deleting an object of this kind deletes others.
 func IsContainer(gk schema.GroupKind) bool { return gk == Namespace || gk == CRD }
 
+// PodRunners returns the built-in kinds that run Pods, Pod included.
+func PodRunners() []schema.GroupKind { return slices.Clone(podRunners) }
+
+// RunsPods reports whether a kind is among [PodRunners].
+func RunsPods(gk schema.GroupKind) bool { return slices.Contains(podRunners, gk) }
+
+var podRunners = []schema.GroupKind{
+	Pod, Job, StatefulSet, {Kind: "ReplicationController"}, {Group: "batch", Kind: "CronJob"},
+	{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "ReplicaSet"},
+}
+
+// IsCustom reports whether a kind is not built in.
+func IsCustom(gk schema.GroupKind) bool {
+	_, builtIn := byGroupKind[gk]
+	return !builtIn
+}
+
 // IsWebhookConfiguration reports whether objects of this kind have a list of admission webhooks.
 func IsWebhookConfiguration(gk schema.GroupKind) bool {
 	return gk.Group == "admissionregistration.k8s.io" && strings.HasSuffix(gk.Kind, "WebhookConfiguration")

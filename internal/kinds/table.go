@@ -48,6 +48,8 @@ var table = []Kind{
 	row("batch", "v1", "CronJob", "cronjobs", namespaced, needsBody, Workloads),
 	row("batch", "v1", "Job", "jobs", namespaced, needsBody, Workloads),
 	row("certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests", clusterScoped, needsBody, Workloads),
+	row("certificates.k8s.io", "v1", "ClusterTrustBundle", "clustertrustbundles", clusterScoped, needsBody, Referents),
+	row("certificates.k8s.io", "v1", "PodCertificateRequest", "podcertificaterequests", namespaced, needsBody, Workloads),
 	row("coordination.k8s.io", "v1", "Lease", "leases", namespaced, mayBeEmpty, Workloads),
 	row("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices", namespaced, needsBody, Workloads),
 	row("events.k8s.io", "v1", "Event", "events", namespaced, needsBody, Workloads),
@@ -65,6 +67,7 @@ var table = []Kind{
 	row("rbac.authorization.k8s.io", "v1", "Role", "roles", namespaced, mayBeEmpty, Referents),
 	row("rbac.authorization.k8s.io", "v1", "RoleBinding", "rolebindings", namespaced, needsBody, Bindings),
 	row("resource.k8s.io", "v1", "DeviceClass", "deviceclasses", clusterScoped, mayBeEmpty, Referents),
+	row("resource.k8s.io", "v1", "DeviceTaintRule", "devicetaintrules", clusterScoped, needsBody, Referents),
 	row("resource.k8s.io", "v1", "ResourceClaim", "resourceclaims", namespaced, mayBeEmpty, Bindings),
 	row("resource.k8s.io", "v1", "ResourceClaimTemplate", "resourceclaimtemplates", namespaced, mayBeEmpty, Bindings),
 	row("resource.k8s.io", "v1", "ResourceSlice", "resourceslices", clusterScoped, needsBody, Workloads),
@@ -75,4 +78,5 @@ var table = []Kind{
 	row("storage.k8s.io", "v1", "StorageClass", "storageclasses", clusterScoped, needsBody, Referents),
 	row("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments", clusterScoped, needsBody, Workloads),
 	row("storage.k8s.io", "v1", "VolumeAttributesClass", "volumeattributesclasses", clusterScoped, needsBody, Referents),
+	row("storagemigration.k8s.io", "v1", "StorageVersionMigration", "storageversionmigrations", clusterScoped, needsBody, Workloads),
 }

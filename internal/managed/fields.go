@@ -170,3 +170,17 @@ func identifies(element fieldpath.PathElement, item any) bool {
 	}
 	return matched
 }
+
+// along descends through the maps and lists of value.
+func (f Fields) along(value any, path []string) Fields {
+	for _, segment := range path {
+		_, inList := value.([]any)
+		value = tree.Child(value, segment)
+		if inList {
+			f = f.Item(value)
+		} else {
+			f = f.At(segment)
+		}
+	}
+	return f
+}

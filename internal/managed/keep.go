@@ -1,20 +1,21 @@
 package managed
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// KeepOthers adds to merged the fields and list items that other managers own
-// and merged lacks, since an apply would leave them. Metadata has rules of its own.
-func (o *Owners) KeepOthers(merged map[string]any) {
-	o.KeepOthersIn(merged, slices.Collect(maps.Keys(tree.Without(o.live, "metadata"))))
+// Keep adds to merged the fields and list items that some writers own, and that merged lacks.
+// Metadata has rules of its own.
+func (o *Owners) Keep(merged map[string]any, writers Writers) {
+	if o.Shared() {
+		o.sidesOf(writers).keep(merged, tree.Without(o.live, "metadata"))
+	}
 }
 
-// KeepOthersIn is KeepOthers for some top-level fields.
-func (o *Owners) KeepOthersIn(merged map[string]any, names []string) {
+// KeepIn is Keep for some top-level fields.
+func (o *Owners) KeepIn(merged map[string]any, writers Writers, names ...string) {
 	if !o.Shared() {
 		return
 	}
@@ -22,49 +23,116 @@ func (o *Owners) KeepOthersIn(merged map[string]any, names []string) {
 	for _, name := range names {
 		live[name] = o.live[name]
 	}
-	ours := o.Ours()
-	for _, theirs := range o.Others() {
-		keep(merged, live, ours, theirs)
-	}
+	o.sidesOf(writers).keep(merged, live)
 }
 
-func keep(merged, live map[string]any, ours, theirs Fields) {
-	for _, name := range theirs.Names() {
-		switch owned := theirs.At(name); {
+// sides are the owners of one place: we, the writers whose values stay, and those whose values go.
+type sides struct{ ours, staying, going Fields }
+
+func (o *Owners) sidesOf(staying Writers) sides {
+	return sides{ours: o.Ours(), staying: o.WrittenBy(staying), going: o.WrittenBy(Everyone &^ staying)}
+}
+
+func (s sides) at(name string) sides {
+	return sides{ours: s.ours.At(name), staying: s.staying.At(name), going: s.going.At(name)}
+}
+
+func (s sides) item(item any) sides {
+	return sides{ours: s.ours.Item(item), staying: s.staying.Item(item), going: s.going.Item(item)}
+}
+
+// staysWhole is false for a map that its creator still owns, although all its keys are others'.
+func (s sides) staysWhole() bool {
+	return s.staying.Whole() && s.ours.below == nil && s.going.below == nil
+}
+
+func (s sides) keep(merged, live map[string]any) {
+	for _, name := range s.staying.Names() {
+		switch below := s.at(name); {
 		case live[name] == nil:
-		// A manager that created a map owns it even after all its keys are ours. Such
-		// a map is not theirs to keep.
-		case owned.Whole() && ours.At(name).below == nil:
+		case below.staysWhole():
 			tree.Fill(merged, live, name)
 		case tree.Map(live, name) != nil:
-			if merged[name] == nil {
-				merged[name] = map[string]any{}
-			}
-			if child := tree.Map(merged, name); child != nil {
-				keep(child, tree.Map(live, name), ours.At(name), owned)
-			}
+			below.keepMap(name, merged, live)
 		default:
-			keepItems(name, merged, live, ours.At(name), owned)
+			below.keepItems(name, merged, live)
 		}
 	}
 }
 
-func keepItems(name string, merged, live map[string]any, ours, theirs Fields) {
+func (s sides) keepMap(name string, merged, live map[string]any) {
+	if merged[name] != nil {
+		if declared := tree.Map(merged, name); declared != nil {
+			s.keep(declared, tree.Map(live, name))
+		}
+		return
+	}
+	kept := map[string]any{}
+	s.keep(kept, tree.Map(live, name))
+	// A server keeps an empty map for as long as someone owns it.
+	if len(kept) > 0 || s.staying.self {
+		merged[name] = kept
+	}
+}
+
+func (s sides) keepItems(name string, merged, live map[string]any) {
 	for i, liveItem := range tree.List(live, name) {
-		owned, items := theirs.Item(liveItem), tree.List(merged, name)
-		at := slices.IndexFunc(items, func(item any) bool { return theirs.SameItem(item, liveItem) })
-		switch liveFields, _ := liveItem.(map[string]any); {
-		case !owned.Any():
+		owners := s.item(liveItem)
+		if !owners.staying.Any() {
+			continue
+		}
+		items := tree.List(merged, name)
+		at := slices.IndexFunc(items, func(item any) bool { return s.staying.SameItem(item, liveItem) })
+		liveFields, _ := liveItem.(map[string]any)
+		switch {
 		case at >= 0:
 			if item, isMap := items[at].(map[string]any); isMap {
-				keep(item, liveFields, ours.Item(liveItem), owned)
+				owners.keep(item, liveFields)
 			}
+		case owners.itemGoes(liveFields):
 		// A port is keyed by its number, so one of ours that was renumbered looks like theirs.
 		case name == "ports" && tree.Find(tree.Maps(merged, name), "name", liveFields["name"]) != nil:
 		default:
-			merged[name] = slices.Insert(items, min(i, len(items)), tree.Copy(liveItem))
+			merged[name] = slices.Insert(items, min(i, len(items)), owners.stayingPartOf(liveItem))
 		}
 	}
+}
+
+// itemGoes reports whether an item that the template lacks goes. To have changed something in it is no reason to keep it.
+func (s sides) itemGoes(fields map[string]any) bool {
+	isOurs := s.ours.self
+	for name, value := range fields {
+		// We did not add it, but a template has since declared it.
+		isOurs = isOurs || isScalar(value) && s.ours.At(name).Any()
+	}
+	if isOurs {
+		return !s.ours.Within(s.staying)
+	}
+	return s.going.self && !s.staying.self
+}
+
+func isScalar(value any) bool {
+	switch value.(type) {
+	case map[string]any, []any:
+		return false
+	}
+	return true
+}
+
+// stayingPartOf returns a copy of an item, less what the other writers have added below it.
+// Its own scalars stay. Those, like a container's image, were more likely changed than added.
+func (s sides) stayingPartOf(item any) any {
+	fields, isMap := item.(map[string]any)
+	if !isMap {
+		return item
+	}
+	rest, _ := tree.Copy(withoutTheirs(fields, s.staying, s.going)).(map[string]any)
+	for name, value := range fields {
+		if isScalar(value) {
+			rest[name] = value
+		}
+	}
+	return rest
 }
 
 // KeepUnowned adds to merged the fields and items that nobody owns, such as those a
@@ -111,47 +179,6 @@ func keepUnowned(merged, live any, ours, theirs Fields) any {
 func isNamedAlike(item, liveItem any) bool {
 	name := tree.Child(item, "name")
 	return name != nil && tree.Equal(name, tree.Child(liveItem, "name")) || tree.Covers(liveItem, item)
-}
-
-// Loss is what an update took from one other manager.
-type Loss struct {
-	Manager string
-	// Pointers are to the places in the live object.
-	Pointers []string
-}
-
-// Losses returns the fields and list items that others wrote, and that updated lacks.
-func (o *Owners) Losses(updated map[string]any) []Loss {
-	var losses []Loss
-	for manager, theirs := range o.Others() {
-		if lost := missing(nil, tree.Without(o.live, "metadata"), updated, theirs); len(lost) > 0 && manager != unknownManager {
-			losses = append(losses, Loss{Manager: manager, Pointers: lost})
-		}
-	}
-	return losses
-}
-
-func missing(path []string, live, updated any, theirs Fields) []string {
-	if !theirs.Any() || tree.IsEmpty(live) {
-		return nil
-	}
-	if updated == nil && theirs.self {
-		return []string{tree.Pointer(path)}
-	}
-	var lost []string
-	for _, name := range theirs.Names() {
-		lost = append(lost, missing(append(slices.Clip(path), name), tree.Child(live, name), tree.Child(updated, name), theirs.At(name))...)
-	}
-	liveItems, _ := live.([]any)
-	updatedItems, _ := updated.([]any)
-	for i, liveItem := range liveItems {
-		var item any
-		if at := slices.IndexFunc(updatedItems, func(item any) bool { return theirs.SameItem(item, liveItem) }); at >= 0 {
-			item = updatedItems[at]
-		}
-		lost = append(lost, missing(append(slices.Clip(path), tree.SegmentFor(liveItem, i)), liveItem, item, theirs.Item(liveItem))...)
-	}
-	return lost
 }
 
 // WithoutTheirs returns a copy of the live object without what only others wrote, but with all its metadata.

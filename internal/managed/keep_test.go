@@ -26,15 +26,18 @@ func checkKeep(t *testing.T, keep func(*managed.Owners, map[string]any), cases m
 }
 
 func TestKeepOthers(t *testing.T) {
-	checkKeep(t, (*managed.Owners).KeepOthers, map[string]keeping{
-		"no others":                 {"{a: 1}", "f:a: {}", "", "{}", "{}"},
-		"their field":               {"{a: 1, b: 1, unowned: 1}", "f:a: {}", "f:b: {}, f:gone: {}", "{}", "{b: 1}"},
-		"the template's value wins": {"{b: 1}", "f:a: {}", "f:b: {}", "{b: 2}", "{b: 2}"},
-		"their key in a map":        {"{m: {a: 1, b: 1}}", "f:m: {f:a: {}}", "f:m: {f:b: {}}", "{}", "{m: {b: 1}}"},
-		"our key in their map":      {"{m: {a: 1}}", "f:m: {f:a: {}}", "f:m: {}", "{m: {}}", "{m: {}}"},
-		"their item, in its place":  {"{l: [{name: side}, {name: a}, {name: old}]}", items(item("a", ""), item("old", "")), items(item("side", "")), "{l: [{name: a}]}", "{l: [{name: side}, {name: a}]}"},
-		"their field in our item":   {"{l: [{name: a, v: 1}]}", items(item("a", "")), items(item("a", "f:v: {}")), "{l: [{name: a}]}", "{l: [{name: a, v: 1}]}"},
-		"a port that we renumbered": {"{ports: [{name: web, port: 80}]}", "f:a: {}", `f:ports: {'k:{"port":80}': {f:name: {}}}`, "{ports: [{name: web, port: 81}]}", "{ports: [{name: web, port: 81}]}"},
+	keep := func(owners *managed.Owners, merged map[string]any) { owners.Keep(merged, managed.Programs) }
+	checkKeep(t, keep, map[string]keeping{
+		"no others":                    {"{a: 1}", "f:a: {}", "", "{}", "{}"},
+		"their field":                  {"{a: 1, b: 1, unowned: 1}", "f:a: {}", "f:b: {}, f:gone: {}", "{}", "{b: 1}"},
+		"the template's value wins":    {"{b: 1}", "f:a: {}", "f:b: {}", "{b: 2}", "{b: 2}"},
+		"their key in a map":           {"{m: {a: 1, b: 1}}", "f:m: {f:a: {}}", "f:m: {f:b: {}}", "{}", "{m: {b: 1}}"},
+		"our key in their map":         {"{m: {a: 1}}", "f:m: {f:a: {}}", "f:m: {}", "{m: {}}", "{m: {}}"},
+		"their item, in its place":     {"{l: [{name: side}, {name: a}, {name: old}]}", items(item("a", ""), item("old", "")), items(item("side", "")), "{l: [{name: a}]}", "{l: [{name: side}, {name: a}]}"},
+		"their field in our item":      {"{l: [{name: a, v: 1}]}", items(item("a", "")), items(item("a", "f:v: {}")), "{l: [{name: a}]}", "{l: [{name: a, v: 1}]}"},
+		"our item, which they changed": {"{l: [{name: a, v: 1}]}", items(item("a", "")), `f:l: {'k:{"name":"a"}': {f:v: {}}}`, "{}", "{}"},
+		"an item that both added":      {"{l: [{name: a}]}", items(item("a", "")), items(item("a", "")), "{}", "{l: [{name: a}]}"},
+		"a port that we renumbered":    {"{ports: [{name: web, port: 80}]}", "f:a: {}", `f:ports: {'k:{"port":80}': {f:name: {}}}`, "{ports: [{name: web, port: 81}]}", "{ports: [{name: web, port: 81}]}"},
 	})
 }
 
@@ -63,7 +66,7 @@ func TestLosses(t *testing.T) {
 		"the unknown manager": {"before-first-apply", "{}", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, c.want, managed.Of(widget(t, live, wrote(c.manager, theirs))).Losses(widget(t, c.updated)))
+			assert.Equal(t, c.want, managed.Of(widget(t, live, wrote(c.manager, theirs))).Losses(widget(t, c.updated), managed.Programs))
 		})
 	}
 }

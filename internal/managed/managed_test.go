@@ -30,9 +30,9 @@ func TestUndisturbed(t *testing.T) {
 func TestOnlyInstallersAreTakenOver(t *testing.T) {
 	live := widget(t, "{old: 1, key: 2}", wrote("helm", "'f:old': {}"), wrote("operator", "'f:key': {}"))
 	owners, merged := managed.Of(live).AfterInstallers(nil), widget(t, "{new: 3}")
-	assert.Equal(t, []managed.Loss{{Manager: "operator", Pointers: []string{"/spec/key"}}}, owners.Losses(merged))
+	assert.Equal(t, []managed.Loss{{Manager: "operator", Pointers: []string{"/spec/key"}}}, owners.Losses(merged, managed.Everyone))
 
-	owners.KeepOthers(merged)
+	owners.Keep(merged, managed.Everyone)
 	assert.Equal(t, widget(t, "{new: 3, key: 2}"), merged)
 
 	tree.Set(live, owners.Claimed(managed.Apply, merged, managed.Fields{}), "metadata", "managedFields")

@@ -1,7 +1,6 @@
 package managed
 
 import (
-	"iter"
 	"slices"
 	"sync"
 
@@ -100,17 +99,6 @@ func (o *Owners) Theirs() Fields {
 		return Fields{}
 	}
 	return fieldsOf(union(o.theirs))
-}
-
-// Others returns the fields of each other manager, by its name.
-func (o *Owners) Others() iter.Seq2[string, Fields] {
-	return func(yield func(string, Fields) bool) {
-		for _, e := range o.theirs {
-			if !yield(e.manager(), e.fields()) {
-				return
-			}
-		}
-	}
 }
 
 // Slim returns the part of the managed fields that a cache must keep to decide on a

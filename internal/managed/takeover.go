@@ -21,8 +21,11 @@ var installerAnnotations = []string{marker.LastApplied, "meta.helm.sh/release-na
 
 func (e *entry) isInstaller() bool {
 	annotations := e.fields().At("metadata", "annotations")
-	return e.raw["subresource"] == nil && e.manager() != unknownManager && (slices.Contains(installerNames, e.manager()) ||
-		slices.ContainsFunc(installerAnnotations, func(key string) bool { return annotations.At(key).Any() }))
+	if e.raw["subresource"] != nil || e.manager() == unknownManager || e.manager() == foldedManager {
+		return false
+	}
+	return slices.Contains(installerNames, e.manager()) ||
+		slices.ContainsFunc(installerAnnotations, func(key string) bool { return annotations.At(key).Any() })
 }
 
 func (o *Owners) takeOver(from func(*entry) bool) *Owners {
@@ -141,6 +144,29 @@ func (o *Owners) Claimed(operation string, declared map[string]any, more Fields)
 		}
 	}
 	return entries
+}
+
+// Inherited returns new managed fields for an object that we created in place of another. Its
+// predecessor's writers get back what the template does not declare. It is nil if that is nothing.
+func (o *Owners) Inherited(predecessor *Owners, template map[string]any) []any {
+	ours := union(o.ours)
+	var entries []any
+	for _, e := range predecessor.theirs {
+		theirs := fieldpath.NewSet()
+		for path := range e.set().Intersection(union(o.ours)).All() {
+			if valueAt(template, path) == nil {
+				theirs.Insert(path.Copy())
+			}
+		}
+		if !theirs.Empty() {
+			entries = append(entries, withFields(e.raw, theirs))
+			ours = ours.Difference(theirs)
+		}
+	}
+	if entries == nil {
+		return nil
+	}
+	return append(entries, withFields(newEntry(marker.FieldManager, Update, o.live), ours))
 }
 
 func newEntry(manager, operation string, live map[string]any) map[string]any {

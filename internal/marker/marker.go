@@ -26,6 +26,8 @@ const (
 	Declaration = "fedsync.io/declared"
 	// Released has the owner and the identity of a copy that we released without being asked to.
 	Released = "fedsync.io/released"
+	// Origin says of such a copy whether we had created or adopted it, and then names its set.
+	Origin = "fedsync.io/origin"
 	// TTL is a Job's own TTL, while we have extended it.
 	TTL         = "fedsync.io/ttl"
 	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
@@ -38,7 +40,7 @@ const FieldManager = "fedsync"
 func Labels() []string { return []string{Owner, Set} }
 
 // Annotations returns the keys of the annotations that fedsync writes.
-func Annotations() []string { return []string{Object, Adopted, Declaration, Released, TTL} }
+func Annotations() []string { return []string{Object, Adopted, Declaration, Released, Origin, TTL} }
 
 // Label returns the value of one of obj's labels.
 func Label(obj map[string]any, key string) string {
@@ -84,6 +86,11 @@ type LastWrite struct {
 	Terms map[string][]string `json:"terms,omitempty"`
 	// Ports is a digest of the template's node ports, while the copy keeps its own.
 	Ports string `json:"ports,omitempty"`
+	// Keys has the template's keys in some maps, by pointer. Managed fields lose track of those
+	// where a server treats a map as one value, or folds the entries of many writers into one.
+	Keys map[string][]string `json:"keys,omitempty"`
+	// Kept points to the keys that other programs had added to such a map. Our write made them look like ours.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // DeclaredOn reads the note on a copy. A garbled note declares nothing.

@@ -47,11 +47,13 @@ func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstr
 		once := marker.DeclaredOn(live.Object)
 		declared.LastWrite = once.LastWrite
 		merged.Object["metadata"] = mergeMetadata(tree.Map(merged.Object, "metadata"), live.Object, withInstallersKeys(once, retain.Owners))
-		// This must run first, because it checks whether the template's payload is empty.
-		if retain.Owners != nil {
-			fields.RetainTheirs(gk, merged.Object, live.Object, retain.Owners)
-		}
 		fields.Retain(gk, merged.Object, live.Object)
+		if retain.Owners != nil {
+			fields.RetainShared(gk, merged.Object, live.Object, retain.Owners)
+			for _, path := range fields.OursToClear(gk, live.Object, retain.Owners) {
+				tree.Mirror(merged.Object, desired.Object, path)
+			}
+		}
 		for _, path := range retain.Paths {
 			tree.Retain(merged.Object, live.Object, path)
 		}

@@ -20,6 +20,13 @@ type HealthRule struct {
 	Value string
 }
 
+// Each union and each recursive descent multiplies what a path finds.
+const (
+	longestPath  = 512
+	mostCommas   = 4
+	mostDescents = 1
+)
+
 var (
 	conditionRule = regexp.MustCompile(`^condition=([\w./-]+)(?:=(\w+))?$`)
 	// The quotes are those that a shell needs, and that people copy from a kubectl command.
@@ -53,6 +60,9 @@ func parseHealthRule(text string) (HealthRule, error) {
 	}
 	// As in kubectl, the first dot may be left out.
 	rule := HealthRule{Path: "{." + strings.TrimPrefix(strings.TrimPrefix(parts[1][1:], "$"), "."), Value: parts[2]}
+	if len(rule.Path) > longestPath || strings.Count(rule.Path, ",") > mostCommas || strings.Count(rule.Path, "..") > mostDescents {
+		return HealthRule{}, fmt.Errorf(`a path may have at most %d bytes, %d commas and %d ".."`, longestPath, mostCommas, mostDescents)
+	}
 	return rule, jsonpath.New(HealthyWhen).Parse(rule.Path)
 }
 

@@ -8,9 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -31,13 +29,6 @@ const (
 )
 
 var keys = []string{Keep, Write, MemberFields, Expand, HealthyWhen, After}
-
-// The keys by which other tools are told to keep an object.
-const (
-	helmPolicy  = "helm.sh/resource-policy"
-	argoOptions = "argocd.argoproj.io/sync-options"
-	fluxPrune   = "kustomize.toolkit.fluxcd.io/prune"
-)
 
 // Check refuses a wrong value, a misspelt key, and a key given as a label. Any
 // of them would leave an object without the protection that its author wanted.
@@ -73,56 +64,6 @@ func Misplaced(federated map[string]any) error {
 		}
 	}
 	return nil
-}
-
-// Protects reports whether a label or annotation is one by which people protect a live object.
-func Protects(key string) bool {
-	return slices.Contains([]string{Keep, helmPolicy, argoOptions, fluxPrune, marker.Ignore, marker.KubeFed}, key)
-}
-
-// KeptBy returns the marker that protects obj from every deletion, or "". Nobody
-// checks what is written on a live copy, so there any value but "false" counts.
-func KeptBy(obj map[string]any) string {
-	for _, value := range []string{marker.Annotation(obj, Keep), marker.Label(obj, Keep)} {
-		if value != "" && value != "false" {
-			return Keep
-		}
-	}
-	if says(marker.Annotation(obj, helmPolicy), "keep") {
-		return helmPolicy + "=keep"
-	}
-	return ""
-}
-
-// MeantToBeKept reports whether obj has a keep marker, even a misspelt one. It is
-// for objects that Check may refuse.
-func MeantToBeKept(obj map[string]any) bool {
-	for _, field := range []string{"annotations", "labels"} {
-		for key, value := range tree.Map(obj, "metadata", field) {
-			if resembles(key, Keep) && value != "false" && value != false {
-				return true
-			}
-		}
-	}
-	return KeptBy(obj) != ""
-}
-
-// KeptFromPruningBy returns the marker that protects obj from pruning, or "".
-// Besides those of KeptBy, it reads Argo CD's and Flux's, which do not stop an
-// explicit deletion.
-func KeptFromPruningBy(obj map[string]any) string {
-	switch {
-	case says(marker.Annotation(obj, argoOptions), "Prune=false"):
-		return argoOptions + "=Prune=false"
-	case says(marker.Annotation(obj, fluxPrune), "disabled"), says(marker.Label(obj, fluxPrune), "disabled"):
-		return fluxPrune + "=disabled"
-	}
-	return KeptBy(obj)
-}
-
-// says reports whether a comma-separated value has a word.
-func says(value, word string) bool {
-	return slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return strings.EqualFold(strings.TrimSpace(item), word) })
 }
 
 // lookalikes yields obj's labels or annotations that are one of our keys or look like one, with that key.

@@ -50,8 +50,8 @@ func TestCheck(t *testing.T) {
 
 func TestKeptBy(t *testing.T) {
 	for _, c := range []struct {
-		field, key, value   string
-		always, fromPruning bool
+		field, key, value         string
+		fromDeletion, fromPruning bool
 	}{
 		{"annotations", "fedsync.io/keep", "true", true, true},
 		{"annotations", "fedsync.io/keep", "yes", true, true},
@@ -61,13 +61,18 @@ func TestKeptBy(t *testing.T) {
 		{"annotations", "helm.sh/resource-policy", "delete", false, false},
 		{"annotations", "argocd.argoproj.io/sync-options", "Replace=true, Prune=false", false, true},
 		{"annotations", "argocd.argoproj.io/sync-options", "PruneLast=false", false, false},
-		{"annotations", "kustomize.toolkit.fluxcd.io/prune", "disabled", false, true},
-		{"labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", false, true},
+		{"annotations", "kustomize.toolkit.fluxcd.io/prune", "disabled", true, true},
+		{"labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", true, true},
+		{"annotations", "argocd.argoproj.io/sync-options", "Delete=false", true, false},
+		{"annotations", "argocd.argoproj.io/sync-options", "Prune=confirm,Delete=confirm", true, true},
+		{"annotations", "kustomize.toolkit.fluxcd.io/reconcile", "disabled", true, true},
+		{"annotations", "kustomize.toolkit.fluxcd.io/ssa", "Ignore", true, true},
+		{"annotations", "kustomize.toolkit.fluxcd.io/ssa", "Merge", false, false},
 		{"labels", "kustomize.toolkit.fluxcd.io/prune", "enabled", false, false},
 	} {
 		obj := object(c.field, c.key, c.value)
-		assert.Equal(t, c.always, policy.KeptBy(obj) != "", c)
-		assert.Equal(t, c.fromPruning, policy.KeptFromPruningBy(obj) != "", c)
+		assert.Equal(t, c.fromDeletion, policy.KeptBy(obj, policy.Deletion) != "", c)
+		assert.Equal(t, c.fromPruning, policy.KeptBy(obj, policy.Pruning) != "", c)
 	}
 }
 

@@ -185,3 +185,20 @@ func carryItems(dst, src []any, path []string, overwrite bool) []any {
 	}
 	return dst
 }
+
+// At returns the value at a path that may have [key=value] segments, or nil.
+func At(value any, path []string) any {
+	for _, segment := range path {
+		list, isList := value.([]any)
+		if !isList {
+			value = Child(value, segment)
+			continue
+		}
+		selected := selectItems(list, segment)
+		if len(selected) == 0 {
+			return nil
+		}
+		value = list[selected[0]]
+	}
+	return value
+}

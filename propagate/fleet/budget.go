@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/propagate/internal/holding"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
 const (
@@ -198,5 +199,5 @@ func (f *Fleet) countHeld() map[string]int {
 }
 
 func (t *task) isHeld() bool {
-	return t.purpose == remove && (t.wait == pastLimit || t.wait == neverPlaced) && !t.hasGone()
+	return t.purpose == remove && t.wait.Reason == outcome.RemovalLimit && !t.hasGone()
 }

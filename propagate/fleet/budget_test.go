@@ -109,6 +109,7 @@ func TestSmallChangesAddUpWithinTheWindow(t *testing.T) {
 	inScene(t, fleet.Options{MaxRemovals: &limit}, func(t *testing.T, s *scene) {
 		for i := range 10 {
 			s.members["eu"].Labels[itemKey(i)] = "wanted"
+			s.members["us"].Labels[itemKey(i)] = "wanted"
 			s.put(fleet.Bundle{Key: itemKey(i)}, federated(configMapRef(itemKey(i)), fmt.Sprintf("placement: {clusterSelector: {matchLabels: {%s: wanted}}}", itemKey(i))))
 		}
 		s.setMembers()
@@ -180,5 +181,13 @@ func TestAConfirmationEndsAlthoughAStateCannotBeSaved(t *testing.T) {
 		s.setHubDown(false)
 		s.pass(time.Minute)
 		assert.Zero(t, s.count("eu"))
+	})
+}
+
+func TestDeleteDataPrunesAClaim(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a")+claim())
+		s.put(fleet.Bundle{Key: shop.Key, DeleteData: true}, configMap("settings", "a"))
+		assert.Empty(t, s.holders(data))
 	})
 }

@@ -22,11 +22,16 @@ import (
 type Bundle struct {
 	// Key names the bundle, and may have any length.
 	Key string
-	// Revision must change whenever a field below does, except Err, State, Deleting and Deletion.
+	// Revision must change whenever a field below does, except AllowEmpty, DeleteData, Err, State, Deleting and Deletion.
 	// Let it include the custom resource's UID, since generations start again at 1.
 	Revision string
 	// Resources are all that the bundle should have. What it had before is pruned.
+	// With none, the bundle is invalid.
 	Resources []*federate.Resource
+	// AllowEmpty lets a bundle have no Resources, which prunes all that it had.
+	AllowEmpty bool
+	// DeleteData is as in propagate.SyncOptions, and for a deletion as in propagate.DeleteOptions.
+	DeleteData bool
 	// Err is why the resources could not be made. The copies then stay as they are, with
 	// no repairs, and the status has the error. Another error for the same revision
 	// replaces it only after five seconds. A deletion ignores it.
@@ -69,9 +74,9 @@ type Deletion struct {
 type Contents int
 
 const (
-	// ContentsSpareMarked releases the Namespace if it holds another bundle's or owner's copy, or
-	// an object that is marked to be kept. It looks among the kinds of all bundles, and
-	// those of [Fleet.WatchTypes]. All else goes with the Namespace.
+	// ContentsSpareMarked releases the Namespace if it holds another bundle's or owner's copy, an
+	// object that is marked to be kept, or someone else's claim, workload or custom resource.
+	// It also looks among the kinds of all bundles, and those of [Fleet.WatchTypes].
 	ContentsSpareMarked Contents = iota
 	// ContentsAwaitEmpty waits until the Namespace has no object of those kinds, nor of
 	// federate.DefaultTypes. What Kubernetes, Istio and OpenShift put in every namespace
@@ -205,7 +210,7 @@ func (f *Fleet) ensureBundle(key string) *bundle {
 // setOf returns the key itself if it is a label value. The result is on copies, and so is a stored format.
 func (f *Fleet) setOf(key string) string {
 	switch {
-	case f.base.LeaveSets:
+	case f.opts.Dispatch.LeaveSets:
 		return ""
 	case engine.CheckLabelValue("set", key) == nil:
 		return key
@@ -223,7 +228,7 @@ func newInput(put Bundle) (_ *input, invalid error) {
 	if !put.Deleting && invalid == nil {
 		// An order that only some members' overrides spoil fails the copies there.
 		_, badOrder := decide.OrderIn(federate.Cluster{}, put.Resources)
-		invalid = errors.Join(put.rules().Check(put.Resources), badOrder)
+		invalid = errors.Join(put.checkNotEmpty(), put.rules().Check(put.Resources), badOrder)
 	}
 	if put.Err != nil {
 		put.Resources, invalid = nil, nil
@@ -239,13 +244,21 @@ func newInput(put Bundle) (_ *input, invalid error) {
 	return in, invalid
 }
 
+// checkNotEmpty refuses what a function's forgotten error path returns.
+func (b *Bundle) checkNotEmpty() error {
+	if len(b.Resources) == 0 && !b.AllowEmpty {
+		return errors.New("the bundle has no resources, so all its copies would be removed: if that is meant, set AllowEmpty, and after a failure set Err")
+	}
+	return nil
+}
+
 // errorCalm is how long an Err keeps its words. Those of a network error vary, and each
 // change would lead to a new status, and so to another Put.
 const errorCalm = 5 * time.Second
 
 func (in *input) isSameRevision(next *input) bool {
 	isSameErr := fmt.Sprint(in.Err) == fmt.Sprint(next.Err) || in.Err != nil && next.Err != nil && next.putAt.Sub(in.putAt) < errorCalm
-	return in.Revision == next.Revision && in.Deleting == next.Deleting && isSameErr &&
+	return in.Revision == next.Revision && in.Deleting == next.Deleting && in.DeleteData == next.DeleteData && isSameErr &&
 		(!in.Deleting || reflect.DeepEqual(in.Deletion, next.Deletion))
 }
 

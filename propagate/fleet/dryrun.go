@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -53,10 +55,10 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, er
 	}
 	var uncleared []holding.Removal
 	var clearances []holding.Clearance
-	bySet := map[string][]*federate.Resource{}
+	groups := map[planGroup][]*federate.Resource{}
 	for _, b := range bundles {
 		state, err := holding.Decode(b.State)
-		if err = errors.Join(err, engine.CheckResources(b.Resources)); err != nil {
+		if err = errors.Join(err, engine.CheckResources(b.Resources), b.checkNotEmpty()); err != nil {
 			return nil, fmt.Errorf("bundle %q: %w", b.Key, err)
 		}
 		state = f.bind(state, b.Resources)
@@ -64,7 +66,8 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, er
 		schedules, _ := state.Schedule(b.Resources, view, holding.Failover{})
 		_, removals := state.Next(holding.Facts{Resources: schedules.Bind(b.Resources), Clusters: view})
 		uncleared, clearances = append(uncleared, removals...), append(clearances, state.Clearances...)
-		bySet[f.setOf(b.Key)] = append(bySet[f.setOf(b.Key)], b.Resources...)
+		group := planGroup{set: f.setOf(b.Key), deletesData: b.DeleteData}
+		groups[group] = append(groups[group], b.Resources...)
 	}
 	isHeld := map[holding.Copy]bool{}
 	for i, verdict := range f.budget.Judge(uncleared, f.budget.Spent(clearances, time.Now())) {
@@ -77,8 +80,9 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, er
 	}
 	var changes []PlannedChange
 	noLimit := math.MaxInt
-	for _, set := range slices.Sorted(maps.Keys(bySet)) {
-		report, err := dispatcher.Plan(ctx, bySet[set], propagate.PlanOptions{DryRun: true, SyncOptions: propagate.SyncOptions{Set: set, Prune: set != "", MaxRemovals: &noLimit}})
+	for _, group := range slices.SortedFunc(maps.Keys(groups), planGroup.compare) {
+		sync := propagate.SyncOptions{Set: group.set, Prune: group.set != "", AllowEmpty: true, DeleteData: group.deletesData, MaxRemovals: &noLimit}
+		report, err := dispatcher.Plan(ctx, groups[group], propagate.PlanOptions{DryRun: true, SyncOptions: sync})
 		if len(report.Results) == 0 && err != nil {
 			return nil, err
 		}
@@ -93,6 +97,16 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, er
 		}
 	}
 	return changes, nil
+}
+
+// planGroup is the bundles that one call can plan.
+type planGroup struct {
+	set         string
+	deletesData bool
+}
+
+func (g planGroup) compare(other planGroup) int {
+	return cmp.Or(cmp.Compare(g.set, other.set), cmp.Compare(strconv.FormatBool(g.deletesData), strconv.FormatBool(other.deletesData)))
 }
 
 // record puts a state into a tracker, from which a plan finds what to prune.

@@ -80,6 +80,7 @@ type Fleet struct {
 
 // New returns a Fleet with no members and no bundles. It starts no goroutine.
 func New(opts Options) (*Fleet, error) {
+	opts.Dispatch.OptionNames = optionNames(opts.Dispatch.OptionNames)
 	dispatcher, err := propagate.New(nil, opts.Dispatch)
 	if err != nil {
 		return nil, err

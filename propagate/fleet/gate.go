@@ -79,7 +79,7 @@ func (a *assignment) sightOf(t *task) decide.Sight {
 		if err != nil && !t.hasGone() {
 			sight.Marks = decide.Unreachable
 		}
-		if t.input.byRef[t.Ref] != nil && (t.wait == beingCounted || t.wait == pastLimit) {
+		if t.input.byRef[t.Ref] != nil && t.wait.Reason != "" && t.wait != neverPlaced {
 			sight.Why = "is deselected, although nobody has asked for its removal"
 		}
 	case err != nil:

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,19 +46,29 @@ var (
 	neverPlaced  = decide.Wait{Reason: outcome.RemovalLimit, Message: "it was never placed here, so this may be another member under a second name; " + confirmAdvice}
 )
 
+// unplaced is the wait of a copy whose object goes to no cluster.
+func unplaced(why string) decide.Wait {
+	return decide.Wait{Reason: outcome.RemovalLimit, Message: why + ", and only an empty list of clusters removes every copy unconfirmed; " + confirmAdvice}
+}
+
 // noteWarnings notes what has no effect, or not the usual one.
 func (d *draft) noteWarnings(hasFailover bool) {
 	if d.isRefused || d.input.Deleting {
 		return
 	}
 	d.describeHandovers()
+	d.warnings = append(d.warnings, decide.IdleOverrides(d.resources, d.view.Clusters())...)
 	for _, resource := range d.resources {
 		// The note on a rebalance says that it needs a failover.
 		d.warn(resource, slices.DeleteFunc(resource.Notes(), func(note string) bool { return hasFailover && strings.HasPrefix(note, "rebalance:") })...)
 		d.warn(resource, decide.PickWarnings(resource, d.input.Waves, d.view.Clusters())...)
 		for _, cluster := range d.view.Clusters() {
-			if target := resource.Target(cluster); target.Decision == federate.Hold {
+			target := resource.Target(cluster)
+			if target.Decision == federate.Hold {
 				d.warn(resource, target.Why)
+			}
+			if target.NoPlacement && d.noPlacement == nil {
+				d.noPlacement = errors.New(d.input.describe(resource.Ref(), target.Why))
 			}
 		}
 		for _, name := range resource.ClusterNames() {
@@ -136,6 +147,8 @@ func (d *draft) goalOf(at member.Address, cluster string, target federate.Target
 		return g, d.sessions[cluster] != nil && d.sessions[cluster].has(at)
 	case phase == holding.Found:
 		g.wait = neverPlaced
+	case phase != holding.Leaving && d.whyUnplaced[at.Ref] != "":
+		g.wait = unplaced(d.whyUnplaced[at.Ref])
 	case phase == holding.Held || phase == holding.Placed && d.facts.Verdicts[holding.Copy{Ref: at.Ref, Cluster: cluster}] == holding.Placed:
 		g.wait = pastLimit
 	case phase == holding.Placed:

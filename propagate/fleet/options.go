@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -86,4 +87,11 @@ type Step struct {
 	Duration, Age time.Duration
 	// Repair is set if every copy in the step had been current at this revision before.
 	Repair bool
+}
+
+// optionNames returns the user's names, over those by which a Fleet differs from a Dispatcher.
+func optionNames(own map[string]string) map[string]string {
+	names := map[string]string{"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": ""}
+	maps.Copy(names, own)
+	return names
 }

@@ -71,8 +71,10 @@ func (f *Fleet) isOrphan(ctx context.Context, seen cachedCopy) bool {
 			return true
 		}
 	}
+	rules := f.base.Policy
+	rules.AnySet = !f.opts.Dispatch.LeaveSets
 	// Children, such as a Deployment's ReplicaSets, can inherit the labels.
-	return live != nil && len(live.GetOwnerReferences()) == 0 && f.base.Remove(&decide.Removal{Ref: seen.Ref, Cause: decide.Deletion, Live: live}).Removes()
+	return live != nil && len(live.GetOwnerReferences()) == 0 && rules.Remove(&decide.Removal{Ref: seen.Ref, Cause: decide.Deletion, Live: live}).Removes()
 }
 
 type cachedCopy struct {

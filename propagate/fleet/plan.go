@@ -24,6 +24,8 @@ type plan struct {
 	rolloutByObject map[federate.Ref]*rollout
 	isRefused       bool
 	warnings        []string
+	// noPlacement is about a resource that has none, and so is never written.
+	noPlacement error
 }
 
 // isLike reports whether two plans ask the same of every member.
@@ -37,12 +39,14 @@ type draft struct {
 	plan
 	// departed has the objects that the state lists in a cluster that has left.
 	departed sets.Set[federate.Ref]
-	state    holding.State
-	facts    holding.Facts
-	failover holding.Failover
-	soaked   map[string][]string
-	sessions map[string]*session
-	request  int
+	// whyUnplaced has the objects whose removals look like a slip.
+	whyUnplaced map[federate.Ref]string
+	state       holding.State
+	facts       holding.Facts
+	failover    holding.Failover
+	soaked      map[string][]string
+	sessions    map[string]*session
+	request     int
 }
 
 func (f *Fleet) requestPlan(b *bundle) {
@@ -91,6 +95,10 @@ func (f *Fleet) plan(ctx context.Context, b *bundle) error {
 			d.facts.Resources, scheduled.Soaked = d.resources, d.soaked
 			d.state, uncleared = scheduled.Next(d.facts)
 		}
+	}
+	d.whyUnplaced = map[federate.Ref]string{}
+	for _, removal := range uncleared {
+		d.whyUnplaced[removal.Ref] = removal.WhyUnplaced
 	}
 	if f.noteDraft(b, d, uncleared) || d.state.NeedsSaving(before) {
 		if err := f.save(ctx, b, d.state); err != nil {
@@ -142,7 +150,7 @@ func (f *Fleet) newDraft(b *bundle) *draft {
 // nothing else: a state that was copied or forged must not remove another bundle's copies.
 func (f *Fleet) bind(state holding.State, resources []*federate.Resource) holding.State {
 	state = state.Bind(resources)
-	if f.base.LeaveSets {
+	if f.opts.Dispatch.LeaveSets {
 		return state.Limit(resources)
 	}
 	return state

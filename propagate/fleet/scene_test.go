@@ -191,6 +191,7 @@ func (s *scene) resources(manifest string) []*federate.Resource {
 // tryPut puts a new revision, and does not wait.
 func (s *scene) tryPut(b fleet.Bundle, manifest string) error {
 	s.revisions++
+	b.AllowEmpty = manifest == ""
 	b.Revision, b.Resources = fmt.Sprint(s.revisions), s.resources(manifest)
 	return s.putAgain(b)
 }

@@ -24,6 +24,7 @@ type Status struct {
 	// Pending is set while an answer is on its way. It is not set for a member that is known not to be ready.
 	Pending bool
 	// Err is why the bundle as a whole cannot go on: its own Err, that of Put, or a failure of Save.
+	// It is also set if a resource has no placement, although the others go on.
 	Err error
 	// Clusters has the members where an object is placed or has yet to leave, in order of name.
 	Clusters []ClusterStatus
@@ -78,6 +79,9 @@ func (f *Fleet) Status(key string) (Status, bool) {
 		return status, true
 	}
 	status.Pending, status.Warnings = b.plan.view != f.view, slices.Clone(b.plan.warnings)
+	if status.Err == nil && b.plan.noPlacement != nil {
+		status.Err, status.isFinal = b.plan.noPlacement, true
+	}
 	status.Done, status.Healthy = !status.Pending && status.Err == nil, true
 	for _, name := range slices.Sorted(maps.Keys(b.assignments)) {
 		status.add(b.assignments[name])

@@ -116,6 +116,7 @@ func (f *Fleet) nextBatch(s *session, key string) *batch {
 			known.Resting.Insert(t.Ref)
 		}
 	}
+	known.Failed = a.failedBeyond(known.Only)
 	if f.opts.BeforeRepair != nil {
 		known.BeforeWrite = f.beforeRepairOf(key, due)
 	}
@@ -174,6 +175,7 @@ func (f *Fleet) configure(b *batch, known *engine.Known) {
 	// The budget has counted the removals.
 	o.Known, o.Set, o.MaxRemovals = known, owner.set, math.MaxInt
 	o.Rollout, o.PruneDespiteFailures = in.rules(), in.PruneDespiteFailures
+	o.DeleteData = in.DeleteData
 	switch tracker := f.opts.Dispatch.Tracker.(type) {
 	case nil:
 		o.SetTracker(f.trackerOf(owner, b.member.Name))
@@ -194,6 +196,7 @@ func (f *Fleet) configure(b *batch, known *engine.Known) {
 	o.Deletion = metav1.DeleteOptions{PropagationPolicy: in.Deletion.PropagationPolicy, GracePeriodSeconds: in.Deletion.GracePeriodSeconds}
 	switch in.Deletion.Contents {
 	case ContentsDeleteAll:
+		o.DeleteContents = true
 	case ContentsAwaitEmpty:
 		o.AwaitEmptyNamespaces, o.PruneTypes = true, append(federate.DefaultTypes(), f.knownTypes(b.session.cluster)...)
 	default:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/health"
@@ -147,4 +149,17 @@ func (a *assignment) enqueue(after time.Duration) {
 
 func (a *assignment) hasUnlisted() bool {
 	return slices.ContainsFunc(a.ordered, func(t *task) bool { return t.purpose == place && !t.isListed })
+}
+
+// failedBeyond returns the placements outside a step whose latest results are failures.
+func (a *assignment) failedBeyond(inStep sets.Set[federate.Ref]) (failed sets.Set[federate.Ref]) {
+	for _, t := range a.ordered {
+		if t.purpose == place && t.result.Action == propagate.Failed && !inStep.Has(t.Ref) {
+			if failed == nil {
+				failed = sets.New[federate.Ref]()
+			}
+			failed.Insert(t.Ref)
+		}
+	}
+	return failed
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -42,7 +43,7 @@ func pack(obj *unstructured.Unstructured, isWanted func(federate.Ref) bool) (*pa
 	rest, metadata, own := maps.Clone(obj.Object), maps.Clone(tree.Map(obj.Object, "metadata")), map[string]any{}
 	rest["metadata"] = metadata
 	delete(metadata, "managedFields")
-	if entries := managed.Of(obj.Object).Slim(); entries != nil {
+	if entries := neededEntries(obj); entries != nil {
 		metadata["managedFields"] = entries
 	}
 	move(rest, own, "status")
@@ -76,4 +77,13 @@ func move(from, to map[string]any, keys ...string) {
 func (p *packed) ref() federate.Ref {
 	kind := p.kind.Value()
 	return federate.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: p.key.Namespace, Name: p.key.Name}
+}
+
+// neededEntries returns the part of the managed fields that a decision may depend on.
+func neededEntries(obj *unstructured.Unstructured) []any {
+	owners := managed.Of(obj.Object)
+	if len(fields.OursToClear(obj.GroupVersionKind().GroupKind(), obj.Object, owners)) > 0 {
+		return tree.List(obj.Object, "metadata", "managedFields")
+	}
+	return owners.Slim()
 }

@@ -108,6 +108,7 @@ func (c *call) options() propagate.SyncOptions {
 	opts := propagate.SyncOptions{
 		Set: set, Wait: c.wait, Prune: c.prune, PruneDespiteFailures: c.pruneDespiteFailures,
 		DeleteNamespacesAndCRDs: c.deleteNamespaces, ListReads: c.listReads,
+		AllowEmpty: true,
 	}
 	if c.only != "" {
 		opts.Clusters = []string{c.only}

@@ -12,7 +12,7 @@ import (
 	"github.com/fedsync/fedsync/internal/policy"
 )
 
-// Order is what the annotation fedsync.io/after asks for in one cluster. The zero value asks for nothing.
+// Order is what the annotation fedsync.io/after and the hooks ask for in one cluster. The zero value asks for nothing.
 type Order struct {
 	// After has each object's prerequisites, and Needed is all of those.
 	After  map[federate.Ref][]federate.Ref
@@ -23,7 +23,7 @@ type Order struct {
 
 // OrderIn returns the order of some resources in a cluster. A cycle is an error, and so is an unknown name.
 func OrderIn(cluster federate.Cluster, resources []*federate.Resource) (Order, error) {
-	if !slices.ContainsFunc(resources, func(r *federate.Resource) bool { return len(r.After(cluster)) > 0 }) {
+	if !slices.ContainsFunc(resources, func(r *federate.Resource) bool { return isHook(r) || len(r.After(cluster)) > 0 }) {
 		return Order{}, nil
 	}
 	o := Order{After: map[federate.Ref][]federate.Ref{}, Needed: sets.New[federate.Ref](), Level: map[federate.Ref]int{}}
@@ -50,6 +50,7 @@ func OrderIn(cluster federate.Cluster, resources []*federate.Resource) (Order, e
 			}
 		}
 	}
+	o.addHooks(cluster, resources)
 	for _, ref := range refs {
 		if err := o.findLevel(ref, nil); err != nil {
 			return Order{}, err

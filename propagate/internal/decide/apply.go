@@ -36,7 +36,7 @@ func CanApply(update Decision, live *unstructured.Unstructured) bool {
 	drops := func(annotation string) bool {
 		return marker.Annotation(update.Merged.Object, annotation) != marker.Annotation(live.Object, annotation)
 	}
-	return update.Owners.ReadyForApply() && !leavesOldAccount(update, live) &&
+	return !update.NeedsReplace && update.Owners.ReadyForApply() && !leavesOldAccount(update, live) &&
 		!drops(marker.LastApplied) && !drops(marker.Released)
 }
 

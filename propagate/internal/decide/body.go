@@ -43,10 +43,7 @@ func (p Policy) expected(desired *Desired, live *unstructured.Unstructured, owne
 		merged = &unstructured.Unstructured{Object: tree.CopyMap(tree.Without(live.Object, "metadata", "managedFields"))}
 	} else {
 		merged = p.replacement(desired, live, owners)
-	}
-	if desired.ServerSide {
-		owners.KeepOthers(merged.Object)
-		fields.DropMirroredAccount(desired.Ref.GroupKind(), merged.Object, desired.Object.Object, owners)
+		keepOthers(merged.Object, desired, live, owners)
 	}
 	p.stamp(desired.Ref, merged, live)
 	return merged

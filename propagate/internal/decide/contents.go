@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
-	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
@@ -75,38 +73,47 @@ func (c Contents) Of(container *Removal) (staying []federate.Ref, removals []*Re
 	return in.staying, in.removals
 }
 
-// ContentsInCall says what the call's other objects mean for a Namespace or CRD that
-// is to be deleted. If one of them stays in it, that is the dependent. If one is
-// still to be removed, the container waits or fails too, and result says so.
-func ContentsInCall(container *Removal, staying []federate.Ref, earlier []*Removal) (dependent federate.Ref, result outcome.Outcome) {
+// NoteContentsInCall notes what the call's other objects mean for a Namespace or CRD that
+// is to be deleted. If one of them stays in it, that is its Dependent. If one is
+// still to be removed, the container waits or fails too, and its Result says so.
+func NoteContentsInCall(container *Removal, staying []federate.Ref, earlier []*Removal) {
 	if i := slices.IndexFunc(staying, func(ref federate.Ref) bool { return Contains(container, ref) }); i >= 0 {
-		return staying[i], outcome.Outcome{}
+		container.Dependent = staying[i]
+		return
 	}
+	var left *Removal
 	for _, r := range earlier {
 		switch reason := r.Result.Reason; {
 		case !Contains(container, r.Ref):
 		case r.Result.Fault != nil:
 			fault := *r.Result.Fault
 			fault.Err = fmt.Errorf("waits for %s: %w", r.Ref, fault.Err)
-			return federate.Ref{}, outcome.Fail(&fault)
-		case isWaiting(reason):
-			return federate.Ref{}, Wait{reason, fmt.Sprintf("waits for %s", r.Ref)}.Outcome(container)
+			container.Result = outcome.Fail(&fault)
+			return
+		case isWaiting(reason), reason == outcome.RemovalLimit:
+			container.Result = Wait{reason, fmt.Sprintf("waits for %s", r.Ref)}.Outcome(container)
+			return
 		case r.Cause == Pruning && reason == outcome.NotOwned && !r.Recorded:
 			// It only inherited the set's labels, as Endpoints do.
 		case r.Result.Action == outcome.Released || reason == outcome.Ignored || reason == outcome.NotOwned || r.Decision.Reason == outcome.NotOwned:
-			dependent = r.Ref
+			// Name one that no option would let go, if there is any.
+			if left == nil || left.Decision.SparesData {
+				left = r
+			}
 		}
 	}
-	return dependent, outcome.Outcome{}
+	if left != nil {
+		container.Dependent, container.DependentIsData = left.Ref, left.Decision.SparesData
+	}
 }
 
 // Protects reports whether obj, which the call does not remove, keeps its
 // Namespace or CRD from being deleted. It does if someone has said that it should
 // stay: it is a copy outside the container's set, or is ignored, kept or released.
-// What people, operators and meshes put there unmarked goes with the container.
+// See [Policy.IsOthersData] for what has no such marker.
 func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause) bool {
 	ref := federate.RefOf(obj)
-	marked := ignored(obj) != "" || WhyKept(obj, cause) != ""
+	marked := ignored(obj) != "" || p.whyKept(obj, cause) != ""
 	owner := marker.Label(obj.Object, marker.Owner)
 	switch {
 	case terminating(obj) || Shareable(ref):
@@ -118,6 +125,8 @@ func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause)
 		return marked || owner != p.Owner || set == "" || marker.Label(obj.Object, marker.Set) != set
 	case ref.GroupKind() == kinds.Claim && marked:
 		return true
+	case p.DeleteData && p.releasedByUs(ref, obj):
+		return marked
 	case len(obj.GetOwnerReferences()) > 0 || ref.GroupKind() == kinds.Endpoints:
 		// Controllers pass an object's labels and annotations on to what they make of it.
 		return false
@@ -151,22 +160,7 @@ func (p Policy) WaitForContents(container *Removal) Wait {
 	return Wait{outcome.RemovalWaiting, fmt.Sprintf("deleting the namespace would delete %s; remove what is in it", container.Dependent)}
 }
 
-// DeletesClaims reports whether the garbage collector deletes claims together with live.
-func DeletesClaims(live *unstructured.Unstructured) bool {
-	return live.GroupVersionKind().GroupKind() == kinds.StatefulSet &&
-		tree.String(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-}
-
-// KeptClaim names a claim that is marked to be kept, and would be deleted with a StatefulSet.
-func KeptClaim(statefulSet *Removal, claims []*unstructured.Unstructured) (kept federate.Ref) {
-	for _, claim := range claims {
-		if isOwnedBy(claim, statefulSet.Live) && WhyKept(claim, statefulSet.Cause) != "" {
-			kept = federate.RefOf(claim)
-		}
-	}
-	return kept
-}
-
-func isOwnedBy(obj, owner *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
+// FaultOfSearch is that of a deletion where nobody could see what would go with it.
+func (p Policy) FaultOfSearch(what string, cause *outcome.Fault) *outcome.Fault {
+	return outcome.Faultf(cause.Reason, "is not deleted, since %s cannot be listed; mend that%s: %w", what, p.advice(", or release it with %s", "Release"), cause.Err)
 }

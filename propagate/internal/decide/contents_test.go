@@ -57,8 +57,8 @@ func TestContains(t *testing.T) {
 func TestContentsInCall(t *testing.T) {
 	shop := removalOf(fixture.Object(t, namespace), decide.Deletion)
 	inside := federate.Ref{Kind: "Secret", Namespace: "shop", Name: "a"}
-	dependent, _ := decide.ContentsInCall(shop, []federate.Ref{{Kind: "Secret", Namespace: "blog"}, inside}, nil)
-	assert.Equal(t, inside, dependent, "an object that stays")
+	decide.NoteContentsInCall(shop, []federate.Ref{{Kind: "Secret", Namespace: "blog"}, inside}, nil)
+	assert.Equal(t, inside, shop.Dependent, "an object that stays")
 
 	notOwned := outcome.Skip(outcome.NotOwned, "")
 	for name, c := range map[string]struct {
@@ -77,16 +77,17 @@ func TestContentsInCall(t *testing.T) {
 		"suspended":             {decide.Removal{Result: outcome.Skip(outcome.Suspended, "")}, false, outcome.Suspended},
 	} {
 		c.earlier.Ref = inside
-		dependent, result := decide.ContentsInCall(shop, nil, []*decide.Removal{{Result: failed(outcome.Timeout)}, &c.earlier})
-		assert.Equal(t, c.isDependent, dependent == inside, name)
-		assert.Equal(t, c.reason, result.Reason, name)
+		shop := removalOf(fixture.Object(t, namespace), decide.Deletion)
+		decide.NoteContentsInCall(shop, nil, []*decide.Removal{{Result: failed(outcome.Timeout)}, &c.earlier})
+		assert.Equal(t, c.isDependent, shop.Dependent == inside, name)
+		assert.Equal(t, c.reason, shop.Result.Reason, name)
 	}
 }
 
 func TestClaimsOfAStatefulSet(t *testing.T) {
 	db, _ := written(desire(t, database))
-	assert.False(t, decide.DeletesClaims(db))
-	assert.True(t, decide.DeletesClaims(with(db, "spec persistentVolumeClaimRetentionPolicy whenDeleted", "Delete")))
+	assert.False(t, decide.MayOwnStorage(db))
+	assert.True(t, decide.MayOwnStorage(with(db, "spec persistentVolumeClaimRetentionPolicy whenDeleted", "Delete")))
 
 	claim := fixture.Object(t, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}}")
 	owned := with(claim, "metadata ownerReferences", []any{map[string]any{"uid": string(db.GetUID())}})
@@ -99,8 +100,9 @@ func TestClaimsOfAStatefulSet(t *testing.T) {
 		"owned and kept": {with(owned, keep, "true"), true, true},
 		"only kept":      {with(claim, keep, "true"), false, false},
 	} {
-		claims := []*unstructured.Unstructured{c.claim}
-		assert.Equal(t, c.kept, decide.KeptClaim(removalOf(db, decide.Deletion), claims).Name == "data", name)
-		assert.Equal(t, c.forbidsRecreate, decide.WhyStorageForbidsRecreate(db, claims) != "", name)
+		owned, r := decide.OwnedStorage(db, []*unstructured.Unstructured{c.claim}), removalOf(db, decide.Deletion)
+		decide.Policy{Owner: "me", DeleteData: true}.NoteStorage(r, owned)
+		assert.Equal(t, c.kept, r.Dependent.Name == "data", name)
+		assert.Equal(t, c.forbidsRecreate, decide.WhyStorageForbidsRecreate(owned) != "", name)
 	}
 }

@@ -1,9 +1,15 @@
 package decide
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -25,4 +31,17 @@ func FaultOfNames(crd *unstructured.Unstructured) *outcome.Fault {
 		return nil
 	}
 	return outcome.Faultf(outcome.NotEstablished, "its names were not accepted: %s", tree.String(names, "message"))
+}
+
+// FaultOfStoredVersion explains the refusal of a CRD that drops a version in which objects may
+// still be stored. It is nil for any other. A new CRD would pass, and would have lost them all.
+func FaultOfStoredVersion(ref federate.Ref, refusal *outcome.Fault) *outcome.Fault {
+	isStored := func(field string) bool { return strings.HasPrefix(field, "status.storedVersions") }
+	if ref.GroupKind() != kinds.CRD || !slices.ContainsFunc(refusal.Fields, isStored) {
+		return nil
+	}
+	explained := *refusal
+	explained.Err = fmt.Errorf("it drops a version in which objects may still be stored; keep that version for now, "+
+		"migrate the stored objects to the new one, and then take it out of status.storedVersions: %w", refusal.Err)
+	return &explained
 }

@@ -4,6 +4,8 @@
 package decide
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/managed"
@@ -17,10 +19,10 @@ type Policy struct {
 	TakesBackShared bool
 
 	Owner string
-	// Set, if empty, accepts and keeps the set of any copy of the owner's.
+	// Set is empty for the copies that are in none.
 	Set string
-	// LeaveSets makes an empty Set accept only the copies that are in none.
-	LeaveSets bool
+	// AnySet makes an empty Set accept all of the owner's copies. It is for reading.
+	AnySet bool
 
 	AdoptUnowned bool
 	AdoptAny     bool
@@ -31,6 +33,12 @@ type Policy struct {
 
 	// Release replaces every deletion.
 	Release bool
+	// Deleting removes the resources, wherever they are placed.
+	Deleting bool
+	// DeleteData allows deleting what holds data, ours or in a Namespace or CRD of ours.
+	DeleteData bool
+	// DeleteContents deletes a Namespace without a search.
+	DeleteContents bool
 	// DeleteContainers allows deleting the Namespaces and CRDs that we created.
 	DeleteContainers bool
 	// AwaitEmptyNamespaces makes the deletion of a Namespace wait for all that it holds to go.
@@ -39,6 +47,25 @@ type Policy struct {
 	PruneDespiteFailures bool
 	// MaxRemovals is the most copies that one call may take out of one cluster.
 	MaxRemovals int
+	// HoldsSlips keeps the copies of an object whose placement selects no cluster.
+	HoldsSlips bool
+	// StrictLabels keeps a copy in a cluster that lacks a label which its selector asks for.
+	StrictLabels bool
+
+	// OptionNames has what messages call an option, by its name in Go. An empty name means that the user has no such option.
+	OptionNames map[string]string
+}
+
+// advice returns a format with the name of an option in it, or nothing if the user has no such option.
+func (p Policy) advice(format, option string) string {
+	name, isRenamed := p.OptionNames[option]
+	if !isRenamed {
+		name = option
+	}
+	if name == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, name)
 }
 
 // Op is an operation on one object in one cluster.
@@ -70,8 +97,12 @@ type Decision struct {
 	// Repair is set where a Create or Update restores a revision that the cluster
 	// already had. Such a write waits for no gate.
 	Repair bool
+	// NeedsReplace is set where an apply would not make the Update.
+	NeedsReplace bool
 	// Rerun is set where an Update takes a new Job.
 	Rerun bool
+	// SparesData is set where DeleteData would turn a Release into a Delete.
+	SparesData bool
 	// OnRecord is set where a Keep needs no new entry.
 	OnRecord bool
 }

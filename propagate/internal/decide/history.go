@@ -41,7 +41,12 @@ func (p Policy) Owns(entry version.Entry) bool {
 	return entry.Owner == p.Owner && p.acceptsSet(entry.Set)
 }
 
-func (p Policy) acceptsSet(set string) bool { return set == p.Set || p.Set == "" && !p.LeaveSets }
+func (p Policy) acceptsSet(set string) bool {
+	if p.Set == "" && p.AnySet {
+		return true
+	}
+	return set == p.Set
+}
 
 // hadRevision reports whether desired is what we last wrote to the cluster. Live may be nil.
 func (p Policy) hadRevision(desired *Desired, live *unstructured.Unstructured, past History) bool {

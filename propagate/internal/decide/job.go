@@ -1,12 +1,14 @@
 package decide
 
 import (
+	"math"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
@@ -28,9 +30,12 @@ const (
 
 const rerunAdvice = "it runs again when anything in its template changes, such as an annotation"
 
-// Expires reports whether obj is a Job that its cluster deletes once it has run.
+// Expires reports whether obj is a Job that does not run again once it has gone. Its cluster deletes it, or it is a hook.
 func Expires(obj *unstructured.Unstructured) bool {
-	return obj.GroupVersionKind().GroupKind() == kinds.Job && tree.Get(obj.Object, "spec", "ttlSecondsAfterFinished") != nil
+	if obj.GroupVersionKind().GroupKind() != kinds.Job {
+		return false
+	}
+	return tree.Get(obj.Object, "spec", "ttlSecondsAfterFinished") != nil || isHookRun(obj)
 }
 
 // Overdue reports whether live is a Job that has ended, and is only still there
@@ -42,8 +47,14 @@ func Overdue(live *unstructured.Unstructured) bool {
 // needsRerun reports whether a new template has to replace a Job that has ended.
 // An update would not run it again, and its outcome would pass for the new template's.
 func needsRerun(desired *Desired, live *unstructured.Unstructured, entry version.Entry) bool {
+	if whyMarked(live, policy.Deletion) != "" {
+		return false
+	}
+	if ranOtherContent(desired, live) {
+		return true
+	}
 	isNew := entry.DesiredHash != "" && entry.DesiredHash != desired.hash && entry.UID == live.GetUID()
-	return isNew && Expires(live) && (Overdue(live) || outcomeOf(live) == jobFailed) && WhyKept(live, Deletion) == ""
+	return isNew && Expires(live) && (Overdue(live) || outcomeOf(live) == jobFailed)
 }
 
 func isExtended(live *unstructured.Unstructured) bool {
@@ -64,8 +75,14 @@ func outcomeOf(job *unstructured.Unstructured) string {
 // UntilOutcomeIsKnown returns desired with a longer TTL while the outcome of a Job
 // is awaited and not yet on record. Any other object is returned as it is.
 func (d *Desired) UntilOutcomeIsKnown(awaited bool, live *unstructured.Unstructured, entry version.Entry) *Desired {
-	ttl, _ := tree.Int(d.Object.Object, "spec", "ttlSecondsAfterFinished")
-	if !Expires(d.Object) || ttl >= extendedTTL {
+	ttl, hasTTL := tree.Int(d.Object.Object, "spec", "ttlSecondsAfterFinished")
+	switch {
+	case !hasTTL || !Expires(d.Object):
+		return d
+	case d.runsOnce && (live == nil || isExtended(live)):
+		// A hook's Job stays, since without a record nothing else shows that it has run.
+		return d.withTTL(math.MaxInt32, ttl)
+	case ttl >= extendedTTL:
 		return d
 	}
 	extend := awaited && (live == nil || outcomeOf(live) == jobPending)
@@ -76,11 +93,15 @@ func (d *Desired) UntilOutcomeIsKnown(awaited bool, live *unstructured.Unstructu
 	if !extend {
 		return d
 	}
-	// The hash stays that of the template.
+	return d.withTTL(extendedTTL, ttl)
+}
+
+// withTTL leaves the hash that of the template.
+func (d *Desired) withTTL(longer, own int64) *Desired {
 	extended := *d
 	extended.Object = d.Object.DeepCopy()
-	tree.Set(extended.Object.Object, int64(extendedTTL), "spec", "ttlSecondsAfterFinished")
-	tree.Set(extended.Object.Object, strconv.FormatInt(ttl, 10), "metadata", "annotations", marker.TTL)
+	tree.Set(extended.Object.Object, longer, "spec", "ttlSecondsAfterFinished")
+	tree.Set(extended.Object.Object, strconv.FormatInt(own, 10), "metadata", "annotations", marker.TTL)
 	return &extended
 }
 

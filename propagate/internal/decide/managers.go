@@ -9,9 +9,16 @@ import (
 )
 
 // ownersOf returns who wrote live, for telling whether it is current.
-func (p Policy) ownersOf(live *unstructured.Unstructured) *managed.Owners {
+func (p Policy) ownersOf(desired *Desired, live *unstructured.Unstructured) *managed.Owners {
 	owners := managed.Of(live.Object)
-	if p.KubeFed && owners.Shared() {
+	if !owners.Shared() {
+		return owners
+	}
+	// While the template is the same, what else a folded entry has cannot be ours.
+	if !carriesDigestOf(desired, live) {
+		owners = owners.AfterFolding()
+	}
+	if p.KubeFed {
 		return owners.AfterKubeFed()
 	}
 	return owners
@@ -20,7 +27,7 @@ func (p Policy) ownersOf(live *unstructured.Unstructured) *managed.Owners {
 // ownersForWrite also counts as ours what the tools wrote that we adopt live from.
 // The first release adopted copies without that, and their next write makes up for it.
 func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured) *managed.Owners {
-	owners := p.ownersOf(live)
+	owners := p.ownersOf(desired, live)
 	switch whose, _ := p.ownershipOf(desired.Ref, live); {
 	case !whose.isManaged() && !owners.Tracked() && !desired.ServerSide:
 		return owners.WithUnknownWriter(desired.Object.Object)
@@ -55,6 +62,18 @@ func (p Policy) HandToApplier(desired *Desired, stored *unstructured.Unstructure
 	}
 	declared := p.NoteWrite(p.Declared(desired, stored), desired, stored)
 	return withManagedFields(stored, owners.Claimed(managed.Apply, declared.Object, managed.Fields{}))
+}
+
+// HandBack returns the merge patch that gives others their fields in a recreated copy, or nil.
+// We would otherwise own them, and remove them with the next update.
+func (p Policy) HandBack(desired *Desired, predecessor, stored *unstructured.Unstructured) *unstructured.Unstructured {
+	entries := managed.Of(stored.Object).Inherited(p.ownersOf(desired, predecessor), p.Declared(desired, stored).Object)
+	if entries == nil {
+		return nil
+	}
+	patch := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"managedFields": entries}}}
+	patch.SetUID(stored.GetUID())
+	return patch
 }
 
 func withManagedFields(obj *unstructured.Unstructured, entries []any) *unstructured.Unstructured {

@@ -8,6 +8,7 @@ import (
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -18,10 +19,12 @@ func (d *Desired) renderedDigest() string {
 	case digest.IsSecret(d.Object):
 		return "none"
 	case isExtended(d.Object):
-		return digest.Of(d.hash, marker.TTL)
+		return d.extendedDigest()
 	}
 	return d.hash
 }
+
+func (d *Desired) extendedDigest() string { return digest.Of(d.hash, marker.TTL) }
 
 // NoteWrite returns obj with the notes of a real write of desired over live, which
 // may be nil. A plan leaves them as they are, so that they are never a difference.
@@ -30,7 +33,10 @@ func (p Policy) NoteWrite(obj *unstructured.Unstructured, desired *Desired, live
 	if desired.createOnly && live != nil {
 		return obj
 	}
-	declared.LastWrite = marker.LastWrite{Digest: desired.renderedDigest()}
+	declared.LastWrite = marker.LastWrite{Digest: desired.renderedDigest(), Keys: managed.KeysToNote(desired.Ref.GroupKind(), desired.Object.Object)}
+	if live != nil {
+		declared.Kept = desired.addedInside(p.ownersForWrite(desired, live))
+	}
 	if kinds.IsWebhookConfiguration(desired.Ref.GroupKind()) {
 		declared.Terms = fields.SelectorTerms(desired.Object.Object)
 	}

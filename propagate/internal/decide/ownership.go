@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,7 +35,7 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 		case owner != p.Owner:
 			return foreign, fmt.Sprintf("belongs to owner %q", owner)
 		case set != "" && !p.acceptsSet(set):
-			return foreign, fmt.Sprintf("belongs to set %q", set)
+			return foreign, fmt.Sprintf("belongs to set %q", set) + p.advice(" (to work on that set, name it in %s)", "Set")
 		case p.Set != "" && set == "" && !p.KubeFed && marker.Label(live.Object, marker.KubeFed) == "true":
 			// Taking it into a set would take it from that controller.
 			return foreign, "is labelled as a controller's"
@@ -59,6 +60,28 @@ func (p Policy) releaseMark(ref federate.Ref) string { return p.Owner + " " + re
 // releasedByUs reports whether we released live without being asked to, and so may take it back.
 func (p Policy) releasedByUs(ref federate.Ref, live *unstructured.Unstructured) bool {
 	return marker.Annotation(live.Object, marker.Released) == p.releaseMark(ref)
+}
+
+// originMark is the value of marker.Origin.
+func originMark(isCreated bool, set string) string {
+	if isCreated {
+		return strings.TrimSpace("created " + set)
+	}
+	return strings.TrimSpace("adopted " + set)
+}
+
+// isCopyOfOwner reports whether live has our owner's markers, in whichever set it is.
+func (p Policy) isCopyOfOwner(ref federate.Ref, live *unstructured.Unstructured) bool {
+	return marker.Label(live.Object, marker.Owner) == p.Owner && marker.Annotation(live.Object, marker.Object) == ref.String()
+}
+
+// createdByUs reports whether we created live. That still holds once we have released it by
+// ourselves, but only for its own set: another has merely found it there.
+func (p Policy) createdByUs(ref federate.Ref, live *unstructured.Unstructured) bool {
+	if p.isCopyOfOwner(ref, live) {
+		return marker.Annotation(live.Object, marker.Adopted) == ""
+	}
+	return p.releasedByUs(ref, live) && marker.Annotation(live.Object, marker.Origin) == originMark(true, p.Set)
 }
 
 // lostItsAnnotations reports whether live is a copy of ours without them, as kubectl
@@ -97,7 +120,7 @@ func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
 	set, adopted := p.Set, false
 	if live != nil {
 		whose, _ := p.ownershipOf(ref, live)
-		adopted = whose != ours || marker.Annotation(live.Object, marker.Adopted) != ""
+		adopted = !p.createdByUs(ref, live)
 		if whose != ours {
 			// kubectl's annotation would keep the previous values, even a Secret's.
 			tree.Delete(obj.Object, "metadata", "annotations", marker.LastApplied)
@@ -106,6 +129,7 @@ func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
 		}
 	}
 	tree.Delete(obj.Object, "metadata", "annotations", marker.Released)
+	tree.Delete(obj.Object, "metadata", "annotations", marker.Origin)
 	tree.Set(obj.Object, p.Owner, "metadata", "labels", marker.Owner)
 	tree.Set(obj.Object, ref.String(), "metadata", "annotations", marker.Object)
 	tree.Delete(obj.Object, "metadata", "labels", marker.Set)

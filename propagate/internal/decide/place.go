@@ -30,7 +30,13 @@ type Desired struct {
 	ServerSide bool
 	// createOnly is set if an existing copy is never changed, but for our markers.
 	createOnly bool
-	hash       string
+	// isWhole is set if the template asks that others' values do not stay.
+	isWhole bool
+	// runsOnce is set for the Job or Pod of a hook.
+	runsOnce bool
+	// Warnings are about what was left out of the template.
+	Warnings []string
+	hash     string
 }
 
 // Desire prepares and hashes a rendered object.
@@ -44,6 +50,8 @@ func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy)
 		Ref: federate.RefOf(obj), Object: obj, Retain: retain,
 		ServerSide: mode == policy.Apply || p.ServerSide && mode == "",
 		createOnly: mode == policy.Create,
+		isWhole:    mode == policy.Replace,
+		runsOnce:   isHookRun(obj),
 		hash:       digest.Of(obj.Object, retain.Replicas, p.KubeFed),
 	}, nil
 }
@@ -64,11 +72,13 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	whose, other := p.ownershipOf(desired.Ref, live)
 	wasOurs := whose == unowned && p.releasedByUs(desired.Ref, live)
 	adoptable := p.AdoptAny || whose == unowned && p.AdoptUnowned || wasOurs || p.lostItsAnnotations(live)
-	shared := !whose.isManaged() && (!wasOurs || !p.TakesBackShared) && Shareable(desired.Ref) && tree.Covers(live.Object, desired.Object.Object) ||
-		whose == unowned && desired.createOnly && !adoptable
+	shared := !whose.isManaged() && p.canShare(desired, live)
+	if whose == unowned && desired.createOnly && !adoptable {
+		shared = true
+	}
 	switch {
 	case !whose.isManaged() && !shared && !adoptable:
-		return Decision{Op: Refuse, Reason: outcome.NotOwned, Message: other + "; it is left alone unless adopted"}
+		return Decision{Op: Refuse, Reason: outcome.NotOwned, Message: other + "; it is left alone unless adopted" + p.advice(", with %s", "Adopt")}
 	case terminating(live):
 		return Decision{Op: Skip, Reason: outcome.Terminating, Message: "is being deleted, and is created again once it has gone"}
 	case shared:
@@ -81,6 +91,14 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	return p.converge(desired, live, past)
 }
 
+// canShare reports whether an object that is not ours is used as it is.
+func (p Policy) canShare(desired *Desired, live *unstructured.Unstructured) bool {
+	ref := desired.Ref
+	takesBack := p.releasedByUs(ref, live) && (p.TakesBackShared || p.createdByUs(ref, live))
+	movesToOurSet := p.AdoptAny && p.isCopyOfOwner(ref, live)
+	return Shareable(ref) && !takesBack && !movesToOurSet && tree.Covers(live.Object, desired.Object.Object)
+}
+
 // converge decides on a copy of ours. It asks the record first, which is cheap and
 // shows drift best. Without a record, the copy's digest and managed fields may do.
 func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past History) Decision {
@@ -88,7 +106,7 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 	if p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()) {
 		return Decision{Op: Keep, OnRecord: true}
 	}
-	owners := p.ownersOf(live)
+	owners := p.ownersOf(desired, live)
 	merged := p.expected(desired, live, owners)
 	sameInput := entry.DesiredHash != "" && entry.DesiredHash == digest.Seal(desired.hash, live)
 	if sameInput {
@@ -97,7 +115,7 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 		}
 	}
 	// A record counts a default that someone has overridden as drift, although that one is retained.
-	drifted := sameInput && !fields.HasSharedDefaults(desired.Ref.GroupKind())
+	drifted := sameInput && !owners.Shared()
 	if isEqual(merged, live) || !drifted && showsItIsCurrent(desired, merged, live, owners) {
 		return Decision{Op: Keep}
 	}
@@ -109,7 +127,9 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 
 func (p Policy) update(desired *Desired, live *unstructured.Unstructured) Decision {
 	owners := p.ownersForWrite(desired, live)
-	return Decision{Op: Update, Merged: p.expected(desired, live, owners), Owners: owners}
+	// An apply would replace such a value as a whole.
+	needsReplace := len(desired.addedInside(owners)) > 0
+	return Decision{Op: Update, Merged: p.expected(desired, live, owners), Owners: owners, NeedsReplace: needsReplace}
 }
 
 func isEqual(merged, live *unstructured.Unstructured) bool {
@@ -141,7 +161,7 @@ func (p Policy) Untouched(desired *Desired, entry version.Entry, uid types.UID, 
 // Entry returns what to record of stored, which the server made of desired.
 // The caller sets its Resource.
 func (p Policy) Entry(desired *Desired, stored *unstructured.Unstructured, past History) version.Entry {
-	entry := p.entry(desired, p.expected(desired, stored, p.ownersOf(stored)), stored)
+	entry := p.entry(desired, p.expected(desired, stored, p.ownersOf(desired, stored)), stored)
 	entry.State = stateAfterWrite(past, stored)
 	return entry
 }

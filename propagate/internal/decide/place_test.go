@@ -96,12 +96,12 @@ func TestEmpties(t *testing.T) {
 	}
 }
 
-func TestLeaveSets(t *testing.T) {
+func TestOnlyAReaderWithoutASetAcceptsACopyInOne(t *testing.T) {
 	desired := desire(t, configMap)
 	live, _ := written(desired)
-	inSet, strict := with(live, "metadata labels fedsync.io/set", "team"), decide.Policy{Owner: "me", LeaveSets: true}
-	assert.Equal(t, decide.Keep, policy.Place(desired, inSet, decide.History{}).Op)
-	assert.Equal(t, decide.Keep, strict.Place(desired, live, decide.History{}).Op)
-	assert.Equal(t, decide.Refuse, strict.Place(desired, inSet, decide.History{}).Op)
-	assert.Equal(t, decide.Skip, strict.Remove(removalOf(inSet, decide.Deletion)).Op)
+	inSet, reader := with(live, "metadata labels fedsync.io/set", "team"), decide.Policy{Owner: "me", AnySet: true}
+	assert.Equal(t, decide.Keep, reader.Place(desired, inSet, decide.History{}).Op)
+	assert.Equal(t, decide.Keep, policy.Place(desired, live, decide.History{}).Op)
+	assert.Equal(t, decide.Refuse, policy.Place(desired, inSet, decide.History{}).Op)
+	assert.Equal(t, decide.Skip, policy.Remove(removalOf(inSet, decide.Deletion)).Op)
 }

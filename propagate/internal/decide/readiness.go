@@ -46,6 +46,9 @@ func Readiness(checks health.Checks, result outcome.Outcome, around Surroundings
 		live = &unstructured.Unstructured{Object: tree.Without(live.Object, "metadata", "deletionTimestamp")}
 	}
 	state := checks.Of(live)
+	if state.Status == health.Healthy && live != nil && isUnfinishedHook(live) && !hasOwnRule(checks, live) {
+		return health.Result{Status: health.Progressing, Message: "it has not ended yet"}
+	}
 	if state.Status == health.Progressing && live != nil && !hasOwnRule(checks, live) && isIdleByDesign(live, around) {
 		return health.Result{Status: health.Healthy}
 	}

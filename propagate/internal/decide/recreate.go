@@ -14,6 +14,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
@@ -25,23 +26,20 @@ func (p Policy) WantsRecreate(live *unstructured.Unstructured, result outcome.Ou
 	return result.Fault.Is(outcome.Immutable) && (p.Recreate || Overdue(live))
 }
 
-// WhyStorageForbidsRecreate names the first of some claims or StatefulSets that the
-// garbage collector would delete together with live, or nothing.
-func WhyStorageForbidsRecreate(live *unstructured.Unstructured, storage []*unstructured.Unstructured) string {
-	for _, obj := range storage {
-		if isOwnedBy(obj, live) {
-			return takesAlong(federate.RefOf(obj))
-		}
+// WhyStorageForbidsRecreate names the first of the objects that would go with a copy, or nothing.
+func WhyStorageForbidsRecreate(owned []*unstructured.Unstructured) string {
+	if len(owned) == 0 {
+		return ""
 	}
-	return ""
+	return takesAlong(federate.RefOf(owned[0]))
 }
 
 // WhyNotRecreate says what forbids deleting live to get a refused update made, or nothing.
 func WhyNotRecreate(update Decision, desired *Desired, live *unstructured.Unstructured) string {
 	gk := desired.Ref.GroupKind()
-	kept := cmp.Or(WhyKept(live, Deletion), WhyKept(desired.Object, Deletion))
+	kept := cmp.Or(whyMarked(live, policy.Deletion), whyMarked(desired.Object, policy.Deletion))
 	switch {
-	case kinds.IsContainer(gk) || gk == kinds.Claim || gk == kinds.Volume:
+	case kinds.IsContainer(gk) || isStorage(gk):
 		return "deleting it would lose more than the object"
 	case kept != "":
 		return kept
@@ -104,7 +102,7 @@ func RecreatePropagation(desired *Desired) metav1.DeletionPropagation {
 
 // Successor returns what to create in place of old: all that an update would have sent.
 func (p Policy) Successor(desired *Desired, old *unstructured.Unstructured) *unstructured.Unstructured {
-	successor := p.expected(desired, old, p.ownersOf(old))
+	successor := p.expected(desired, old, p.ownersOf(desired, old))
 	fields.StripInstance(desired.Ref.GroupKind(), successor.Object, desired.Object.Object)
 	return successor
 }

@@ -23,6 +23,9 @@ func (p Policy) ReleasePatch(live *unstructured.Unstructured) *unstructured.Unst
 	}
 	if !p.Release {
 		annotations[marker.Released] = p.releaseMark(federate.RefOf(live))
+		annotations[marker.Origin] = p.originOf(live)
+		// If we take it back, the note still shows what was the template's.
+		delete(annotations, marker.Declaration)
 	}
 	patch := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"labels": labels, "annotations": annotations}}}
 	patch.SetUID(live.GetUID())
@@ -39,6 +42,12 @@ func (p Policy) Released(live *unstructured.Unstructured) *unstructured.Unstruct
 	}
 	if !p.Release {
 		tree.Set(released.Object, p.releaseMark(federate.RefOf(live)), "metadata", "annotations", marker.Released)
+		tree.Set(released.Object, p.originOf(live), "metadata", "annotations", marker.Origin)
+		tree.Fill(released.Object, live.Object, "metadata", "annotations", marker.Declaration)
 	}
 	return released
+}
+
+func (p Policy) originOf(live *unstructured.Unstructured) string {
+	return originMark(p.createdByUs(federate.RefOf(live), live), marker.Label(live.Object, marker.Set))
 }

@@ -53,6 +53,8 @@ type Removal struct {
 	Rendered *unstructured.Unstructured
 	// Dependent names an object that should stay, and that would be deleted with this one.
 	Dependent federate.Ref
+	// DependentIsData is set if DeleteData would let that one go. Otherwise someone has said that it stays.
+	DependentIsData bool
 	// Finalized names, for a CRD, one of its objects that has finalizers.
 	Finalized federate.Ref
 
@@ -82,8 +84,12 @@ func (p Policy) Remove(r *Removal) Decision {
 		finalizers = fmt.Sprintf("it takes its objects with it, and waits for their finalizers, such as those of %s", r.Finalized)
 	}
 	whose, other := p.ownershipOf(r.Ref, r.Live)
+	if whose == unowned && p.releasedByUs(r.Ref, r.Live) {
+		other = "was released earlier; if it is to go, delete it by hand"
+	}
+	isReclaimed := whose == unowned && p.reclaimsToDelete(r)
 	switch mark := ignored(r.Live); {
-	case !whose.isManaged():
+	case !whose.isManaged() && !isReclaimed:
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: other}
 	case r.Cause == Pruning && marker.Label(r.Live.Object, marker.Set) != p.Set:
 		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: "is not in the set"}
@@ -94,29 +100,45 @@ func (p Policy) Remove(r *Removal) Decision {
 	case terminating(r.Live):
 		return Decision{Op: Skip, Reason: outcome.Terminating, Message: cmp.Or(finalizers, "is being deleted")}
 	}
-	if why := p.whyNotDelete(r, whose); why != "" {
-		return Decision{Op: Release, Message: why}
+	why, sparesData := p.whyNotDelete(r)
+	switch {
+	case why == "":
+		return Decision{Op: Delete, Message: finalizers}
+	case isReclaimed:
+		return Decision{Op: Skip, Reason: outcome.NotOwned, Message: why}
 	}
-	return Decision{Op: Delete, Message: finalizers}
+	return Decision{Op: Release, Message: why, SparesData: sparesData}
 }
 
-// whyNotDelete says why a copy of ours is released instead of deleted, or nothing.
-func (p Policy) whyNotDelete(r *Removal, whose ownership) string {
+// reclaimsToDelete lets a deletion with DeleteData finish what one without it has released.
+func (p Policy) reclaimsToDelete(r *Removal) bool {
+	origin := marker.Annotation(r.Live.Object, marker.Origin)
+	wasInOurSet := origin == originMark(true, p.Set) || origin == originMark(false, p.Set)
+	return r.Cause == Deletion && p.DeleteData && !p.Release && wasInOurSet && p.releasedByUs(r.Ref, r.Live)
+}
+
+const byHand = "; if it is to go, delete it by hand"
+
+// whyNotDelete says why a copy of ours is released instead of deleted, and how to go on. Or it says nothing.
+func (p Policy) whyNotDelete(r *Removal) (why string, sparesData bool) {
 	isContainer := kinds.IsContainer(r.Ref.GroupKind())
 	switch {
-	case WhyKept(r.Live, r.Cause) != "":
-		return WhyKept(r.Live, r.Cause)
+	case p.whyKept(r.Live, r.Cause) != "":
+		return p.whyKept(r.Live, r.Cause) + byHand, false
 	case isContainer && !p.DeleteContainers:
-		return "deleting it would take others' objects with it"
-	case isContainer && (whose == inherited || marker.Annotation(r.Live.Object, marker.Adopted) != ""):
-		return "it was adopted, not created"
-	case r.Rendered != nil && WhyKept(r.Rendered, r.Cause) != "":
+		return "deleting it would take others' objects with it" + byHand + p.advice(" (%s deletes such copies)", "DeleteNamespacesAndCRDs"), false
+	case isContainer && !p.createdByUs(r.Ref, r.Live):
+		return "it was adopted, not created" + byHand, false
+	case r.Rendered != nil && p.whyKept(r.Rendered, r.Cause) != "":
 		// The marker is in the input, and has not reached the copy.
-		return WhyKept(r.Rendered, r.Cause)
-	case r.Dependent.Name != "":
-		return takesAlong(r.Dependent)
+		return p.whyKept(r.Rendered, r.Cause) + byHand, false
+	case r.Dependent.Name != "" && !r.DependentIsData:
+		return takesAlong(r.Dependent) + byHand, false
 	}
-	return ""
+	if why = p.whyDataStays(r); why == "" {
+		return "", false
+	}
+	return why + byHand + p.advice(" (%s deletes such copies)", "DeleteData"), true
 }
 
 func takesAlong(dependent federate.Ref) string {
@@ -143,15 +165,22 @@ func (p Policy) RemoveAgain(before, now *Removal) (Decision, *outcome.Fault) {
 	return decision, nil
 }
 
-// WhyKept says which marker on a copy, or on its rendered object, turns its
+// whyKept says which marker on a copy, or on its rendered object, turns its
 // deletion into a release. It is empty if none does.
-func WhyKept(obj *unstructured.Unstructured, cause Cause) string {
-	mark := policy.KeptFromPruningBy(obj.Object)
-	if cause == Deletion {
-		mark = policy.KeptBy(obj.Object)
+func (p Policy) whyKept(obj *unstructured.Unstructured, cause Cause) string {
+	switch {
+	case cause == Deletion:
+		return whyMarked(obj, policy.Deletion)
+	case cause == Pruning && !p.Deleting:
+		return whyMarked(obj, policy.Pruning)
 	}
-	if mark == "" {
-		return ""
+	// To other tools, leaving a cluster or going with a whole set may be either.
+	return whyMarked(obj, policy.Pruning|policy.Deletion)
+}
+
+func whyMarked(obj *unstructured.Unstructured, on policy.Occasions) string {
+	if mark := policy.KeptBy(obj.Object, on); mark != "" {
+		return "it is marked " + mark
 	}
-	return "it is marked " + mark
+	return ""
 }

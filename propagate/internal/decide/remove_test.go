@@ -26,7 +26,8 @@ func TestKeptCopiesAreReleased(t *testing.T) {
 		{"fedsync.io/keep", "true", []decide.Op{release, release, release}},
 		{"helm.sh/resource-policy", "keep", []decide.Op{release, release, release}},
 		{"argocd.argoproj.io/sync-options", "Prune=false", []decide.Op{release, release, remove}},
-		{"kustomize.toolkit.fluxcd.io/prune", "disabled", []decide.Op{release, release, remove}},
+		{"kustomize.toolkit.fluxcd.io/prune", "disabled", []decide.Op{release, release, release}},
+		{"argocd.argoproj.io/sync-options", "Delete=false", []decide.Op{release, remove, release}},
 	} {
 		for i, cause := range []decide.Cause{decide.Deselection, decide.Pruning, decide.Deletion} {
 			assert.Equal(t, c.want[i], policy.Remove(removalOf(with(live, "metadata annotations "+c.key, c.value), cause)).Op, c)

@@ -48,20 +48,23 @@ func managersOf(obj *unstructured.Unstructured) map[string]string {
 
 func TestWhatBecomesOfAnotherManagersKey(t *testing.T) {
 	for name, c := range map[string]struct {
-		manifest, operation string
-		stays               bool
+		manifest, operation, manager string
+		stays                        bool
 	}{
-		"replace": {configMap, "Update", false},
-		"apply":   {applied, "Apply", true},
+		"a program's":                     {configMap, "Update", "operator", true},
+		"a person's":                      {configMap, "Update", "kubectl-edit", false},
+		"a person's, in a browser":        {configMap, "Update", "Mozilla", false},
+		"with apply":                      {applied, "Apply", "kubectl-edit", true},
+		"where the template is the whole": {strings.Replace(applied, ": apply", ": replace", 1), "Update", "operator", false},
 	} {
 		live, past := written(desire(t, c.manifest))
-		live = withManagers(t, with(live, "data b", "theirs"), entry("fedsync", c.operation, fieldA), entry("operator", "Update", fieldB))
+		live = withManagers(t, with(live, "data b", "theirs"), entry("fedsync", c.operation, fieldA), entry(c.manager, "Update", fieldB))
 		desired := desire(t, changed(c.manifest))
 		update := policy.Place(desired, live, past)
 		require.Equal(t, decide.Update, update.Op, name)
 		assert.Equal(t, c.stays, tree.Get(update.Merged.Object, "data", "b") != nil, name)
 		warnings := strings.Join(policy.Warnings(update, desired, live, update.Merged), "")
-		assert.Equal(t, !c.stays, strings.Contains(warnings, `removes /data/b, which "operator" wrote`), name)
+		assert.Equal(t, !c.stays, strings.Contains(warnings, `loses /data/b, which "`+c.manager+`" wrote`), name)
 	}
 }
 
@@ -130,7 +133,8 @@ func TestCopyShowsWithoutARecordThatItIsCurrent(t *testing.T) {
 		want decide.Op
 	}{
 		"defaulted by the server": {withManagers(t, defaulted, ours), decide.Keep},
-		"set by another":          {withManagers(t, defaulted, ours, entry("other", "Update", `{"f:immutable":{}}`)), decide.Update},
+		"set by a program":        {withManagers(t, defaulted, ours, entry("other", "Update", `{"f:immutable":{}}`)), decide.Keep},
+		"set by a person":         {withManagers(t, defaulted, ours, entry("k9s", "Update", `{"f:immutable":{}}`)), decide.Update},
 		"without managed fields":  {defaulted, decide.Update},
 		"without a digest":        {withManagers(t, with(plain, "immutable", false), ours), decide.Update},
 	} {

@@ -2,11 +2,13 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
@@ -45,18 +47,27 @@ func (p Policy) editsOf(live *unstructured.Unstructured, retain merge.Policy) (e
 	if err != nil || desired.createOnly {
 		return nil
 	}
+	// Without the template, a change of one of our values looks like an addition. So only a person's counts.
+	drifting := managed.People
+	if desired.isWhole {
+		drifting |= managed.Programs
+	}
 	replaced := p.replacement(desired, live, owners).Object
-	for _, payload := range []string{"data", "binaryData"} {
-		// What others put in an empty payload is kept. This one is empty only because they have
-		// changed all its keys, if we made it. An apply leaves no trace of that.
-		if owners.Ours().At(payload).Any() && tree.IsEmpty(template[payload]) || owners.Applied() {
-			replaced[payload] = template[payload]
+	if digest.IsSecret(live) {
+		replaced["data"] = live.Object["data"]
+	}
+	for _, loss := range owners.Losses(replaced, drifting) {
+		edits = append(edits, fmt.Sprintf("%q wrote %s", loss.Manager, ListPointers(loss.Pointers)))
+	}
+	for _, loss := range owners.Losses(replaced, managed.Programs&^drifting) {
+		// A container of ours cannot have come without one.
+		if i := slices.IndexFunc(loss.Pointers, func(pointer string) bool { return strings.HasSuffix(pointer, "]/image") }); i >= 0 {
+			edits = append(edits, fmt.Sprintf("%q wrote %s", loss.Manager, loss.Pointers[i]))
 		}
 	}
-	for _, loss := range owners.Losses(replaced) {
-		// An apply leaves what others add, and an addition looks like a change. So only a person's counts.
-		if !owners.Applied() || strings.HasPrefix(loss.Manager, "kubectl") {
-			edits = append(edits, fmt.Sprintf("%q wrote %s", loss.Manager, ListPointers(loss.Pointers)))
+	for _, key := range marker.DeclaredOn(live.Object).Keys["/data"] {
+		if len(edits) == 0 && !owners.Ours().At("data", key).Any() {
+			edits = append(edits, "someone changed "+tree.Pointer([]string{"data", key}))
 		}
 	}
 	for _, key := range marker.DeclaredOn(live.Object).Labels {

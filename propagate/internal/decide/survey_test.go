@@ -24,8 +24,8 @@ func TestACopyIsJudgedByItsManagedFieldsAlone(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ body, operation, ours, other, theirs, want string }{
 		"untouched":                  {data, "Update", both, "other", "{}", ""},
-		"one key":                    {data, "Update", fieldA, "other", fieldB, `"other" wrote /data/b`},
-		"every key":                  {data, "Update", `{"f:data": {".": {}}}`, "other", both, `"other" wrote /data`},
+		"one key":                    {data, "Update", fieldA, "k9s", fieldB, `"k9s" wrote /data/b`},
+		"every key":                  {data, "Update", `{"f:data": {".": {}}}`, "k9s", both, `"k9s" wrote /data`},
 		"an empty payload is filled": {data, "Update", `{"f:metadata": {"f:labels": {}}}`, "other", both, ""},
 		"a program adds to an apply": {data, "Apply", fieldA, "other", fieldB, ""},
 		"a person edits an apply":    {data, "Apply", fieldA, "kubectl-edit", fieldB, `"kubectl-edit" wrote /data/b`},

@@ -57,19 +57,45 @@ func WaitForResume(r *Removal) Wait {
 // PruningWaitsFor says whether pruning in a cluster waits because of the outcome of
 // an object in the input. The version that still runs there may need what has left the input.
 func (p Policy) PruningWaitsFor(ref federate.Ref, result outcome.Outcome) Wait {
-	const advice = ", or pruning despite failures is asked for"
 	switch {
 	case result.Reason == outcome.WaveWaiting:
 		return Wait{outcome.WaveWaiting, result.Message}
 	case p.PruneDespiteFailures:
 	case result.Reason == outcome.Suspended:
-		return Wait{outcome.Suspended, fmt.Sprintf("it stays until %s is resumed%s", ref, advice)}
+		return Wait{outcome.Suspended, fmt.Sprintf("it stays until %s is resumed%s", ref, p.pruneAnyway())}
 	case result.Reason == outcome.Unhealthy || result.Reason == outcome.JobFailed:
-		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is healthy%s", ref, advice)}
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is healthy%s", ref, p.pruneAnyway())}
 	case result.Action == outcome.Failed || result.Reason == outcome.Terminating || result.Reason == outcome.DependencyWaiting:
-		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is written (%s)%s", ref, result.Reason, advice)}
+		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is written (%s)%s", ref, result.Reason, p.pruneAnyway())}
 	}
 	return Wait{}
+}
+
+// PruningWaitsForPlacement makes pruning wait for an object that has no placement. It may be
+// the new name of what has left the input.
+func (p Policy) PruningWaitsForPlacement(ref federate.Ref) Wait {
+	if p.PruneDespiteFailures {
+		return Wait{}
+	}
+	return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s has a placement%s", ref, p.pruneAnyway())}
+}
+
+// StillNeeded returns what must not be pruned because a held or ignored copy refers to it.
+func (p Policy) StillNeeded(ref federate.Ref, result outcome.Outcome) map[federate.Ref]Wait {
+	isLeftAlone := result.Reason == outcome.Held || result.Reason == outcome.Ignored
+	if !isLeftAlone || result.Object == nil || p.PruneDespiteFailures {
+		return nil
+	}
+	wait := Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays while %s is %s and refers to it%s", ref, result.Reason, p.pruneAnyway())}
+	needed := map[federate.Ref]Wait{}
+	for _, dependency := range federate.Dependencies(result.Object) {
+		needed[dependency.Ref] = wait
+	}
+	return needed
+}
+
+func (p Policy) pruneAnyway() string {
+	return p.advice(", unless you use %s", "PruneDespiteFailures")
 }
 
 // PruningWaitsForDeselected says whether pruning waits for a deselected copy that
@@ -101,7 +127,8 @@ func (p Policy) WaitForLimit(all []*Removal) Wait {
 	if count <= p.MaxRemovals {
 		return Wait{}
 	}
-	return Wait{outcome.RemovalLimit, fmt.Sprintf("up to %d copies would leave this cluster, and the limit is %d: none does until it is raised", count, p.MaxRemovals)}
+	return Wait{outcome.RemovalLimit, fmt.Sprintf("up to %d copies would leave this cluster, and the limit is %d: none does until it is raised", count, p.MaxRemovals) +
+		p.advice(", with %s", "MaxRemovals")}
 }
 
 // WaitForEarlier keeps a stage's deletions from taking away what the copies of the

@@ -5,9 +5,12 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/managed"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/policy"
 )
 
@@ -26,11 +29,12 @@ func ListPointers(pointers []string) string {
 // Warnings says what an update took from other programs, and where it did not follow the template.
 func (p Policy) Warnings(update Decision, desired *Desired, live, updated *unstructured.Unstructured) []string {
 	var warnings []string
-	if !desired.ServerSide {
-		for _, loss := range update.Owners.Losses(updated.Object) {
-			warnings = append(warnings, fmt.Sprintf("replacing removes %s, which %q wrote; to keep such fields, list them in the annotation %s, or set %s: %s",
-				ListPointers(loss.Pointers), loss.Manager, policy.MemberFields, policy.Write, policy.Apply))
-		}
+	for _, loss := range update.Owners.Losses(updated.Object, managed.Programs|managed.People) {
+		warnings = append(warnings, fmt.Sprintf("it loses %s, which %q wrote; to keep such fields, add them to the template, or list them in the annotation %s",
+			ListPointers(loss.Pointers), loss.Manager, policy.MemberFields))
+	}
+	if whose, _ := p.ownershipOf(desired.Ref, live); !whose.isManaged() {
+		warnings = append(warnings, warningsOfHelm(live)...)
 	}
 	if desired.Ref.GroupKind() == kinds.Claim && fields.IsGrown(desired.Object.Object, live.Object) {
 		warnings = append(warnings, "it keeps its size, which is more than the template's, since a claim cannot shrink")
@@ -39,4 +43,16 @@ func (p Policy) Warnings(update Decision, desired *Desired, live, updated *unstr
 		warnings = append(warnings, "it keeps the node ports that it had under KubeFed, until those of the template change")
 	}
 	return warnings
+}
+
+// warningsOfHelm is for an adoption. Helm deletes what its release lists, whoever has it by then.
+func warningsOfHelm(live *unstructured.Unstructured) []string {
+	release := marker.Annotation(live.Object, "meta.helm.sh/release-name")
+	namespace := marker.Annotation(live.Object, "meta.helm.sh/release-namespace")
+	// The names go into a command that someone may paste.
+	if len(validation.IsDNS1123Subdomain(release))+len(validation.IsDNS1123Label(namespace)) > 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("helm uninstall would still delete it; to prevent that, make Helm forget the release: "+
+		"kubectl delete secret -n %s -l owner=helm,name=%s", namespace, release)}
 }

@@ -89,6 +89,8 @@ type Summary struct {
 	Rollouts   []decide.Progress
 	// Recorded has, for a deletion, the clusters where each object has a copy on record.
 	Recorded map[federate.Ref][]string
+	// Departed are the clusters outside the scope where the records have copies.
+	Departed []string
 }
 
 // CheckResources refuses resources that Prepare cannot take.
@@ -155,6 +157,8 @@ func (b *Batch) Finish(ctx context.Context) Summary {
 	summary.RecordErrs, summary.ListErr = b.records.Errors()
 	if b.opts.Deleting {
 		summary.Recorded = b.records.Clusters()
+	} else if b.opts.Known == nil {
+		summary.Departed = b.records.ClustersBeyond(b.inScope)
 	}
 	return summary
 }

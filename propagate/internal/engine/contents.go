@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -35,7 +38,7 @@ func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *
 	}
 	parallel.Each(p.opts.Concurrency, containers, func(r *removal) {
 		staying, earlier := byContainer.Of(&r.Removal)
-		r.Dependent, r.Result = decide.ContentsInCall(&r.Removal, staying, earlier)
+		decide.NoteContentsInCall(&r.Removal, staying, earlier)
 		if r.Pending() && r.Dependent.Name == "" {
 			p.findProtectedContent(ctx, r, earlier)
 		}
@@ -49,45 +52,102 @@ func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *
 // contentList is the search of one kind among a container's contents.
 type contentList struct {
 	member.Address
-	protected federate.Ref
-	fault     *outcome.Fault
+	// isOptional is set if it need not be allowed, since it could only find a keep marker.
+	isOptional bool
+	// marked is an object that someone has said should stay, and data one of someone else's that matters.
+	marked, data federate.Ref
+	fault        *outcome.Fault
 }
 
 // findProtectedContent lists a container's contents. It fails the removal if none
 // of them should stay, but some could not be listed.
 func (p *pass) findProtectedContent(ctx context.Context, container *removal, earlier []*decide.Removal) {
+	if p.opts.DeleteContents && container.GroupKind() == kinds.Namespace {
+		return
+	}
 	// In a plan, what the call deletes is still there.
 	deleted := map[federate.Ref]bool{}
 	for _, r := range earlier {
 		deleted[r.Ref] = r.Result.Action == outcome.Deleted
 	}
-	protects := func(obj *unstructured.Unstructured) bool {
-		return !deleted[federate.RefOf(obj)] && p.rules.Protects(obj, container.Live, container.Cause)
-	}
-	lists, fault := p.contentLists(ctx, container)
+	lists, types, fault := p.contentLists(ctx, container)
 	parallel.Each(p.opts.Concurrency, lists, func(list *contentList) {
 		objs, fault := p.client.List(ctx, list.Address, "")
 		// A kind that a Namespace's cluster does not serve has no objects there.
-		if container.GroupKind() == kinds.CRD || !fault.Is(outcome.KindNotServed) {
+		isEmpty := container.GroupKind() == kinds.Namespace && fault.Is(outcome.KindNotServed)
+		isExcused := list.isOptional && fault.Is(outcome.Forbidden)
+		if !isEmpty && !isExcused {
 			list.fault = fault
 		}
-		if i := slices.IndexFunc(objs, protects); i >= 0 {
-			list.protected = federate.RefOf(objs[i])
-		}
+		objs = slices.DeleteFunc(objs, func(obj *unstructured.Unstructured) bool { return deleted[federate.RefOf(obj)] })
+		p.searchContents(ctx, container, list, objs, types)
 	})
+	var marked, data federate.Ref
 	for _, list := range lists {
-		container.Dependent, fault = cmp.Or(container.Dependent, list.protected), cmp.Or(fault, list.fault)
+		marked = cmp.Or(marked, list.marked)
+		data = cmp.Or(data, list.data)
+		fault = cmp.Or(fault, list.fault)
 	}
+	container.Dependent = cmp.Or(marked, data)
+	container.DependentIsData = marked.Name == ""
 	if fault != nil && container.Dependent.Name == "" {
-		container.Result = outcome.Fail(outcome.Faultf(fault.Reason,
-			"is not deleted, since its contents cannot be listed; mend that, or release it instead: %w", fault.Err))
+		container.Result = outcome.Fail(p.rules.FaultOfSearch("its contents", fault))
 	}
 }
 
-func (p *pass) contentLists(ctx context.Context, container *removal) ([]*contentList, *outcome.Fault) {
-	if container.GroupKind() == kinds.CRD {
-		return customResourceLists(container.Live)
+func (p *pass) searchContents(ctx context.Context, container *removal, list *contentList, objs []*unstructured.Unstructured, types []federate.Type) {
+	for _, obj := range objs {
+		if p.rules.Protects(obj, container.Live, container.Cause) {
+			list.marked = federate.RefOf(obj)
+			return
+		}
+		if list.data.Name != "" || !p.rules.IsOthersData(obj, container.Live) {
+			continue
+		}
+		isOurs, fault := p.isOwnedByOurs(ctx, obj, types, 0)
+		if fault != nil {
+			list.fault = fault
+		} else if !isOurs {
+			list.data = federate.RefOf(obj)
+		}
 	}
+}
+
+// contentLists also returns the types that it has come to know.
+func (p *pass) contentLists(ctx context.Context, container *removal) ([]*contentList, []federate.Type, *outcome.Fault) {
+	if container.GroupKind() == kinds.CRD {
+		lists, fault := customResourceLists(container.Live)
+		return lists, p.inputTypes(), fault
+	}
+	named, fault := p.namedContentTypes(ctx)
+	if fault != nil {
+		return nil, nil, fault
+	}
+	types := named
+	// client-go's fake would panic on a list of a kind that it was not told about.
+	if !isFromStockFake(container.Live) {
+		var own []federate.Type
+		own, fault = p.ownContentTypes(ctx)
+		types = slices.Concat(named, own)
+	}
+	var lists []*contentList
+	listed := sets.New[schema.GroupVersionResource]()
+	for i, typ := range types {
+		kind, builtIn := kinds.Lookup(typ.GroupKind())
+		isNamespaced := typ.Namespaced || builtIn && kind.Namespaced
+		if isNamespaced && !listed.Has(typ.GroupVersionResource()) {
+			listed.Insert(typ.GroupVersionResource())
+			ref := federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: container.Name}
+			at := member.Address{Ref: ref, Resource: typ.GroupVersionResource()}
+			lists = append(lists, &contentList{Address: at, isOptional: i >= len(named) && p.opts.DeleteData})
+		}
+	}
+	slices.SortFunc(lists, func(a, b *contentList) int { return cmp.Compare(a.Resource.String(), b.Resource.String()) })
+	return lists, types, fault
+}
+
+// namedContentTypes returns the types that the caller has asked to search.
+func (p *pass) namedContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
 	types := slices.Clone(p.opts.PruneTypes)
 	for _, discovery := range []member.Discovery{p.member.PruneTypes, p.member.ContentTypes} {
 		discovered, fault := p.discover(ctx, discovery)
@@ -96,16 +156,30 @@ func (p *pass) contentLists(ctx context.Context, container *removal) ([]*content
 		}
 		types = append(types, discovered...)
 	}
-	var lists []*contentList
-	for _, typ := range types {
-		kind, builtIn := kinds.Lookup(typ.GroupKind())
-		if typ.Namespaced || builtIn && kind.Namespaced {
-			ref := federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: container.Name}
-			lists = append(lists, &contentList{Address: member.Address{Ref: ref, Resource: typ.GroupVersionResource()}})
+	return types, nil
+}
+
+// ownContentTypes returns the types that are always searched: claims, workloads and all custom kinds.
+func (p *pass) ownContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
+	types := p.inputTypes()
+	for _, gk := range decide.ContentKinds() {
+		typ, _ := federate.BuiltinType(gk)
+		types = append(types, typ)
+	}
+	crds, fault := p.listOnce(ctx, member.BuiltIn(kinds.CRD, "", ""))
+	hasDiscovery := p.member.PruneTypes != nil || p.member.ContentTypes != nil
+	if fault.Is(outcome.Forbidden) && (hasDiscovery || p.opts.DeleteData) {
+		return types, nil
+	}
+	for _, crd := range crds {
+		if served := member.ServedResources(crd); len(served) > 0 {
+			types = append(types, federate.Type{
+				Group: served[0].Group, Version: served[0].Version, Plural: served[0].Resource,
+				Kind: decide.DefinedKind(crd).Kind, Namespaced: tree.String(crd.Object, "spec", "scope") != "Cluster",
+			})
 		}
 	}
-	slices.SortFunc(lists, func(a, b *contentList) int { return cmp.Compare(a.Resource.String(), b.Resource.String()) })
-	return slices.CompactFunc(lists, func(a, b *contentList) bool { return a.Resource == b.Resource }), nil
+	return types, fault
 }
 
 // customResourceLists returns one list, or none for a CRD that was never established.
@@ -119,17 +193,6 @@ func customResourceLists(crd *unstructured.Unstructured) ([]*contentList, *outco
 	}
 	kind := decide.DefinedKind(crd)
 	return []*contentList{{Address: member.Address{Ref: federate.Ref{Group: kind.Group, Kind: kind.Kind}, Resource: served[0]}}}, nil
-}
-
-// findKeptClaim looks for a kept claim that a StatefulSet would take with it.
-func (p *pass) findKeptClaim(ctx context.Context, r *removal) {
-	claims, fault := p.client.List(ctx, member.BuiltIn(kinds.Claim, r.Namespace, ""), "")
-	if fault != nil {
-		r.Result = outcome.Fail(outcome.Faultf(fault.Reason, "is not deleted, since its claims cannot be listed: %w", fault.Err))
-		return
-	}
-	r.Dependent = decide.KeptClaim(&r.Removal, claims)
-	r.Decision = p.rules.Remove(&r.Removal)
 }
 
 // findFinalizedObject looks for an object of a CRD that has finalizers. That one needs

@@ -52,6 +52,9 @@ func (p *pass) tryCreate(ctx context.Context, c *change) *outcome.Fault {
 // explainRefusal tells an immutable field from a typo. Servers word both alike,
 // but only for the first does a create of the same template pass validation.
 func (p *pass) explainRefusal(ctx context.Context, c *change, refusal *outcome.Fault) *outcome.Fault {
+	if explained := decide.FaultOfStoredVersion(c.Ref, refusal); explained != nil {
+		return explained
+	}
 	switch fault := p.tryCreate(ctx, c); {
 	case fault != nil && apierrors.IsAlreadyExists(fault.Err):
 		return &outcome.Fault{

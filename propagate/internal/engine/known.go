@@ -23,6 +23,8 @@ type Known struct {
 	Removals map[federate.Ref]KnownRemoval
 	// Resting has the copies that are not to be repaired yet.
 	Resting sets.Set[federate.Ref]
+	// Failed has the resources outside Only whose latest writes have failed.
+	Failed sets.Set[federate.Ref]
 	// BeforeWrite, if not nil, can refuse to have a copy created or updated.
 	BeforeWrite func(ctx context.Context, ref federate.Ref, isRepair bool) error
 	// StandIns may be created whatever their rollouts say. So may the copies in

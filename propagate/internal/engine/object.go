@@ -26,6 +26,9 @@ type object struct {
 	input, resource *federate.Resource
 	record          *records.Record
 	announcement    parallel.Once
+	// whyUnplaced is valid after slipSearch.
+	slipSearch  parallel.Once
+	whyUnplaced string
 
 	stage   kinds.Stage
 	rollout *rollout

@@ -40,9 +40,7 @@ var ErrHold = errors.New("held by the transform")
 // value. Package propagate documents the fields under the same names.
 type Options struct {
 	decide.Policy
-	Mode Mode
-	// Deleting removes the resources, wherever they are placed.
-	Deleting bool
+	Mode     Mode
 	Deletion metav1.DeleteOptions
 
 	Retain             map[schema.GroupKind]merge.Policy
@@ -50,6 +48,7 @@ type Options struct {
 	AllowUnknownFields bool
 
 	Prune         bool
+	AllowEmpty    bool
 	PruneTypes    []federate.Type
 	FinalizerWait time.Duration
 
@@ -69,6 +68,8 @@ type Options struct {
 	ReadNarrowly   narrow.Read[version.Key, version.Record]
 	Concurrency    int
 	RequestTimeout time.Duration
+	// WriteGrace is how long a write that was sent may still take after the call was cancelled.
+	WriteGrace time.Duration
 
 	// Known is nil for a driver that remembers nothing between calls.
 	Known *Known
@@ -91,6 +92,9 @@ func (o *Options) Check() error {
 func (o *Options) CheckInput(resources []*federate.Resource, clusters []*member.Member) error {
 	if err := CheckResources(resources); err != nil || o.Deleting {
 		return err
+	}
+	if o.Prune && len(resources) == 0 && !o.AllowEmpty {
+		return fmt.Errorf("there are no resources, so pruning would remove all of set %q: if that is meant, set AllowEmpty, or call Delete", o.Set)
 	}
 	for _, m := range clusters {
 		if _, err := decide.OrderIn(m.Cluster, resources); err != nil {

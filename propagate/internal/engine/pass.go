@@ -2,10 +2,13 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
@@ -25,7 +28,10 @@ type pass struct {
 	cache  member.Cache
 	report func(Result)
 
-	changes      changeLog
+	changes changeLog
+	// lists has whole lists by kind and namespace, and owners the objects that owner references name.
+	lists        member.Memo[member.Address, []*unstructured.Unstructured]
+	owners       Lookups
 	surroundings *Lookups
 	// notGone is asked by the passes of later waves. It says why a copy is still here.
 	notGone member.Memo[federate.Ref, string]
@@ -50,8 +56,10 @@ type pass struct {
 	mu sync.Mutex
 	// pruningWait says why the input is not in place here.
 	pruningWait decide.Wait
-	// leftAlone names an object of the input that is held or ignored here.
-	leftAlone string
+	// stillNeeded has the objects to which a held or ignored copy refers.
+	stillNeeded map[federate.Ref]decide.Wait
+	// failed has the objects whose writes have failed here.
+	failed sets.Set[federate.Ref]
 	// placedContainers has the reason with which each Namespace and CRD was placed.
 	placedContainers map[*object]outcome.Reason
 	removed          map[federate.Ref]bool
@@ -64,11 +72,14 @@ func (b *Batch) newPass(m *member.Member) *pass {
 	p := &pass{
 		Batch: b, member: m, client: m.NewClient(b.opts.RequestTimeout, b.opts.AllowUnknownFields), cache: m.Cache,
 		surroundings: &Lookups{}, placedContainers: map[*object]outcome.Reason{}, removed: map[federate.Ref]bool{},
+		failed: sets.New[federate.Ref](), stillNeeded: map[federate.Ref]decide.Wait{},
 		hasPlaced: make(chan struct{}), hasEnded: make(chan struct{}), reported: map[federate.Ref]Result{}, undos: map[federate.Ref]*undo{},
 	}
 	if b.opts.Known != nil {
 		p.surroundings = b.opts.Known.Surroundings
+		maps.Copy(p.failed, b.opts.Known.Failed)
 	}
+	p.client.WriteGrace = b.opts.WriteGrace
 	if b.opts.ListReads && m.Cache == nil {
 		selector := labels.Set{marker.Owner: b.opts.Owner}
 		if b.opts.KubeFed {

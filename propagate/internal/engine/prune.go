@@ -29,8 +29,11 @@ func (p *pass) noteForPruning(t *task, result outcome.Outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pruningWait = p.pruningWait.Or(p.rules.PruningWaitsFor(t.Ref, result))
-	if result.Reason == outcome.Held || result.Reason == outcome.Ignored {
-		p.leftAlone = max(p.leftAlone, t.String())
+	if t.target.NoPlacement {
+		p.pruningWait = p.pruningWait.Or(p.rules.PruningWaitsForPlacement(t.Ref))
+	}
+	for needed, wait := range p.rules.StillNeeded(t.Ref, result) {
+		p.stillNeeded[needed] = p.stillNeeded[needed].Or(wait)
 	}
 }
 

@@ -108,6 +108,7 @@ func (p *pass) placeOrAwait(ctx context.Context, t *task, deadline time.Time) *a
 		result = p.placeOnceGone(ctx, t, deadline)
 	}
 	p.rememberContainer(t, result)
+	p.noteFailure(t, result)
 	if p.awaitsHealth(t, result) {
 		return &awaitedCopy{task: t, result: result}
 	}

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
@@ -58,16 +57,12 @@ func (p *pass) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.
 			return "it has all that its template declares, and without a record the rest may be the member's own", fault
 		}
 	}
-	if _, builtIn := kinds.Lookup(c.GroupKind()); builtIn || c.live.GetUID() == "" {
+	// A StatefulSet leaves its claims to its successor.
+	if c.GroupKind() == kinds.StatefulSet || !decide.MayOwnStorage(c.live) {
 		return "", nil
 	}
-	for _, kind := range []schema.GroupKind{kinds.Claim, kinds.StatefulSet} {
-		storage, fault := p.client.List(ctx, member.BuiltIn(kind, c.Namespace, ""), "")
-		if obstacle := decide.WhyStorageForbidsRecreate(c.live, storage); obstacle != "" || fault != nil {
-			return obstacle, fault
-		}
-	}
-	return "", nil
+	owned, fault := p.ownedStorage(ctx, c.live)
+	return decide.WhyStorageForbidsRecreate(owned), fault
 }
 
 // recreate deletes a copy, waits until it has gone, and creates its successor.
@@ -145,8 +140,14 @@ func (p *pass) sendSuccessor(ctx context.Context, c *change) (*unstructured.Unst
 		// Something that it had, such as its IP, was taken meanwhile. A copy without it is better than none.
 		return p.sendCreate(ctx, c, p.rules.Declared(c.desired, c.predecessor))
 	}
-	if fault != nil || !c.desired.ServerSide {
-		return stored, fault
+	if fault != nil {
+		return nil, fault
+	}
+	if !c.desired.ServerSide {
+		if patch := p.rules.HandBack(c.desired, c.predecessor, stored); patch != nil {
+			return p.client.MergePatch(ctx, c.Address, patch)
+		}
+		return stored, nil
 	}
 	if missing := decide.Missing(successor, first); missing != nil {
 		return p.client.Restore(ctx, c.Address, missing, stored.GetUID())

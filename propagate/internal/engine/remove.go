@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -54,8 +55,10 @@ func (p *pass) removeAll(ctx context.Context, tasks *tasks) {
 
 	facts := factsOf(all)
 	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.rules.PruningWaitsForDeselected(facts)))
-	if p.leftAlone != "" && slices.ContainsFunc(all, (*removal).pendingPrune) {
-		p.warnf("%s is pruned although %s is held or ignored there", p.member.Name, p.leftAlone)
+	for _, r := range all {
+		if r.pendingPrune() {
+			r.Result = p.stillNeeded[r.Ref].Outcome(&r.Removal)
+		}
 	}
 	postpone(all, (*removal).Pending, p.rules.WaitForLimit(facts))
 
@@ -114,6 +117,9 @@ func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
 	if r.Pending() {
 		r.Result = p.opts.Known.removal(r.task.Ref).Wait.Outcome(&r.Removal)
 	}
+	if r.Pending() && r.Cause == decide.Deselection {
+		r.Result = p.slipWait(r.task).Outcome(&r.Removal)
+	}
 	if r.Pending() && p.opts.Rollback && p.hasFailed() {
 		r.Result = rolloutFailed.Outcome(&r.Removal)
 	}
@@ -125,9 +131,17 @@ func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
 			r.Result = decide.Wait{Reason: outcome.WaveWaiting, Message: blocker}.Outcome(&r.Removal)
 		}
 	}
-	if r.PendingDeletion() && decide.DeletesClaims(r.Live) {
-		p.findKeptClaim(ctx, r)
+	if r.PendingDeletion() && decide.MayOwnStorage(r.Live) {
+		p.findStorage(ctx, r)
 	}
+}
+
+// slipWait keeps a copy whose deselection looks like a slip.
+func (p *pass) slipWait(t *task) decide.Wait {
+	if p.opts.HoldsSlips {
+		t.slipSearch.Do(func() { t.whyUnplaced = t.resource.WhyUnplaced(p.fleet.Clusters()) })
+	}
+	return cmp.Or(p.rules.WaitForLabel(t.resource, p.member.Cluster), p.rules.WaitForUnplaced(t.whyUnplaced))
 }
 
 // awaitFinalizers gives terminating copies the time to go that the caller allows. It

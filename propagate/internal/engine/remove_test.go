@@ -86,6 +86,7 @@ func TestOperatorOutlivesFinalizers(t *testing.T) {
 		inScene(t, func(s *scene) {
 			s.sync(input)
 			if s.get(widget) == nil {
+				s.opts.DeleteData = true
 				s.create(widget)
 			}
 			s.patch(widget, addFinalizer)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -100,6 +101,10 @@ func (p *pass) decideOn(ctx context.Context, s step, seen reading) (*change, out
 	if err != nil {
 		return nil, notRendered(ctx, err, seen.live)
 	}
+	desired, fault := p.withoutAbsentOwners(ctx, desired, seen.live)
+	if fault != nil {
+		return nil, outcome.Fail(fault)
+	}
 	awaited := p.opts.Wait > 0 || s.isAwaited
 	desired = desired.UntilOutcomeIsKnown(awaited, seen.live, s.Entry)
 	if seen.live == nil && decide.Expires(desired.Object) && (s.mode == Write || decide.NeedsClusterID(s.Entry)) {
@@ -113,6 +118,16 @@ func (p *pass) decideOn(ctx context.Context, s step, seen reading) (*change, out
 	if seen.cached && !p.rules.TrustsCache(decide.CachedRead{Purpose: s.purpose, Ref: s.Ref, Object: seen.live, History: s.History}, &decision) {
 		return p.decideOn(ctx, s, p.readLive(ctx, s.Address))
 	}
+	if decide.MayLoseReplicas(decision, desired, seen.live) {
+		path, fault := p.client.ReplicasPath(ctx, s.Address)
+		if fault != nil {
+			return nil, outcome.Fail(fault)
+		}
+		if path != nil {
+			desired = desired.Retaining(path)
+			decision = p.rules.Place(desired, seen.live, s.History)
+		}
+	}
 	return &change{step: s, reading: seen, desired: desired, decision: decision}, outcome.Outcome{}
 }
 
@@ -123,6 +138,9 @@ func (p *pass) carryOut(ctx context.Context, c *change) (result outcome.Outcome)
 		return p.notWritten(ctx, c)
 	case c.repairOnly && !c.decision.Repair:
 		return outcome.Outcome{Action: outcome.Skipped, Reason: outcome.WaveWaiting, Object: c.live}
+	}
+	if wait := p.prerequisiteWait(c); wait.Reason != "" {
+		return outcome.Outcome{Action: outcome.Skipped, Reason: wait.Reason, Message: wait.Message, Object: c.live}
 	}
 	if fault := p.opts.Known.refusal(ctx, c); fault != nil {
 		return outcome.Fail(fault)
@@ -138,11 +156,13 @@ func (p *pass) carryOut(ctx context.Context, c *change) (result outcome.Outcome)
 		result = p.rerun(ctx, c)
 	default:
 		result = p.update(ctx, c)
-		if p.rules.WantsRecreate(c.live, result) {
+		if decide.WantsRerun(c.decision, c.desired, c.live, result) {
+			result = p.recreate(ctx, c)
+		} else if p.rules.WantsRecreate(c.live, result) {
 			result = p.recreateIfSafe(ctx, c, result.Fault)
 		}
 	}
-	result.Warnings = append(result.Warnings, warnings.All()...)
+	result.Warnings = slices.Concat(result.Warnings, c.desired.Warnings, warnings.All())
 	p.rememberWrite(c, result)
 	return result
 }
@@ -161,6 +181,9 @@ func (p *pass) update(ctx context.Context, c *change) outcome.Outcome {
 	}
 	stored, fault := p.sendUpdate(ctx, c)
 	if member.FailedValidation(fault) {
+		stored, fault = p.updateWithoutObstacles(ctx, c, fault)
+	}
+	if member.FailedValidation(fault) {
 		fault = p.explainRefusal(ctx, c, fault)
 	}
 	if fault != nil {
@@ -172,6 +195,22 @@ func (p *pass) update(ctx context.Context, c *change) outcome.Outcome {
 	}
 	result.Warnings = p.rules.Warnings(c.decision, c.desired, c.live, stored)
 	return p.withRecordEntry(ctx, c, result)
+}
+
+// updateWithoutObstacles tries a refused update again, without others' values where those are in
+// its way. If that is refused too, they were not the cause, and the first refusal stands.
+func (p *pass) updateWithoutObstacles(ctx context.Context, c *change, refusal *outcome.Fault) (*unstructured.Unstructured, *outcome.Fault) {
+	decision, hasYielded := p.rules.Yield(c.decision, c.desired, c.live, refusal.Fields)
+	if !hasYielded {
+		return nil, refusal
+	}
+	yielding := *c
+	yielding.decision = decision
+	stored, fault := p.sendUpdate(ctx, &yielding)
+	if member.FailedValidation(fault) {
+		return nil, refusal
+	}
+	return stored, fault
 }
 
 // sendCreate creates obj, and returns the copy that this gives.

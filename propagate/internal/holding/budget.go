@@ -32,10 +32,14 @@ func (b Budget) Spent(clearances []Clearance, now time.Time) map[string]int {
 // A cluster's removals are cleared together or held together, and a hold that is on
 // record also catches the later ones. The removals of a FederatedNamespace's objects
 // are also counted over all clusters. While they are too many, they stay Placed.
+// So do those of an object that goes to no cluster, which count for nothing.
 func (b Budget) Judge(removals []Removal, spent map[string]int) []Phase {
 	byCluster, byNamespace, isHeld := map[string]int{}, map[string]int{}, map[string]bool{}
 	for _, r := range removals {
 		isHeld[r.Cluster] = isHeld[r.Cluster] || r.Phase == Held
+		if r.WhyUnplaced != "" {
+			continue
+		}
 		byNamespace[r.Namespace]++
 		if r.Phase == Placed {
 			byCluster[r.Cluster]++
@@ -44,7 +48,7 @@ func (b Budget) Judge(removals []Removal, spent map[string]int) []Phase {
 	verdicts := make([]Phase, len(removals))
 	for i, r := range removals {
 		switch {
-		case r.Phase != Placed:
+		case r.Phase != Placed, r.WhyUnplaced != "":
 			verdicts[i] = r.Phase
 		case isHeld[r.Cluster] || spent[r.Cluster]+byCluster[r.Cluster] > b.Limit:
 			verdicts[i] = Held

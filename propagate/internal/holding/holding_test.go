@@ -85,6 +85,8 @@ func TestOnlyWhatAnEditItselfDeselectsIsCleared(t *testing.T) {
 					state.Objects[ref].Phases["eu"] = c.phase
 				}
 				facts := factsOf(placed(t, c.after, c.namespace), c.tier)
+				// Another cluster keeps each selector from matching none.
+				facts.Clusters = append(facts.Clusters, federate.Cluster{Name: "other", Labels: map[string]string{"tier": "gold"}})
 				if !isRestart {
 					facts.Previous = map[federate.Ref]*federate.Resource{ref: earlier[0]}
 				}

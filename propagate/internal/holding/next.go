@@ -40,6 +40,8 @@ type Removal struct {
 	Phase Phase
 	// Namespace is set if a FederatedNamespace governs the object.
 	Namespace string
+	// WhyUnplaced is set if the object goes to no cluster, which looks like a slip. Only a confirmation clears that.
+	WhyUnplaced string
 }
 
 // Next returns the state that the facts call for, and the removals that are not
@@ -70,6 +72,10 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 	after := Object{Resource: before.Resource, Placement: before.Placement, Phases: map[string]Phase{}}
 	maps.Copy(after.Phases, before.Phases)
 	edit := edit{saved: before.Placement, previous: f.Previous[ref], resource: resource}
+	var whyUnplaced string
+	if resource != nil && len(before.Phases) > 0 {
+		whyUnplaced = resource.WhyUnplaced(f.Clusters)
+	}
 	var uncleared []Removal
 	for _, cluster := range f.Clusters {
 		at, decision := Copy{ref, cluster.Name}, federate.Remove
@@ -81,7 +87,7 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 		case decision == federate.Place && (phase != 0 || f.Ready.Has(cluster.Name)), decision == federate.Hold && phase == Leaving:
 			phase = Placed
 		case decision == federate.Remove:
-			phase = f.phaseOfUnwanted(at, phase, func() bool { return edit.deselects(cluster, phase) })
+			phase = f.phaseOfUnwanted(at, phase, func() bool { return whyUnplaced == "" && edit.deselects(cluster, phase) })
 		}
 		if phase == 0 {
 			delete(after.Phases, cluster.Name)
@@ -89,7 +95,7 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 		}
 		after.Phases[cluster.Name] = phase
 		if decision == federate.Remove && phase != Leaving {
-			uncleared = append(uncleared, Removal{Copy: at, Phase: phase, Namespace: governedNamespace(resource)})
+			uncleared = append(uncleared, Removal{Copy: at, Phase: phase, Namespace: governedNamespace(resource), WhyUnplaced: whyUnplaced})
 		}
 	}
 	if resource != nil {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/deadline"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -28,6 +29,10 @@ type Address struct {
 // Client sends one call's requests to a member. It is safe for concurrent use.
 // Each call tries the cluster anew, whatever an earlier one found.
 type Client struct {
+	// WriteGrace is how long a write that was sent may still take after its context has ended.
+	// Its answer is all that tells whether it has landed.
+	WriteGrace time.Duration
+
 	member  *Member
 	timeout time.Duration
 	// validation is the fieldValidation directive of writes.
@@ -35,6 +40,7 @@ type Client struct {
 
 	identity    Memo[string, types.UID]
 	definitions Memo[schema.GroupResource, Definition]
+	scales      Memo[schema.GroupVersionResource, []string]
 
 	// probing has room for one probe at a time. It guards answered, which is when
 	// the latest successful probe ended.
@@ -94,14 +100,14 @@ func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unst
 
 // Create creates obj.
 func (c *Client) Create(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
-	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	return c.write(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.validation})
 	})
 }
 
 // Update replaces the object whose UID and resourceVersion obj carries.
 func (c *Client) Update(ctx context.Context, at Address, obj *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, *outcome.Fault) {
-	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	return c.write(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Update(ctx, obj, metav1.UpdateOptions{DryRun: dryRunAll(dryRun), FieldManager: marker.FieldManager, FieldValidation: c.validation})
 	})
 }
@@ -128,7 +134,7 @@ func (c *Client) Restore(ctx context.Context, at Address, patch *unstructured.Un
 
 func (c *Client) patch(ctx context.Context, at Address, kind types.PatchType, body *unstructured.Unstructured, opts metav1.PatchOptions) (*unstructured.Unstructured, *outcome.Fault) {
 	opts.FieldManager = cmp.Or(opts.FieldManager, marker.FieldManager)
-	return c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	return c.write(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		data, err := body.MarshalJSON()
 		if err != nil {
 			return nil, err
@@ -146,7 +152,7 @@ func (c *Client) Delete(ctx context.Context, at Address, live *unstructured.Unst
 		background := metav1.DeletePropagationBackground
 		opts.PropagationPolicy = &background
 	}
-	_, fault := c.do(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	_, fault := c.write(ctx, at, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return nil, api.Delete(ctx, at.Name, opts)
 	})
 	return fault
@@ -165,4 +171,17 @@ func (c *Client) api(at Address) dynamic.ResourceInterface {
 
 func (c *Client) do(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
 	return Request(ctx, c, at, func(ctx context.Context) (*unstructured.Unstructured, error) { return send(ctx, c.api(at)) })
+}
+
+func (c *Client) write(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
+	if c.WriteGrace == 0 || ctx.Done() == nil || ctx.Err() != nil {
+		return c.do(ctx, at, send)
+	}
+	lingering, cancel := deadline.Linger(ctx, c.WriteGrace)
+	defer cancel()
+	obj, fault := c.do(lingering, at, send)
+	if fault.Is(outcome.Cancelled) {
+		return nil, outcome.Faultf(outcome.Cancelled, "the write was sent, and may have landed: %w", ctx.Err())
+	}
+	return obj, fault
 }

@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,4 +111,23 @@ func ServedResources(crd *unstructured.Unstructured) []schema.GroupVersionResour
 		}
 	}
 	return served
+}
+
+// ReplicasPath returns the field that a custom kind's scale subresource writes, or nil if it has none.
+// If the CRD may not be read, it returns the usual one.
+func (c *Client) ReplicasPath(ctx context.Context, at Address) ([]string, *outcome.Fault) {
+	return c.scales.Get(at.Resource, func() ([]string, *outcome.Fault) {
+		crd, fault := c.Get(ctx, BuiltIn(kinds.CRD, "", at.Resource.GroupResource().String()))
+		if fault.Is(outcome.Forbidden) {
+			return []string{"spec", "replicas"}, nil
+		}
+		if crd == nil {
+			return nil, fault
+		}
+		version := tree.Find(tree.Maps(crd.Object, "spec", "versions"), "name", at.Resource.Version)
+		if path := tree.String(version, "subresources", "scale", "specReplicasPath"); path != "" {
+			return strings.Split(strings.TrimPrefix(path, "."), "."), nil
+		}
+		return nil, nil
+	})
 }

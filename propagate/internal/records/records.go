@@ -196,9 +196,8 @@ func (rs *Records) Wait() { rs.background.Wait() }
 // Flush writes the records that have changed. It comes after Wait.
 func (rs *Records) Flush(ctx context.Context) {
 	// What was written should get on record even if the caller has just given up.
-	flushing, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	flushing, cancel := deadline.Linger(ctx, flushGrace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(flushGrace, cancel) })()
 
 	var changes []version.Change
 	for _, r := range rs.byRef {
@@ -233,6 +232,19 @@ func (rs *Records) Clusters() map[federate.Ref][]string {
 		}
 	}
 	return recorded
+}
+
+// ClustersBeyond returns the sorted clusters that have a copy of ours on record, and are not known. It comes after Wait.
+func (rs *Records) ClustersBeyond(isKnown func(cluster string) bool) (beyond []string) {
+	for _, r := range rs.byRef {
+		for cluster, entry := range r.stored.Clusters {
+			if !isKnown(cluster) && rs.policy.Owns(entry) && !slices.Contains(beyond, cluster) {
+				beyond = append(beyond, cluster)
+			}
+		}
+	}
+	slices.Sort(beyond)
+	return beyond
 }
 
 // noteError keeps the failures of the requests that were sent.

@@ -1,0 +1,43 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// WaitForFailed keeps a workload from being written where something that it needs has just failed.
+// Its new version may rely on the new Secret, and an operator on any new CRD.
+func WaitForFailed(desired *Desired, failed sets.Set[federate.Ref]) Wait {
+	if len(failed) == 0 || !runsPods(desired.Object) {
+		return Wait{}
+	}
+	var needed []string
+	for _, dependency := range federate.Dependencies(desired.Object) {
+		if failed.Has(dependency.Ref) {
+			needed = append(needed, dependency.Ref.String())
+		}
+	}
+	for ref := range failed {
+		if ref.GroupKind() == kinds.CRD {
+			needed = append(needed, ref.String())
+		}
+	}
+	if len(needed) == 0 {
+		return Wait{}
+	}
+	return Wait{outcome.DependencyWaiting, fmt.Sprintf("waits for %s, which has failed; mend that first", slices.Min(needed))}
+}
+
+func runsPods(obj *unstructured.Unstructured) bool {
+	gk := obj.GroupVersionKind().GroupKind()
+	hasPodTemplate := tree.Get(obj.Object, "spec", "template", "spec", "containers") != nil
+	return kinds.RunsPods(gk) || kinds.IsCustom(gk) && hasPodTemplate
+}

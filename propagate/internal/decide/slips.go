@@ -1,0 +1,59 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// WaitForUnplaced keeps the copies of an object that goes to no cluster. Why is that of [federate.Resource.WhyUnplaced].
+func (p Policy) WaitForUnplaced(why string) Wait {
+	if why == "" {
+		return Wait{}
+	}
+	return Wait{outcome.RemovalLimit, "it stays, since " + why + "; if it is to go everywhere, give it an empty list of clusters" + p.advice(", or set %s", "MaxRemovals")}
+}
+
+// WaitForLabel keeps a copy in a cluster that lacks a label which its selector asks for, if the policy wants that.
+func (p Policy) WaitForLabel(resource *federate.Resource, cluster federate.Cluster) Wait {
+	if !p.StrictLabels || resource.Excludes(cluster.Name) {
+		return Wait{}
+	}
+	key := missingLabel(resource.Selector(), cluster)
+	if namespace := resource.FederatedNamespace(); key == "" && namespace != nil {
+		key = missingLabel(namespace.Selector(), cluster)
+	}
+	if key == "" {
+		return Wait{}
+	}
+	return Wait{outcome.RemovalLimit, fmt.Sprintf("it stays, since this cluster has no label %q; if it is to go, give the cluster a value for that label", key) +
+		p.advice(", in %s", "Cluster.Labels")}
+}
+
+// missingLabel returns a key for want of which a selector does not match, or nothing.
+func missingLabel(selector labels.Selector, cluster federate.Cluster) string {
+	if selector == nil {
+		return ""
+	}
+	requirements, _ := selector.Requirements()
+	for _, requirement := range requirements {
+		_, hasKey := cluster.Labels[requirement.Key()]
+		if !hasKey && !requirement.Matches(labels.Set(cluster.Labels)) {
+			return requirement.Key()
+		}
+	}
+	return ""
+}
+
+// IdleOverrides returns the sorted warnings about overrides that match no cluster, each once.
+func IdleOverrides(resources []*federate.Resource, fleet []federate.Cluster) (warnings []string) {
+	for _, resource := range resources {
+		warnings = append(warnings, resource.IdleOverrides(fleet)...)
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// longestOwnerChain ends the search in a cycle of owner references.
+const longestOwnerChain = 8
+
+// withoutAbsentOwners drops the template's owner references to objects that this cluster is not seen to have.
+func (p *pass) withoutAbsentOwners(ctx context.Context, desired *decide.Desired, live *unstructured.Unstructured) (*decide.Desired, *outcome.Fault) {
+	for _, ref := range desired.UnprovenOwners(live) {
+		owner, fault := p.findOwner(ctx, desired.Ref.Namespace, ref, p.inputTypes())
+		if member.IsTransient(fault) {
+			return nil, fault
+		}
+		if owner == nil {
+			desired = desired.WithoutOwner(ref)
+		}
+	}
+	return desired, nil
+}
+
+// findOwner returns the object that a reference names, or nil. It guesses where a kind is served that is not among types.
+func (p *pass) findOwner(ctx context.Context, namespace string, ref metav1.OwnerReference, types []federate.Type) (*unstructured.Unstructured, *outcome.Fault) {
+	gvk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	if gvk.Kind == "" || gvk.Version == "" || ref.Name == "" || len(rest.IsValidPathSegmentName(ref.Name)) > 0 {
+		return nil, nil
+	}
+	typ, isKnown := federate.BuiltinType(gvk.GroupKind())
+	if i := slices.IndexFunc(types, func(t federate.Type) bool { return t.GroupKind() == gvk.GroupKind() }); i >= 0 && !isKnown {
+		typ, isKnown = types[i], true
+	}
+	at := member.Address{Ref: federate.Ref{Group: gvk.Group, Kind: gvk.Kind, Name: ref.Name}, Resource: typ.GroupVersionResource()}
+	if !isKnown {
+		at.Resource, _ = meta.UnsafeGuessKindToResource(gvk)
+	}
+	if typ.Namespaced || !isKnown {
+		at.Namespace = namespace
+	}
+	owner, fault := p.owners.Get(at, func() (*unstructured.Unstructured, *outcome.Fault) {
+		owner, fault := p.client.Get(ctx, at)
+		if !isKnown && fault.Is(outcome.KindNotServed) {
+			at.Namespace = ""
+			return p.client.Get(ctx, at)
+		}
+		return owner, fault
+	})
+	if owner == nil || owner.GetUID() != ref.UID {
+		return nil, fault
+	}
+	return owner, nil
+}
+
+// isOwnedByOurs reports whether obj has owners, and each of them leads to a copy of ours or has gone.
+// The garbage collector may not have caught up with what this call has just deleted.
+func (p *pass) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructured, types []federate.Type, depth int) (bool, *outcome.Fault) {
+	refs := obj.GetOwnerReferences()
+	if len(refs) == 0 || depth == longestOwnerChain {
+		return false, nil
+	}
+	for _, ref := range refs {
+		owner, fault := p.findOwner(ctx, obj.GetNamespace(), ref, types)
+		switch {
+		case member.IsTransient(fault):
+			return false, fault
+		case fault.Is(outcome.KindNotServed) && p.hasInputOfKind(ref):
+			// Its CRD has gone before it.
+			continue
+		case fault != nil:
+			return false, nil
+		case owner == nil || p.rules.TakesItsDependantsAlong(owner):
+			continue
+		}
+		if isOurs, fault := p.isOwnedByOurs(ctx, owner, types, depth+1); !isOurs {
+			return false, fault
+		}
+	}
+	return true, nil
+}
+
+func (b *Batch) hasInputOfKind(ref metav1.OwnerReference) bool {
+	gk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	return slices.ContainsFunc(b.objects, func(o *object) bool { return o.GroupKind() == gk })
+}
+
+// inputTypes returns the custom types among the batch's resources.
+func (b *Batch) inputTypes() (types []federate.Type) {
+	for _, o := range b.objects {
+		if typ := o.input.Type(); kinds.IsCustom(typ.GroupKind()) && !slices.Contains(types, typ) {
+			types = append(types, typ)
+		}
+	}
+	return types
+}
