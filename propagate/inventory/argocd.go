@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,7 @@ import (
 const (
 	// inCluster is Argo CD's address for the cluster that it runs in.
 	inCluster      = "https://kubernetes.default.svc"
+	skipReconcile  = "argocd.argoproj.io/skip-reconcile"
 	serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount/"
 )
 
@@ -51,11 +53,19 @@ type argoConfig struct {
 }
 
 func argoCD(hub dynamic.Interface, opts Options) source {
-	secrets := secretsIn(hub, opts.Namespace, "argocd.argoproj.io/secret-type=cluster", "name", "server", "config", "namespaces")
+	secrets := secretsIn(hub, opts.Namespace, "argocd.argoproj.io/secret-type=cluster", "name", "server", "config", "namespaces", "project")
 	return source{watches: []*watch{secrets}, entries: func() (entries []entry) {
 		for _, secret := range secrets.list(opts.Selector) {
+			if project := strings.TrimSpace(valueIn(secret, "project")); project != "" && !slices.Contains(opts.ArgoProjects, project) {
+				continue
+			}
 			server := strings.TrimRight(strings.TrimSpace(valueIn(secret, "server")), "/")
-			e := newEntry(cmp.Or(strings.TrimSpace(valueIn(secret, "name")), server, secret.GetName()), secret)
+			name := strings.TrimSpace(valueIn(secret, "name"))
+			// An address with a password is no name to show.
+			if !strings.Contains(server, "@") {
+				name = cmp.Or(name, server)
+			}
+			e := newEntry(cmp.Or(name, secret.GetName()), secret)
 			e.access, e.err = argoAccess(secret, server)
 			entries = append(entries, e)
 		}
@@ -64,6 +74,9 @@ func argoCD(hub dynamic.Interface, opts Options) source {
 }
 
 func argoAccess(secret *unstructured.Unstructured, server string) (access, error) {
+	if isSkipped, _ := strconv.ParseBool(secret.GetAnnotations()[skipReconcile]); isSkipped {
+		return nil, errors.New("it is paused by the annotation " + skipReconcile)
+	}
 	if strings.TrimSpace(valueIn(secret, "namespaces")) != "" {
 		return nil, errors.New("its Secret limits it to some namespaces, and a fleet cannot keep to such a limit")
 	}

@@ -12,13 +12,14 @@ import (
 )
 
 func clusterAPI(hub dynamic.Interface, opts Options) source {
-	const key = "value"
+	const key, suffix = "value", "-kubeconfig"
 	clusters := &watch{
 		hub: hub, namespace: opts.Namespace,
 		resource: schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"}, versions: []string{"v1beta2", "v1beta1"},
 	}
-	// The Secrets of a cluster's authorities have this label too. Their keys are not kept.
+	// The Secrets of a cluster's authorities have this label too, and those of its machines even this key.
 	secrets := secretsIn(hub, opts.Namespace, "cluster.x-k8s.io/cluster-name", key)
+	secrets.suffix = suffix
 	joined := sets.New[string]()
 	return source{watches: []*watch{clusters, secrets}, entries: func() (entries []entry) {
 		before := joined
@@ -29,7 +30,7 @@ func clusterAPI(hub dynamic.Interface, opts Options) source {
 			if cluster.GetDeletionTimestamp() != nil || !hasComeUp(cluster) && !before.Has(e.name) {
 				continue
 			}
-			secret := cluster.GetName() + "-kubeconfig"
+			secret := cluster.GetName() + suffix
 			e.access, e.err = kubeconfigIn(secrets.get(cluster.GetNamespace(), secret), secret, key)
 			if isPaused(cluster) {
 				e.access, e.err = nil, errors.New("its Cluster is paused")

@@ -50,6 +50,10 @@ type Options struct {
 	Namespace string
 	// Selector, if not nil, limits the members by their labels. One that ceases to match leaves.
 	Selector labels.Selector
+	// ArgoProjects are the projects of Argo CD whose own clusters are members too. Those belong to
+	// a team, and are otherwise left out.
+	ArgoProjects []string
+
 	// ProviderFile is the path of the JSON file that names the credential plugins for
 	// ClusterProfiles. It is read once. Its programs may run without AllowExec.
 	ProviderFile string

@@ -81,8 +81,18 @@ func (k kubeconfig) config(opts Options) (*rest.Config, error) {
 			user.Exec.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
 		}
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.AuthConfigPersister = forgetful{}
+	return config, nil
 }
+
+// forgetful stands in for the file to which an auth provider would write a renewed token.
+type forgetful struct{}
+
+func (forgetful) Persist(map[string]string) error { return nil }
 
 // checkReach refuses credentials that would run a program or read a file, unless that is allowed.
 func checkReach(loaded *clientcmdapi.Config, opts Options) error {

@@ -57,6 +57,9 @@ func (l *lister) connect(e entry) (dynamic.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := member.CheckAddress(config.Host); err != nil {
+		return nil, err
+	}
 	// The Fleet bounds the requests in flight, and servers have their own fairness.
 	config.QPS = -1
 	// client-go would log warnings, which may quote a Secret's values.

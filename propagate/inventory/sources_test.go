@@ -170,3 +170,28 @@ func TestValuesComeFromAnnotationsAndProperties(t *testing.T) {
 		assert.Same(t, before.Client, s.latest()[0].Client)
 	})
 }
+
+func (s *scene) applyArgoSecret(name, annotations, data string) {
+	s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: a, annotations: {%s}, labels: {argocd.argoproj.io/secret-type: cluster}},
+ stringData: {%s}}`, name, annotations, data)
+}
+
+func TestArgoCDsProjectsAndPauses(t *testing.T) {
+	const server = `server: "https://member.invalid", `
+	for want, projects := range map[string][]string{"common paused?": nil, "common paused? teams": {"red"}} {
+		inScene(t, inventory.Options{Source: inventory.ArgoCD, Namespace: "a", ArgoProjects: projects}, nil, func(t *testing.T, s *scene) {
+			s.applyArgoSecret("s1", `argocd.argoproj.io/skip-reconcile: "false"`, server+"name: common")
+			s.applyArgoSecret("s2", `argocd.argoproj.io/skip-reconcile: "true"`, server+"name: paused")
+			s.applyArgoSecret("s3", "", server+"name: teams, project: red")
+			assert.Equal(t, want, s.names())
+		})
+	}
+}
+
+func TestAMalformedAddressIsNotQuotedWithItsPassword(t *testing.T) {
+	inScene(t, inventory.Options{Source: inventory.ArgoCD, Namespace: "a"}, nil, func(t *testing.T, s *scene) {
+		s.applyArgoSecret("nameless", "", `server: "https://me:hunter2%@member.invalid"`)
+		require.Equal(t, "nameless?", s.names())
+		assert.NotContains(t, s.latest()[0].Err.Error(), "hunter2")
+	})
+}

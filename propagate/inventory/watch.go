@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
@@ -35,6 +36,8 @@ type watch struct {
 	served   atomic.Int32
 	// keys, if not nil, are the only entries of a Secret's data to keep in memory.
 	keys []string
+	// suffix ends the names of the Secrets whose data is kept at all.
+	suffix string
 
 	store cache.Store
 }
@@ -102,6 +105,9 @@ func (w *watch) watchServed(ctx context.Context, opts metav1.ListOptions) (apiwa
 func (w *watch) trim(obj *unstructured.Unstructured) {
 	tree.Delete(obj.Object, "metadata", "managedFields")
 	tree.Delete(obj.Object, "metadata", "annotations", marker.LastApplied)
+	if !strings.HasSuffix(obj.GetName(), w.suffix) {
+		delete(obj.Object, "data")
+	}
 	if w.keys != nil {
 		maps.DeleteFunc(tree.Map(obj.Object, "data"), func(key string, _ any) bool { return !slices.Contains(w.keys, key) })
 	}
