@@ -174,7 +174,7 @@ func TestEveryCommandHasExamples(t *testing.T) {
 	}
 }
 
-func TestEmptySourcesStopPruning(t *testing.T) {
+func TestEmptySourcesAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	for _, folder := range []string{"empty", "nested/submodule", "truncated", "fine/.git/refs"} {
 		require.NoError(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
@@ -196,7 +196,10 @@ func TestEmptySourcesStopPruning(t *testing.T) {
 	} {
 		got := run(t, "", diff+source+" --prune")
 		assert.Equal(t, exitFailure, got.status)
-		assert.Contains(t, got.stderr, "no objects in "+empty+", so --prune")
+		assert.Contains(t, got.stderr, "no objects in "+empty+", so ")
+		if source != "nested" {
+			assert.Contains(t, run(t, "", diff+source).stderr, "no objects in "+empty+", so ", "without --prune")
+		}
 		assert.Contains(t, run(t, "", diff+source+" --prune --allow-empty-source").stderr, "has no effect")
 	}
 	assert.Contains(t, run(t, "", diff+"fine --prune").stderr, "has no effect")

@@ -49,11 +49,14 @@ type configFlag struct {
 	configPath string
 	// config is nil without the flag.
 	config *config.File
+	// hasTypedPaths is set if -f is on the command line.
+	hasTypedPaths bool
 }
 
 func (f *configFlag) bindConfig(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.configPath, "config", "", "`FILE` with the clusters, and a camelCase key for any other flag")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		f.hasTypedPaths = cmd.Flags().Changed("filename")
 		if !cmd.Flags().Changed("config") {
 			return nil
 		}

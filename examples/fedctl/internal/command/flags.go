@@ -24,6 +24,8 @@ type manifestFlags struct {
 	namespace namespaceValue
 	labels    labelsValue
 	format    output.Format
+
+	allowEmptySource bool
 }
 
 func (f *manifestFlags) bindOutput(cmd *cobra.Command) {
@@ -34,6 +36,7 @@ func (f *manifestFlags) bindOutput(cmd *cobra.Command) {
 func (f *manifestFlags) bindFiles(cmd *cobra.Command) {
 	f.bindConfig(cmd)
 	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "`PATH` of a file, a folder (read recursively) or - for stdin; repeatable")
+	cmd.Flags().BoolVar(&f.allowEmptySource, "allow-empty-source", false, "go on although a path has no object, or a file in a folder is blank")
 	f.bindOutput(cmd)
 }
 
@@ -49,12 +52,25 @@ func (f *manifestFlags) read(cmd *cobra.Command) (input.Manifests, error) {
 	return manifests, err
 }
 
-// readSources also names the sources that were empty.
-func (f *manifestFlags) readSources(cmd *cobra.Command) (_ input.Manifests, empty []string, _ error) {
+// readSources also names the empty folders inside the paths.
+func (f *manifestFlags) readSources(cmd *cobra.Command) (_ input.Manifests, emptyFolders []string, _ error) {
 	if len(f.paths) == 0 {
 		return nil, nil, errors.New("no input: give -f PATH")
 	}
-	return input.Read(cmd.Context(), f.paths, cmd.InOrStdin(), f.configPath)
+	manifests, empty, err := input.Read(cmd.Context(), f.paths, cmd.InOrStdin(), f.configPath)
+	if err != nil || f.allowEmptySource || !takesInputAsWhole(cmd) {
+		return manifests, nil, err
+	}
+	if len(empty.Sources) > 0 {
+		return nil, nil, fmt.Errorf("no objects in %s, so whatever should come from there, such as a policy, is missing; if that is meant, add --allow-empty-source",
+			strings.Join(empty.Sources, ", "))
+	}
+	return manifests, empty.Folders, nil
+}
+
+// takesInputAsWhole is false for the commands that only do less where input is missing.
+func takesInputAsWhole(cmd *cobra.Command) bool {
+	return cmd.Name() != "delete" && cmd.Name() != "status"
 }
 
 func (f *manifestFlags) loadOptions() federate.Options {

@@ -23,7 +23,7 @@ type fleetFlags struct {
 	prune          bool
 
 	pruneDespiteFailures    bool
-	allowEmptySource        bool
+	deleteData              bool
 	maxRemovals             int
 	deleteNamespacesAndCRDs bool
 	adopt                   adoptionValue
@@ -60,17 +60,16 @@ func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
 func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.pruneDespiteFailures, "prune-despite-failures", false, "prune also where the input failed, is suspended or is not healthy")
-	flags.BoolVar(&f.allowEmptySource, "allow-empty-source", false, "prune although one of the -f paths, or a file or folder in it, is empty")
-	flags.IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies")
+	flags.IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies; if given, also remove what is placed nowhere")
 	flags.BoolVar(&f.deleteNamespacesAndCRDs, "delete-namespaces-and-crds", false,
-		"delete, with all they hold, Namespaces and CRDs that are pruned or deselected, instead of releasing them")
+		"delete the Namespaces and CRDs that are pruned or deselected, instead of releasing them")
 	flags.Var(&f.adopt, "adopt", "which existing objects to take over")
 	flags.BoolVar(&f.recreate, "recreate", false, "delete and create a copy to change an immutable field")
 	f.bindWriteMode(cmd)
 }
 
 func (f *fleetFlags) bindWriteMode(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.serverSide, "server-side", false, "use server-side apply: own the manifest's fields, not the whole object")
+	cmd.Flags().BoolVar(&f.serverSide, "server-side", false, "use server-side apply, which also leaves what people add to a copy")
 }
 
 // bindRemoval adds the flags that apply and delete share.
@@ -81,6 +80,7 @@ func (f *fleetFlags) bindRemoval(cmd *cobra.Command) {
 
 func (f *fleetFlags) bindRelease(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.release, "release", false, "unmark copies and leave them, instead of deleting them")
+	cmd.Flags().BoolVar(&f.deleteData, "delete-data", false, "delete claims, volumes and others' objects in a Namespace or CRD, where those would be spared")
 }
 
 func (f *fleetFlags) check(cmd *cobra.Command) error {
@@ -99,6 +99,8 @@ func (f *fleetFlags) check(cmd *cobra.Command) error {
 		return errors.New("--hub-namespace needs --hub")
 	case f.release && f.deleteNamespacesAndCRDs:
 		return errors.New("--release and --delete-namespaces-and-crds contradict each other")
+	case f.release && f.deleteData:
+		return errors.New("--release and --delete-data contradict each other")
 	case f.requestTimeout <= 0:
 		return errors.New("--request-timeout must be positive")
 	case f.maxRemovals < 0:
@@ -114,5 +116,15 @@ func (f *fleetFlags) dispatcherOptions() propagate.Options {
 		Adopt:           propagate.Adoption(f.adopt),
 		Recreate:        f.recreate,
 		RequestTimeout:  f.requestTimeout,
+		OptionNames: map[string]string{
+			"Adopt":                   "--adopt",
+			"Cluster.Labels":          "--cluster NAME:key=value",
+			"DeleteData":              "--delete-data",
+			"DeleteNamespacesAndCRDs": "--delete-namespaces-and-crds",
+			"MaxRemovals":             "--max-removals",
+			"PruneDespiteFailures":    "--prune-despite-failures",
+			"Release":                 "--release",
+			"Set":                     "--set",
+		},
 	}
 }

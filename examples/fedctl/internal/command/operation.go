@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/config"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -77,14 +79,13 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifests, empty, err := flags.readSources(cmd)
+	manifests, emptyFolders, err := flags.readSources(cmd)
 	if err != nil {
 		return nil, err
 	}
-	// delete --prune removes the whole set, whatever the input has.
-	if flags.prune && len(empty) > 0 && !flags.allowEmptySource && cmd.Name() != "delete" && cmd.Name() != "status" {
+	if flags.prune && len(emptyFolders) > 0 {
 		return nil, fmt.Errorf("no objects in %s, so --prune would delete whatever came from there; if that is meant, add --allow-empty-source",
-			strings.Join(empty, ", "))
+			strings.Join(emptyFolders, ", "))
 	}
 	opts := flags.loadOptions()
 	opts.Mapper = op.fleet.Mapper(cmd.Context())
@@ -92,7 +93,9 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	op.warnOfContextNamespaces(manifests)
+	if err := op.checkContextNamespaces(manifests, opts.Mapper); err != nil {
+		return nil, err
+	}
 	if flags.hasClusters() && cmd.Name() != "delete" {
 		warnOfPlacements(cmd.ErrOrStderr(), op.resources, op.members)
 	}
@@ -100,6 +103,25 @@ func prepare(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		return op, op.rehearse(flags.config != nil || manifests.HasPolicy())
 	}
 	return op, nil
+}
+
+// checkContextNamespaces refuses an object that kubectl would put in another namespace than we would.
+func (o *operation) checkContextNamespaces(manifests input.Manifests, mapper meta.RESTMapper) error {
+	if o.flags.namespace != "" {
+		return nil
+	}
+	for _, member := range o.fleet.VisitedMembers() {
+		context := o.fleet.Context(member.Name)
+		namespace := o.kubeconfig.Namespace(context)
+		if namespace == metav1.NamespaceDefault {
+			continue
+		}
+		if object, isFound := manifests.WithoutNamespace(mapper); isFound {
+			return fmt.Errorf(`%s has no namespace, and context %q has %q where fedctl would use "default": give -n to choose`, object, context, namespace)
+		}
+		break
+	}
+	return nil
 }
 
 func plainClusters(members []config.Cluster) []federate.Cluster {
@@ -156,14 +178,15 @@ func (o *operation) noteGaps() {
 }
 
 func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOptions {
-	return propagate.SyncOptions{
+	opts := propagate.SyncOptions{
 		Clusters:                o.fleet.Visited,
 		Set:                     string(o.flags.set),
 		Prune:                   o.flags.prune,
 		PruneDespiteFailures:    o.flags.pruneDespiteFailures,
 		FinalizerWait:           o.flags.finalizerWait,
 		AllowEmptyWaves:         o.flags.allowEmptyWaves,
-		MaxRemovals:             &o.flags.maxRemovals,
+		StrictLabels:            !o.flags.hasClusters(),
+		DeleteData:              o.flags.deleteData,
 		Release:                 o.flags.release,
 		DeleteNamespacesAndCRDs: o.flags.deleteNamespacesAndCRDs,
 		Waves:                   o.flags.waves,
@@ -174,44 +197,8 @@ func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOp
 		OmitObjects:             true,
 		Observe:                 observe,
 	}
-}
-
-// shortfall returns an error that sums up the results which cause exit status 2.
-func (f *fleetFlags) shortfall(report propagate.Report, callErr error) error {
-	has := func(reason propagate.Reason) bool {
-		return slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return r.Reason == reason })
+	if o.cmd.Flags().Changed("max-removals") {
+		opts.MaxRemovals = &o.flags.maxRemovals
 	}
-	failed := 0
-	for _, r := range report.Results {
-		if r.Action == propagate.Failed {
-			failed++
-		}
-	}
-	var errs []error
-	if failed > 0 {
-		errs = append(errs, fmt.Errorf("%d of %d results failed", failed, len(report.Results)))
-	} else {
-		errs = append(errs, callErr)
-	}
-	if has(propagate.ReasonImmutable) && !f.recreate {
-		errs = append(errs, errors.New("some changes take a new object: --recreate deletes and creates those copies"))
-	}
-	if has(propagate.ReasonRemovalLimit) {
-		errs = append(errs, errors.New("removals are held by the limit: if they are intended, raise --max-removals"))
-	}
-	switch {
-	case has(propagate.ReasonRolledBack) || has(propagate.ReasonNotRolledBack):
-		errs = append(errs, errors.New("the rollout failed: the copies marked RolledBack have their previous content again, "+
-			"those marked NotRolledBack stay as they are, and nothing was removed"))
-	case has(propagate.ReasonRemovalWaiting):
-		errs = append(errs, errors.New("some removals wait for other objects: run this again once those are in order "+
-			"(see --wait, --prune-despite-failures and --finalizer-wait)"))
-		fallthrough
-	default:
-		errs = append(errs, f.rolloutShortfall(report, has))
-	}
-	if report.RecordErr != nil {
-		errs = append(errs, fmt.Errorf("the hub's records failed, which did not hold the members back:\n%w", report.RecordErr))
-	}
-	return errors.Join(errs...)
+	return opts
 }

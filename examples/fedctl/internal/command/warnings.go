@@ -5,27 +5,12 @@ import (
 	"io"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/version"
 )
-
-// warnOfContextNamespaces warns where kubectl would have put an object in another namespace.
-func (o *operation) warnOfContextNamespaces(manifests input.Manifests) {
-	if o.flags.namespace != "" || !manifests.UseDefaultNamespace(o.resources) {
-		return
-	}
-	for _, member := range o.fleet.VisitedMembers() {
-		context := o.fleet.Context(member.Name)
-		if namespace := o.kubeconfig.Namespace(context); namespace != metav1.NamespaceDefault {
-			output.Warningf(o.cmd.ErrOrStderr(), `context %q has the namespace %q, but objects without one go to "default"; give -n to choose`, context, namespace)
-		}
-	}
-}
 
 // warnOfPlacements warns of what looks like a typo, given the whole fleet.
 func warnOfPlacements(w io.Writer, resources []*federate.Resource, fleet []federate.Cluster) {

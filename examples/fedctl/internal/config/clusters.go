@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fedsync/fedsync/federate"
@@ -39,8 +40,11 @@ func (s Setting) clusters() (all []Cluster, _ error) {
 
 func (s Setting) cluster() (cluster Cluster, _ error) {
 	members, err := s.Members()
+	if s.node.Kind != yaml.MappingNode {
+		return cluster, s.Errorf("must be a map, as in {name: eu}%s", likelyCause([]byte(s.node.Value)))
+	}
 	if err != nil {
-		return cluster, s.Errorf("must be a map, as in {name: eu}")
+		return cluster, err
 	}
 	for _, member := range members {
 		switch member.Key {

@@ -89,7 +89,7 @@ func parse(path string) (*yaml.Node, error) {
 			// The parser would quote it.
 			return nil, fmt.Errorf("%s: a value starts with * and names no anchor: put it in quotes", path)
 		case err != nil:
-			return nil, fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("%s: %s%s", path, strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(content))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s: line %d: a config file has only one document", path, document.Content[0].Line)
@@ -97,6 +97,21 @@ func parse(path string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+const noBreakSpace = "\u00a0"
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
+
+// likelyCause names an invisible mistake in a file that does not parse. The parser does not say what it found.
+func likelyCause(content []byte) string {
+	switch {
+	case tabIndent.Match(content):
+		return " (indent with spaces, not tabs)"
+	case bytes.Contains(content, []byte(noBreakSpace)):
+		return " (a no-break space is not a space to YAML)"
+	}
+	return ""
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -166,11 +181,14 @@ func (s Setting) Members() ([]Setting, error) { return s.members(s.path + ".") }
 
 func (s Setting) members(prefix string) ([]Setting, error) {
 	if s.node.Kind != yaml.MappingNode {
-		return nil, s.Errorf("must be a map of keys and values")
+		return nil, s.Errorf("must be a map of keys and values%s", likelyCause([]byte(s.node.Value)))
 	}
 	seen := map[string]bool{}
 	for i := 0; i < len(s.node.Content); i += 2 {
 		key := s.node.Content[i]
+		if strings.Contains(key.Value, noBreakSpace) {
+			return nil, fmt.Errorf("%s: line %d: a no-break space is not a space to YAML", s.file, key.Line)
+		}
 		if seen[key.Value] {
 			return nil, s.child("", prefix+quotable(key.Value), key).Errorf("is given twice")
 		}

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 )
@@ -41,18 +40,18 @@ func (m Manifests) Types(opts federate.Options) ([]federate.Type, error) {
 	return types, m.locate(err)
 }
 
-// UseDefaultNamespace reports whether a resource is in "default" only because its manifest names no namespace.
-func (m Manifests) UseDefaultNamespace(resources []*federate.Resource) bool {
-	// Match by name, because a federated object and its resource have different kinds.
-	unplaced := sets.New[string]()
-	for _, obj := range m.Objects() {
-		if obj.GetNamespace() == "" && obj.GroupVersionKind().GroupKind() != policyKind {
-			unplaced.Insert(obj.GetName())
+// WithoutNamespace names an object that needs a namespace and has none, if there is one.
+func (m Manifests) WithoutNamespace(mapper meta.RESTMapper) (_ string, isFound bool) {
+	const standIn = "fedctl-no-namespace"
+	// Loading the input in earnest reports any error.
+	resources, _ := federate.Load(m.Objects(), federate.Options{Namespace: standIn, Mapper: mapper, IdentityOnly: true})
+	for _, resource := range resources {
+		if ref := resource.Ref(); ref.Namespace == standIn {
+			ref.Namespace = ""
+			return ref.String(), true
 		}
 	}
-	return slices.ContainsFunc(resources, func(r *federate.Resource) bool {
-		return r.Ref().Namespace == metav1.NamespaceDefault && unplaced.Has(r.Ref().Name)
-	})
+	return "", false
 }
 
 // TypeConfigs returns the input's FederatedTypeConfigs, without what a hub added to them.

@@ -39,21 +39,12 @@ func TestLoadErrorsPointAtTheInput(t *testing.T) {
 	}
 }
 
-func TestUseDefaultNamespace(t *testing.T) {
-	for name, c := range map[string]struct {
-		metadata, flag string
-		want           bool
-	}{
-		"no namespace anywhere": {"name: it", "", true},
-		"default by name":       {"name: it, namespace: default", "", false},
-		"given by the flag":     {"name: it", "shop", false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			manifests := manifestsOf(t, withMetadata(c.metadata))
-			resources, err := manifests.Load(federate.Options{Namespace: c.flag})
-			require.NoError(t, err)
-			assert.Equal(t, c.want, manifests.UseDefaultNamespace(resources))
-		})
+func TestWithoutNamespace(t *testing.T) {
+	const role = "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: it}}\n"
+	for metadata, want := range map[string]string{"name: it": "ConfigMap/it", "name: it, namespace: default": ""} {
+		object, isFound := manifestsOf(t, role+withMetadata(metadata)).WithoutNamespace(nil)
+		assert.Equal(t, want, object)
+		assert.Equal(t, want != "", isFound)
 	}
 }
 

@@ -51,12 +51,17 @@ func (m Manifests) Objects() []*unstructured.Unstructured {
 	return objs
 }
 
+// Empty is the input that a failed build step may have left so.
+type Empty struct {
+	// Sources are the paths that have no objects, and the blank files inside a path.
+	Sources []string
+	// Folders are the empty ones inside a path.
+	Folders []string
+}
+
 // Read reads files, folders and, for "-", stdin. Its error names every bad file.
 // Input without a single object is an error too. In a folder, the files of passOver are not read.
-//
-// It also returns the inputs that a failed build step may have left empty: each path
-// that has no objects, and each blank file or empty folder inside a path.
-func Read(ctx context.Context, paths []string, stdin io.Reader, passOver ...string) (_ Manifests, empty []string, _ error) {
+func Read(ctx context.Context, paths []string, stdin io.Reader, passOver ...string) (Manifests, Empty, error) {
 	r := reader{stdin: stdin}
 	for _, path := range passOver {
 		if info, err := os.Stat(path); err == nil {
@@ -74,13 +79,13 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, passOver ...stri
 	select {
 	case <-done:
 	case <-ctx.Done():
-		return nil, nil, ctx.Err()
+		return nil, Empty{}, ctx.Err()
 	}
 	if err := errors.Join(r.errs...); err != nil {
-		return nil, nil, err
+		return nil, Empty{}, err
 	}
 	if len(r.manifests) == 0 {
-		return nil, nil, fmt.Errorf("no objects in -f %s", strings.Join(paths, " -f "))
+		return nil, Empty{}, fmt.Errorf("no objects in -f %s", strings.Join(paths, " -f "))
 	}
 	return r.manifests, r.empty, nil
 }
@@ -90,7 +95,7 @@ type reader struct {
 	stdin     io.Reader
 	passOver  []os.FileInfo
 	manifests Manifests
-	empty     []string
+	empty     Empty
 	errs      []error
 }
 
@@ -100,7 +105,7 @@ func (r *reader) add(manifests Manifests, err error) {
 
 // readSource reads a file, whatever its extension, or the manifests under a folder.
 func (r *reader) readSource(path string) {
-	objects, empty := len(r.manifests), len(r.empty)
+	objects, before := len(r.manifests), r.empty
 	name := path
 	if path == stdinPath {
 		name = "standard input"
@@ -113,7 +118,7 @@ func (r *reader) readSource(path string) {
 		r.add(nil, err)
 	}
 	if len(r.manifests) == objects {
-		r.empty = append(r.empty[:empty], name)
+		r.empty = Empty{Sources: append(before.Sources, name), Folders: before.Folders}
 	}
 }
 
@@ -144,7 +149,7 @@ func (r *reader) readFolder(folder string, hidden bool) error {
 		}
 	}
 	if len(entries) == 0 && !hidden {
-		r.empty = append(r.empty, folder)
+		r.empty.Folders = append(r.empty.Folders, folder)
 	}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
@@ -159,7 +164,7 @@ func (r *reader) readFolder(folder string, hidden bool) error {
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			manifests, err := readFile(path)
 			if len(manifests) == 0 && info.Size() <= blankSize {
-				r.empty = append(r.empty, path)
+				r.empty.Sources = append(r.empty.Sources, path)
 			}
 			r.add(manifests, err)
 		}

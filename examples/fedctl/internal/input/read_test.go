@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -62,7 +63,7 @@ func TestRead(t *testing.T) {
 			manifests, empty, err := input.Read(t.Context(), c.paths, strings.NewReader(configMap))
 			require.NoError(t, err)
 			assert.Equal(t, c.want, places(manifests))
-			assert.Equal(t, c.empty, empty)
+			assert.ElementsMatch(t, c.empty, slices.Concat(empty.Sources, empty.Folders))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -39,15 +40,32 @@ func Warningf(w io.Writer, format string, args ...any) {
 // maxErrorLines keeps one cause, repeated for every object, from filling the screen.
 const maxErrorLines = 20
 
+// oneFailure is an error whose further lines say more about the first.
+type oneFailure struct{ error }
+
+func (f oneFailure) Unwrap() error { return f.error }
+
+// AsOne has [Error] print an error as one failure, however many lines it has.
+func AsOne(err error) error {
+	if err == nil {
+		return nil
+	}
+	return oneFailure{err}
+}
+
 // Error prints an error, with each of several joined ones on its own line.
 func Error(w io.Writer, err error) {
 	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
 	if more := len(lines) - maxErrorLines; more > 1 {
 		lines = append(lines[:maxErrorLines], fmt.Sprintf("and %d more", more))
 	}
+	prefix := "error:"
 	for _, line := range lines {
 		if line != "" {
-			fmt.Fprintln(w, "error:", oneLine(strings.TrimLeft(line, "\t")))
+			fmt.Fprintln(w, prefix, oneLine(strings.TrimLeft(line, "\t")))
+		}
+		if errors.As(err, new(oneFailure)) {
+			prefix = strings.Repeat(" ", len(prefix))
 		}
 	}
 }

@@ -142,20 +142,36 @@ func (p Printer) summary(results []propagate.Result) string {
 	return "Total: " + strings.Join(parts, ", ")
 }
 
-// ResultWarnings prints the results' warnings, each once for all the clusters that gave it.
+// ResultWarnings prints the results' warnings, each once for all the clusters and objects that gave it.
 func ResultWarnings(w io.Writer, results []propagate.Result) {
-	var lines []string
-	clusters := map[string][]string{}
+	type sources struct{ clusters, objects []string }
+	var warnings []string
+	byWarning := map[string]*sources{}
 	for _, r := range results {
 		for _, warning := range r.Warnings() {
-			line := fmt.Sprintf("%s: %s", r.Ref, warning)
-			if clusters[line] == nil {
-				lines = append(lines, line)
+			if byWarning[warning] == nil {
+				warnings = append(warnings, warning)
+				byWarning[warning] = &sources{}
 			}
-			clusters[line] = append(clusters[line], r.Cluster)
+			from := byWarning[warning]
+			from.clusters = appendNew(from.clusters, r.Cluster)
+			from.objects = appendNew(from.objects, r.Ref.String())
 		}
 	}
-	for _, line := range lines {
-		Warningf(w, "%s: %s", strings.Join(clusters[line], ", "), line)
+	const objectsShown = 3
+	for _, warning := range warnings {
+		from := byWarning[warning]
+		objects := strings.Join(from.objects[:min(len(from.objects), objectsShown)], ", ")
+		if more := len(from.objects) - objectsShown; more > 0 {
+			objects += fmt.Sprintf(" and %d more", more)
+		}
+		Warningf(w, "%s: %s: %s", strings.Join(from.clusters, ", "), objects, warning)
 	}
+}
+
+func appendNew(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
 }
