@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl takes such a kubeconfig too.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -98,7 +99,7 @@ func run(ctx context.Context, cfg config.Config) error {
 		Fleet: fleet.Options{
 			Dispatch: propagate.Options{
 				Owner: cfg.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: cfg.ServerSide,
-				Concurrency: cfg.Workers, RequestTimeout: cfg.RequestTimeout, Logger: logger,
+				Concurrency: cfg.Workers, RequestTimeout: cfg.RequestTimeout, Logger: logger, OptionNames: annotation.OptionNames(),
 			},
 			MaxRemovals: &cfg.MaxRemovals, ProbeInterval: cfg.ProbeInterval, FailoverAfter: cfg.FailoverAfter, HubID: system.GetUID(),
 		},

@@ -25,13 +25,17 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   verbs: [get, list, watch, create, update, patch, delete, escalate]
+# A Namespace is deleted only once lists show that it holds nothing of anyone else's.
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [list]
 # These two show that a kind which is not served has no objects to delete.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get]
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
-  verbs: [get, list]
+  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

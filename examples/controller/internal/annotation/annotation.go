@@ -23,6 +23,8 @@ const (
 	Abandon = "fedsync.io/abandon-clusters"
 	// ConfirmDeletion lets a FederatedNamespace take its contents with it.
 	ConfirmDeletion = "fedsync.io/confirm-deletion"
+	// DeleteData, if "true", deletes copies that hold data where those would be released.
+	DeleteData = "fedsync.io/delete-data"
 	// Orphan keeps the copies when the object is deleted.
 	Orphan = "kubefed.io/orphan"
 	// DeleteOption holds the metav1.DeleteOptions for the copies.
@@ -35,6 +37,15 @@ const (
 // removals may go ahead. It is not read from federated objects, whose authors
 // could otherwise remove one another's copies.
 const ConfirmRemovals = fleet.AnnotationConfirmRemovals
+
+// OptionNames returns what stands for each of the library's options in the controller.
+func OptionNames() map[string]string {
+	return map[string]string{
+		"Adopt":      "the label kubefed.io/managed=true on it",
+		"DeleteData": "the annotation " + DeleteData + "=true",
+		"Release":    "the annotation " + Orphan + "=true",
+	}
+}
 
 // Names returns the clusters in a comma-separated value. The whole value counts
 // too, since the name of a kubeconfig context may hold a comma.

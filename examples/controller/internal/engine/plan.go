@@ -63,7 +63,7 @@ func (e *Engine) plan(ctx context.Context, key hub.Key) error {
 }
 
 func load(in *hub.Inputs) loaded {
-	l := loaded{bundle: fleet.Bundle{Key: in.Key().String(), Revision: in.Revision(), IncludeObjects: in.Kind.CollectStatus}}
+	l := loaded{bundle: fleet.Bundle{Key: in.Key().String(), Revision: in.Revision(), IncludeObjects: in.Kind.CollectStatus, DeleteData: in.DeletesData()}}
 	resource, err := in.Load()
 	if err != nil || in.Deleting() {
 		resource = in.Identify()

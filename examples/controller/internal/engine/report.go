@@ -135,7 +135,7 @@ func (e *Engine) observe(in *hub.Inputs, current loaded, now fleet.Status) statu
 func (e *Engine) withAdvice(removal status.Copy, in *hub.Inputs) status.Copy {
 	switch code := removal.Status; {
 	case code == status.RemovalHeld:
-		removal.Message = e.confirmationAdvice(removal.Name)
+		removal.Message = e.withConfirmationAdvice(removal.Message, removal.Name)
 	case !in.Deleting() && code == status.DeletionHeld:
 		removal.Status = status.WaitingForRemoval
 	case !in.Deleting():

@@ -118,6 +118,11 @@ func (in *Inputs) Key() Key { return in.Kind.keyOf(in.Object) }
 // Deleting reports whether the object has been deleted, and waits for finalizers.
 func (in *Inputs) Deleting() bool { return in.Object.GetDeletionTimestamp() != nil }
 
+// DeletesData reports whether the object allows the deletion of copies that hold data.
+func (in *Inputs) DeletesData() bool {
+	return in.Object.GetAnnotations()[annotation.DeleteData] == "true"
+}
+
 type revision struct {
 	uid        types.UID
 	generation int64
@@ -136,7 +141,7 @@ func (in *Inputs) Revision() string {
 	annotations := in.Object.GetAnnotations()
 	text := fmt.Append(nil, in.Kind, revision{in.Object.GetUID(), in.Object.GetGeneration(), in.Deleting()}, revisionOf(in.namespace), revisionOf(in.preference))
 	// keep is refused on the object itself, and the status should say so at once.
-	for _, key := range []string{annotation.Name, annotation.Orphan, annotation.DeleteOption, annotation.ConfirmDeletion, annotation.Abandon, federate.AnnotationKeep} {
+	for _, key := range []string{annotation.Name, annotation.Orphan, annotation.DeleteOption, annotation.ConfirmDeletion, annotation.Abandon, annotation.DeleteData, federate.AnnotationKeep} {
 		text = strconv.AppendQuote(text, annotations[key])
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(text))

@@ -134,7 +134,9 @@ func (p *printer) load(store *hub.Store) (bundles []fleet.Bundle) {
 		case err != nil:
 			p.failure("%s is invalid: %v", ref, err)
 		default:
-			bundles = append(bundles, fleet.Bundle{Key: ref.String(), Revision: "1", Resources: []*federate.Resource{resource}, State: annotation.StateOf(in.Object)})
+			bundles = append(bundles, fleet.Bundle{
+				Key: ref.String(), Revision: "1", Resources: []*federate.Resource{resource}, State: annotation.StateOf(in.Object), DeleteData: in.DeletesData(),
+			})
 		}
 	}
 	return bundles
@@ -146,7 +148,7 @@ func (p *printer) result(result propagate.Result, held bool) {
 	case result.Action == propagate.Failed:
 		p.failure("%s", result)
 	case held:
-		p.line("%s, once confirmed: more copies would go than --max-removals allows", result)
+		p.line("%s, once confirmed: more copies would go than --max-removals allows, or the object is placed nowhere", result)
 	case result.Action == propagate.Updated && result.Diff != nil && !slices.ContainsFunc(result.Diff.Changes, beyondMarkers):
 		p.line("%s, fedsync.io markers only", result)
 	case result.Action == propagate.Updated && result.Diff != nil:
