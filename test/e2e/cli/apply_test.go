@@ -43,17 +43,17 @@ func TestDiff(t *testing.T) {
 
 	sh.run(0, stack, "fedctl apply -f - --set s"+everywhere)
 	traffic.Take()
-	assert.Equal(t, "Plan: 9 Unchanged\n", sh.run(0, stack, "fedctl diff -f -"+everywhere).stdout)
+	assert.Equal(t, "Plan: 9 Unchanged\n", sh.run(0, stack, "fedctl diff -f - --set s"+everywhere).stdout)
 
 	edited := namespace + configMaps(1, "new")
-	changed := sh.run(1, edited, "fedctl diff -f - --cluster eu").stdout
+	changed := sh.run(1, edited, "fedctl diff -f - --cluster eu --set s").stdout
 	assert.Contains(t, changed, "-  key: old\n+  key: new\n")
 	assert.Equal(t, counts{"Unchanged": 1, "Updated": 1, "Deleted/Pruned": 1},
 		sh.run(1, edited, "fedctl diff -f - --cluster eu --set s --prune -o json").tally())
 
 	// Only the server can tell that this one is invalid.
 	invalid := edited + deployment("")
-	assert.Equal(t, counts{"Unchanged": 1, "Updated": 1, "Failed/Invalid": 1}, sh.run(2, invalid, "fedctl diff -f - --cluster eu -o json").tally())
+	assert.Equal(t, counts{"Unchanged": 1, "Updated": 1, "Failed/Invalid": 1}, sh.run(2, invalid, "fedctl diff -f - --cluster eu --set s -o json").tally())
 	sh.assertNoWrites(traffic)
 }
 
@@ -91,11 +91,11 @@ func TestRecreate(t *testing.T) {
 	assert.Contains(t, sh.run(0, "", "kubectl --context eu -n $NS get job migrate -o yaml").stdout, "image: job:2")
 }
 
-func TestServerSideLeavesOthersFields(t *testing.T) {
+func TestServerSideLeavesAPersonsFields(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t, eu)
 	sh.run(0, configMaps(1, "a"), applyToEU+" --server-side")
-	sh.patch(eu, configs, "c0", `{"data":{"local":"kept"}}`)
+	sh.run(0, "", `kubectl --context eu -n $NS patch configmap c0 -p {"data":{"local":"kept"}}`)
 	assert.Equal(t, counts{"Updated": 1}, sh.run(0, configMaps(1, "b"), applyToEU+" --server-side").tally())
 	assert.Equal(t, "kept", sh.field(eu, configs, "c0", "data", "local"))
 

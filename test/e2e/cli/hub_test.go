@@ -47,7 +47,7 @@ func TestHub(t *testing.T) {
 		assert.NotEmpty(t, writes)
 
 		assert.Equal(t, counts{"Unchanged": 9}, sh.run(0, stack, apply).tally())
-		sh.run(1, configMaps(1, "b"), "fedctl diff -f - --hub hub"+everywhere)
+		sh.run(1, configMaps(1, "b"), "fedctl diff -f - --hub hub --set $NS"+everywhere)
 		sh.assertNoWrites(traffic)
 
 		assert.Equal(t, counts{"Unchanged": 3, "Deleted/Pruned": 6}, sh.run(0, configMaps(1, "a"), apply).tally())

@@ -173,5 +173,5 @@ func TestIngressNginxBehindACanary(t *testing.T) {
 	traffic := sh.watch()
 	assert.Equal(t, 4, sh.run(0, "", apply, newer).tally()["Skipped/Expired"])
 	sh.assertNoWrites(traffic)
-	sh.run(0, "", "fedctl delete --cluster lab --cluster eu -f", newer)
+	sh.run(0, "", "fedctl delete --set ingress --cluster lab --cluster eu -f", newer)
 }

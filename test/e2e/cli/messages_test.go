@@ -21,14 +21,16 @@ func TestWarningsGoToStderr(t *testing.T) {
 			sh.expand("warning: eu, us: Deployment.apps/$NS/web: would violate PodSecurity"))
 	})
 	assert.Contains(t, sh.run(0, deployment("web:1"), applyToEU).stdout, `"warnings":["would violate PodSecurity`)
+}
 
+func TestAContextsNamespaceIsNotPassedOver(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t, eu)
 	sh.editKubeconfig(func(config *clientcmdapi.Config) { config.Contexts["eu"].Namespace = "team" })
-	const homeless, warning = "{apiVersion: v1, kind: ConfigMap, metadata: {name: $NS}}", `warning: context "eu" has the namespace "team"`
-	got := sh.run(0, homeless, applyToEU)
-	assert.Contains(t, got.stderr, warning)
-	assert.Contains(t, got.stdout, `"namespace":"default"`)
-	assert.NotContains(t, sh.run(0, homeless, applyToEU+" -n default").stderr, warning)
-	assert.NotContains(t, sh.run(0, configMaps(1, "a"), applyToEU).stderr, warning)
+	const homeless = "{apiVersion: v1, kind: ConfigMap, metadata: {name: $NS}}"
+	assert.Contains(t, sh.run(2, homeless, applyToEU).stderr, `context "eu" has "team" where fedctl would use "default"`)
+	assert.Equal(t, counts{"Created": 1}, sh.run(0, homeless, applyToEU+" -n default").tally())
+	sh.run(0, configMaps(1, "a"), applyToEU)
 }
 
 func TestTableNamesTheImmutableField(t *testing.T) {

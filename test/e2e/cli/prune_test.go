@@ -50,7 +50,7 @@ func TestRelease(t *testing.T) {
 	sh := newShell(t, eu)
 	sh.run(0, configMaps(2, "a"), applyToEU+" --set $NS")
 	assert.Equal(t, counts{"Unchanged": 1, "Released/Pruned": 1}, sh.run(0, configMaps(1, "a"), applyToEU+" --set $NS --prune --release").tally())
-	assert.Equal(t, counts{"Released": 1}, sh.run(0, configMaps(1, "a"), "fedctl delete -f - --cluster eu --release -o json").tally())
+	assert.Equal(t, counts{"Released": 1}, sh.run(0, configMaps(1, "a"), "fedctl delete -f - --cluster eu --set $NS --release -o json").tally())
 	for _, name := range []string{"c0", "c1"} {
 		assert.Empty(t, sh.field(eu, configs, name, "metadata", "labels", "fedsync.io/owner"))
 	}

@@ -116,7 +116,7 @@ func TestContainerOutlivesWhatShouldStay(t *testing.T) {
 		sh := newShell(t, eu)
 		sh.run(0, widgetCRD("v1"), applyToEU+" --set $NS")
 		sh.run(0, widget, applyToEU+" --set other")
-		assert.Contains(t, sh.run(0, widgetCRD("v1"), "fedctl delete -f - --cluster eu").stdout, sh.expand("would take Widget.$NS.example.com/$NS/one with it"))
+		assert.Contains(t, sh.run(0, widgetCRD("v1"), "fedctl delete -f - --cluster eu --set $NS").stdout, sh.expand("would take Widget.$NS.example.com/$NS/one with it"))
 		sh.run(0, widget, "kubectl --context eu get -f -")
 	})
 
@@ -139,7 +139,7 @@ func TestOperatorOutlivesItsCustomResources(t *testing.T) {
 	t.Parallel()
 	stack := widgetCRD("v1") + strings.Replace(widget, "name: one", "name: one, finalizers: [example.com/cleanup]", 1) + deployment("operator:1") + robot
 	for name, remove := range map[string]string{
-		"delete": "fedctl delete -f - -o json --cluster eu",
+		"delete": "fedctl delete -f - -o json --cluster eu --set $NS",
 		"prune":  "fedctl apply -f testdata/held.yaml -o json --cluster eu --set $NS --prune --delete-namespaces-and-crds",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,9 +191,10 @@ func TestRemovalSaysWhy(t *testing.T) {
 	const manifest = `{apiVersion: types.kubefed.io/v1beta1, kind: FederatedConfigMap, metadata: {name: it, namespace: $NS},
 	  spec: {placement: {clusterSelector: {matchLabels: {tier: prod}}}}}`
 	sh.run(0, manifest, "fedctl apply -f - --cluster eu:tier=prod")
-	const why = `the selector "tier=prod" does not match this cluster, which has no labels`
-	assert.Contains(t, sh.run(1, manifest, "fedctl diff -f - --cluster eu").stdout, why)
-	assert.Contains(t, sh.run(0, manifest, "fedctl apply -f - --cluster eu").stdout, why)
+	const why = `the selector "tier=prod" does not match this cluster`
+	const relabelled = " -f - --cluster eu:tier=lab --max-removals 1"
+	assert.Contains(t, sh.run(1, manifest, "fedctl diff"+relabelled).stdout, why)
+	assert.Regexp(t, "Deleted.*"+why+".*tier=lab", sh.run(0, manifest, "fedctl apply"+relabelled).stdout)
 }
 
 func TestPruningByRecordsFindsEveryCopy(t *testing.T) {
@@ -229,7 +230,7 @@ func TestOperatorOutlivesCustomResourcesThatOthersMade(t *testing.T) {
 	stack := widgetCRD("v1") + deployment("operator:1")
 	sh.run(0, stack, applyToEU)
 	sh.run(0, strings.Replace(widget, "name: one", "name: one, finalizers: [example.com/cleanup]", 1), "kubectl --context eu create -f -")
-	const remove = "fedctl delete -f - --cluster eu"
+	const remove = "fedctl delete -f - --cluster eu --delete-data"
 	for range 2 {
 		assert.Contains(t, sh.run(2, stack, remove+" --finalizer-wait 100ms").stdout, sh.expand("those of Widget.$NS.example.com/$NS/one"))
 		require.Equal(t, []string{"web"}, sh.names(eu, deployments))

@@ -48,8 +48,8 @@ func testStatus(t *testing.T, mode string) {
 	assert.Contains(t, read(1, "", "fedctl status --set typo"+where), "no copies")
 	assert.Equal(t, "SET CLUSTER OBJECTS WELL shop eu 5 5 shop us 5 5 web eu 1 0 web us 1 0", read(0, "", "fedctl sets"+where))
 	assert.Contains(t, read(0, "", "fedctl delete --dry-run --set shop --prune --hub hub"+where), "Plan: 10 Deleted")
-	for _, command := range []string{"status", "delete --prune --dry-run"} {
-		assert.Contains(t, sh.run(0, "", "fedctl "+command+" --set shop --hub hub --hub-namespace typo"+where).stderr, `the hub has no record of set "shop"`)
+	for command, exit := range map[string]int{"status": 0, "delete --prune --dry-run": 2} {
+		assert.Contains(t, sh.run(exit, "", "fedctl "+command+" --set shop --hub hub --hub-namespace typo"+where).stderr, `the hub has no record of set "shop"`)
 	}
 
 	for _, edit := range []string{

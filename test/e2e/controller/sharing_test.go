@@ -10,7 +10,7 @@ import (
 
 func TestSharingCopiesWithTheMember(t *testing.T) {
 	for mode, c := range map[string]struct{ flag, added, warning string }{
-		"replace": {"--server-side=false", "", "removes /data/added"},
+		"replace": {"--server-side=false", "", "loses /data/added"},
 		"apply":   {"--server-side", "x", ""},
 	} {
 		t.Run(mode, func(t *testing.T) {
@@ -27,7 +27,7 @@ func TestSharingCopiesWithTheMember(t *testing.T) {
 			s.awaitStatus(secrets, "certificate", allWell)
 			assert.Equal(t, "eA==", field(s.get(cluster1, secrets, "certificate"), "data", "key"))
 
-			s.patch(cluster1, configMaps, "settings", `{"data":{"added":"x","value":"drifted"}}`)
+			s.kubectl("--context=cluster1", "-n", s.namespace, "patch", "configmap", "settings", "-p", `{"data":{"added":"x","value":"drifted"}}`)
 			s.awaitValue("settings", "a", cluster1)
 			assert.Equal(t, c.added, field(s.get(cluster1, configMaps, "settings"), "data", "added"))
 			warnings := func() string {

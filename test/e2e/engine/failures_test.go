@@ -86,18 +86,17 @@ func TestUnknownFieldsCanBeAllowed(t *testing.T) {
 func TestImmutableField(t *testing.T) {
 	t.Parallel()
 	inBothModes(t, func(s *scene) {
-		s.syncWith(s.load(job), propagate.SyncOptions{Set: "batch"})
+		s.set = "batch"
+		s.sync(job)
 		original := s.get(job)
 		changed := strings.Replace(job, "run:1", "run:2", 1)
 		assert.Contains(s, s.syncFails(changed, propagate.ReasonImmutable).Fields, "spec.template")
-
 		s.opts.Recreate = true
 		s.syncFails(strings.Replace(changed, "Never", "Nevr", 1), propagate.ReasonInvalid)
-		plan, err := s.dispatcher().Plan(s.Context(), s.load(changed), propagate.PlanOptions{DryRun: true})
+		plan, err := s.dispatcher().Plan(s.Context(), s.load(changed), propagate.PlanOptions{SyncOptions: propagate.SyncOptions{Set: s.set}, DryRun: true})
 		require.NoError(s, err)
 		assert.Equal(s, []string{"Updated/Recreated"}, summary(plan))
 		require.Equal(s, original.GetResourceVersion(), s.get(job).GetResourceVersion())
-
 		assert.Equal(s, []string{"Updated/Recreated"}, summary(s.sync(changed)))
 		assert.NotEqual(s, original.GetUID(), s.get(job).GetUID())
 		assert.Equal(s, "batch", s.get(job).GetLabels()["fedsync.io/set"])

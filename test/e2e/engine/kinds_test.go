@@ -22,6 +22,7 @@ func tabledKinds(t *testing.T) []kinds.Kind {
 		"ValidatingAdmissionPolicy": 30, "ValidatingAdmissionPolicyBinding": 30, "IPAddress": 33, "ServiceCIDR": 33,
 		"DeviceClass": 34, "ResourceClaim": 34, "ResourceClaimTemplate": 34, "ResourceSlice": 34, "VolumeAttributesClass": 34,
 		"MutatingAdmissionPolicy": 36, "MutatingAdmissionPolicyBinding": 36,
+		"ClusterTrustBundle": 37, "PodCertificateRequest": 37, "DeviceTaintRule": 37, "StorageVersionMigration": 37,
 	}
 	return slices.DeleteFunc(kinds.All(), func(kind kinds.Kind) bool { return hub.IsBefore(t, stableSince[kind.Kind]) })
 }

@@ -218,7 +218,11 @@ func TestDriftIsRepaired(t *testing.T) {
 			inBothModes(t, func(s *scene) {
 				s.sync(drift.manifest)
 				want := s.get(drift.manifest)
-				s.patch(drift.manifest, drift.patch)
+				if name == "key in an atomic map" {
+					s.edit(drift.manifest, drift.patch) // A program's would stay.
+				} else {
+					s.patch(drift.manifest, drift.patch)
+				}
 				s.sync(drift.manifest)
 				assert.Equal(s, want.Object["data"], s.get(drift.manifest).Object["data"])
 				assert.Empty(s, propagate.Diff(want, s.get(drift.manifest)).Unified)
@@ -253,13 +257,9 @@ func TestFieldsOfOthers(t *testing.T) {
 	inBothModes(t, func(s *scene) {
 		s.sync(deployment)
 		s.patch(deployment, `[{op: add, path: /spec/template/spec/containers/0, value: {name: sidecar, image: proxy}}, {op: add, path: /spec/minReadySeconds, value: 5}]`)
-		containers := 1
-		if s.opts.ServerSideApply {
-			s.requireQuiet(deployment)
-			containers = 2
-		}
+		s.requireQuiet(deployment)
 		s.sync(strings.Replace(deployment, "web:1", "web:2", 1))
-		assert.Len(s, at(s.T, s.get(deployment).Object, "/spec/template/spec/containers"), containers)
+		assert.Len(s, at(s.T, s.get(deployment).Object, "/spec/template/spec/containers"), 2)
 	})
 }
 

@@ -45,6 +45,7 @@ type scene struct {
 	*testing.T
 	namespace string
 	opts      propagate.Options
+	set       string
 	// servers are the dispatcher's clusters. The helpers that play a member act on m1.
 	servers fleet.Fleet
 	types   []federate.Type
@@ -104,7 +105,7 @@ func (s *scene) dispatcher() *propagate.Dispatcher {
 // sync syncs a manifest, which must succeed.
 func (s *scene) sync(manifest string) propagate.Report {
 	s.Helper()
-	return s.syncWith(s.load(manifest), propagate.SyncOptions{})
+	return s.syncWith(s.load(manifest), propagate.SyncOptions{Set: s.set})
 }
 
 func (s *scene) syncWith(resources []*federate.Resource, opts propagate.SyncOptions) propagate.Report {
@@ -118,7 +119,7 @@ func (s *scene) syncWith(resources []*federate.Resource, opts propagate.SyncOpti
 // syncFails syncs a manifest, and returns its first failure.
 func (s *scene) syncFails(manifest string, reason propagate.Reason) propagate.Error {
 	s.Helper()
-	_, err := s.dispatcher().Sync(s.Context(), s.load(manifest), propagate.SyncOptions{})
+	_, err := s.dispatcher().Sync(s.Context(), s.load(manifest), propagate.SyncOptions{Set: s.set})
 	failure, ok := errors.AsType[*propagate.Error](err)
 	require.True(s, ok, "want a failure, got %v", err)
 	require.Equal(s, reason, failure.Reason, "%v", failure)
@@ -152,7 +153,7 @@ func (s *scene) api(server *fleet.Server, manifest string) (dynamic.ResourceInte
 func (s *scene) createIn(server *fleet.Server, manifest string) *unstructured.Unstructured {
 	s.Helper()
 	api, _ := s.api(server, manifest)
-	obj, err := api.Create(s.Context(), fixture.Object(s, s.expand(manifest)), metav1.CreateOptions{FieldManager: "local"})
+	obj, err := api.Create(s.Context(), fixture.Object(s, s.expand(manifest)), metav1.CreateOptions{FieldManager: program})
 	require.NoError(s, err)
 	return obj
 }
@@ -179,8 +180,25 @@ func (s *scene) get(manifest string) *unstructured.Unstructured {
 	return s.getIn(members[0], manifest)
 }
 
-// patchIn plays a member: a merge patch, or a JSON patch if it is a list.
+// The field managers of those who edit copies.
+const (
+	program = "local"
+	person  = "kubectl-edit"
+)
+
+// patchIn plays a program in a member: a merge patch, or a JSON patch if it is a list.
 func (s *scene) patchIn(server *fleet.Server, manifest, patch string, subresources ...string) {
+	s.Helper()
+	s.patchAs(program, server, manifest, patch, subresources...)
+}
+
+// edit is patch by a person.
+func (s *scene) edit(manifest, patch string) {
+	s.Helper()
+	s.patchAs(person, members[0], manifest, patch)
+}
+
+func (s *scene) patchAs(manager string, server *fleet.Server, manifest, patch string, subresources ...string) {
 	s.Helper()
 	data, err := yaml.YAMLToJSON([]byte(s.expand(patch)))
 	require.NoError(s, err)
@@ -189,7 +207,7 @@ func (s *scene) patchIn(server *fleet.Server, manifest, patch string, subresourc
 		kind = types.JSONPatchType
 	}
 	api, resource := s.api(server, manifest)
-	_, err = api.Patch(s.Context(), resource.Ref().Name, kind, data, metav1.PatchOptions{FieldManager: "local"}, subresources...)
+	_, err = api.Patch(s.Context(), resource.Ref().Name, kind, data, metav1.PatchOptions{FieldManager: manager}, subresources...)
 	require.NoError(s, err)
 }
 

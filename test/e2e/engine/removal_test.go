@@ -172,6 +172,10 @@ func TestNamespacesAndCRDs(t *testing.T) {
 		s.sync(containers)
 		report := s.syncWith(s.loadPlaced(nowhere, containers), propagate.SyncOptions{})
 		assert.Equal(s, []string{"Released/Deselected", "Released/Deselected"}, summary(report))
+		// Without the note of their origin, they are as if someone else had made them.
+		for _, manifest := range []string{ownNamespace, widgetCRD} {
+			s.patch(manifest, "{metadata: {annotations: null}}")
+		}
 		assert.Equal(s, []string{"Unchanged/Shared"}, summary(s.sync(ownNamespace)))
 		assert.Equal(s, []string{"Skipped/NotOwned"}, summary(s.delete(ownNamespace, propagate.DeleteOptions{})))
 

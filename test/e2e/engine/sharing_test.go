@@ -120,11 +120,11 @@ func TestReplaceWarnsOfWhatItRemoves(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.sync(deployment)
-	s.patch(deployment, `[{op: add, path: /spec/template/spec/containers/0, value: {name: proxy, image: proxy}}, {op: add, path: /spec/minReadySeconds, value: 5}]`)
+	s.edit(deployment, `[{op: add, path: /spec/template/spec/containers/0, value: {name: proxy, image: proxy}}, {op: add, path: /spec/minReadySeconds, value: 5}]`)
 	plan, err := s.dispatcher().Plan(t.Context(), s.load(deployment), propagate.PlanOptions{DryRun: true})
 	require.NoError(t, err)
 	for _, report := range []propagate.Report{plan, s.sync(deployment)} {
-		assert.Contains(t, warningsOf(t, report), `removes /spec/minReadySeconds, /spec/template/spec/containers/[name=proxy], which "local" wrote`)
+		assert.Contains(t, warningsOf(t, report), `loses /spec/minReadySeconds, /spec/template/spec/containers/[name=proxy], which "kubectl-edit" wrote`)
 		assert.Contains(t, warningsOf(t, report), "fedsync.io/member-fields")
 	}
 	assert.Empty(t, warningsOf(t, s.sync(strings.Replace(deployment, "web:1", "web:2", 1))))

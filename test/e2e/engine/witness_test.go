@@ -93,7 +93,7 @@ func TestReplaceRemovesAdditionsWithoutARecord(t *testing.T) {
 		"{op: add, path: /spec/template/spec/containers/0/securityContext/runAsUser, value: 0}",
 		"{op: replace, path: /spec/revisionHistoryLimit, value: 1}",
 	} {
-		s.patch(elaborate, "["+addition+"]")
+		s.edit(elaborate, "["+addition+"]")
 		s.sync(elaborate)
 		assert.Empty(t, propagate.Diff(want, s.get(elaborate)).Unified)
 		s.requireQuiet(elaborate)

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"encoding/base64"
 	"errors"
 	"flag"
 	"fmt"
@@ -112,5 +113,22 @@ func (f Fleet) WriteKubeconfig(path string) error {
 		config.Contexts[s.Name] = &clientcmdapi.Context{Cluster: s.Name, AuthInfo: s.Name}
 	}
 	config.CurrentContext = f[0].Name
+	return clientcmd.WriteToFile(*config, path)
+}
+
+// AddOIDC gives each user of a kubeconfig the auth provider oidc, with a token that never needs renewal.
+// The servers still go by the client certificate.
+func AddOIDC(path string) error {
+	config, err := clientcmd.LoadFromFile(path)
+	if err != nil {
+		return err
+	}
+	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"exp":9999999999}`))
+	for _, user := range config.AuthInfos {
+		user.AuthProvider = &clientcmdapi.AuthProviderConfig{
+			Name:   "oidc",
+			Config: map[string]string{"idp-issuer-url": "https://127.0.0.1:1", "client-id": "test", "id-token": "e30." + claims + ".c2ln"},
+		}
+	}
 	return clientcmd.WriteToFile(*config, path)
 }

@@ -47,10 +47,16 @@ func (t *Traffic) Watch(s *Server) *Server {
 // Take returns the number of requests since the last call, and the writes among
 // them as sorted "server METHOD path" lines. Dry runs are not writes.
 func (t *Traffic) Take() (requests int, writes []string) {
+	requests, writes = t.TakeInOrder()
+	slices.Sort(writes)
+	return requests, writes
+}
+
+// TakeInOrder is Take with the writes in the order in which they were sent.
+func (t *Traffic) TakeInOrder() (requests int, writes []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	requests, writes = t.requests, t.writes
 	t.requests, t.writes = 0, nil
-	slices.Sort(writes)
 	return requests, writes
 }
