@@ -190,6 +190,9 @@ func TestShippedManifests(t *testing.T) {
 	s.awaitConfirmationUsed()
 	s.remove(hub, federated(clusterRoles), s.namespace)
 	s.awaitGone(hub, federated(clusterRoles), s.namespace)
+	s.remove(hub, federated(configMaps), "settings")
+	s.remove(hub, federated(namespaces), s.namespace)
+	s.awaitStatus(namespaces, s.namespace, "WaitingForRemoval cluster1=WaitingForRemoval")
 	p.stop()
 	assert.NotContains(t, strings.ToLower(p.log()), "forbidden")
 }
