@@ -10,7 +10,7 @@ import (
 )
 
 // HookRank says where a hook of Helm or Argo CD stands in the order of writing: by its phase, and
-// then by its weight. Workloads have 0 for both.
+// then by its weight. An ordinary object has phase 0, and its sync wave as its weight.
 func (r *Resource) HookRank() (phase, weight int, isHook bool) {
 	return int(r.hook.Phase), r.hook.Weight, r.hook.Runs
 }
@@ -18,17 +18,19 @@ func (r *Resource) HookRank() (phase, weight int, isHook bool) {
 // withoutIdleHooks leaves out the hooks for tests, deletion and rollback, which `helm template` prints too.
 func (l *loader) withoutIdleHooks(inputs []input) []input {
 	return slices.DeleteFunc(inputs, func(in input) bool {
-		if l.types.isFederated(in.GroupVersionKind().GroupKind()) {
+		// An unknown event is refused later.
+		if l.types.isFederated(in.GroupVersionKind().GroupKind()) || policy.CheckHook(in.Object) != nil {
 			return false
 		}
 		hook := policy.HookOf(in.Object)
-		if hook != (policy.Hook{}) && in.GetName() == "" {
+		if (hook.Runs || hook.WhyLeftOut != "") && in.GetName() == "" {
 			nameHook(in.Unstructured)
 		}
 		if hook.WhyLeftOut != "" {
 			l.leaveOut(RefOf(in.Unstructured), hook.WhyLeftOut)
 		}
-		return hook.WhyLeftOut != ""
+		// A skipped object is held, so that its copies are not pruned.
+		return hook.WhyLeftOut != "" && !hook.IsSkipped
 	})
 }
 

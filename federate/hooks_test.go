@@ -13,17 +13,17 @@ import (
 
 func TestOnlyHooksOfAnInstallationAnUpgradeOrASyncAreLoaded(t *testing.T) {
 	for annotations, isLoaded := range map[string]bool{
-		"helm.sh/hook: pre-install":                                true,
-		`helm.sh/hook: "pre-delete, post-upgrade"`:                 true,
-		"helm.sh/hook: crd-install":                                true,
-		"argocd.argoproj.io/hook: Sync":                            true,
-		"argocd.argoproj.io/hook: PostSync, helm.sh/hook: test":    true,
-		"helm.sh/hook: test-success":                               false,
-		"helm.sh/hook: post-delete":                                false,
-		"helm.sh/hook: pre-rollback":                               false,
-		"argocd.argoproj.io/hook: SyncFail":                        false,
-		"argocd.argoproj.io/hook: PreDelete":                       false,
-		"argocd.argoproj.io/hook: Skip, helm.sh/hook: pre-install": false,
+		"helm.sh/hook: pre-install":                                      true,
+		`helm.sh/hook: "pre-delete, post-upgrade"`:                       true,
+		"helm.sh/hook: crd-install":                                      true,
+		"argocd.argoproj.io/hook: Sync":                                  true,
+		"argocd.argoproj.io/hook: PostSync, helm.sh/hook: test":          true,
+		"helm.sh/hook: test-success":                                     false,
+		"helm.sh/hook: post-delete":                                      false,
+		"helm.sh/hook: pre-rollback":                                     false,
+		"argocd.argoproj.io/hook: SyncFail":                              false,
+		"argocd.argoproj.io/hook: PreDelete":                             false,
+		"argocd.argoproj.io/hook: PostDelete, helm.sh/hook: pre-install": false,
 	} {
 		var leftOut []string
 		opts := federate.Options{OnLeftOut: func(ref federate.Ref, _ string) { leftOut = append(leftOut, ref.Name) }}
@@ -50,4 +50,10 @@ func TestASingleHookThatDoesNotRunIsHeld(t *testing.T) {
 	target := resource.Target(federate.Cluster{Name: "eu"})
 	assert.Equal(t, federate.Hold, target.Decision)
 	assert.Contains(t, target.Why, `it is a hook for "pre-delete"`)
+}
+
+func TestAnUnknownEventOfAHookIsRefused(t *testing.T) {
+	objs := fixture.Objects(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: it, annotations: {helm.sh/hook: pre-install pre-upgrade}}}")
+	_, err := federate.Load(objs, federate.Options{})
+	assert.ErrorContains(t, err, `unknown event "pre-install pre-upgrade"`)
 }

@@ -198,3 +198,27 @@ func TestOtherToolsMarkersProtectAsTheyDoThere(t *testing.T) {
 		assert.Equal(s, 5, strings.Count(s.delete(marked, propagate.DeleteOptions{}), "=Released"))
 	})
 }
+
+func TestAClaimIsFoundThroughSeveralOwners(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.sync(databaseCRD+database("shop"), pruning)
+		shard := s.create(strings.Replace(database("shop"), "orders", "shard", 1), s.report.Results[1].Object)
+		s.create(claim, shard)
+
+		s.sync(databaseCRD, pruning)
+		assert.Contains(s, s.actions(), "orders=Released")
+		assert.Contains(s, s.lastDetail(), "would take PersistentVolumeClaim/shop/data with it")
+	})
+}
+
+func TestWhatAReleasedWorkloadRefersToStays(t *testing.T) {
+	db := strings.Replace(claimingSet, "spec: {persistent", "spec: {template: {spec: {containers: [{name: db, envFrom: [{configMapRef: {name: login}}]}]}}, persistent", 1)
+	onStage(t, "a", func(s *stage) {
+		s.sync(named("stays")+named("goes")+named("login")+db, pruning)
+		s.sync(named("stays"), pruning)
+		assert.Equal(s, "stays=Unchanged goes=Deleted login=Released db=Released", s.actions())
+		assert.Contains(s, s.report.Results[2].Detail(), "StatefulSet.apps/shop/db stays, and refers to it")
+		assert.Equal(s, "login=Skipped db=Skipped", s.delete(named("login")+db, propagate.DeleteOptions{}))
+		assert.Equal(s, "login=Deleted db=Deleted", s.delete(named("login")+db, propagate.DeleteOptions{DeleteData: true}))
+	})
+}

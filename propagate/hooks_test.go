@@ -111,3 +111,49 @@ func TestAWorkloadWaitsForWhatHasJustFailed(t *testing.T) {
 		})
 	}
 }
+
+func TestSyncWavesOrderOrdinaryObjectsAroundAHook(t *testing.T) {
+	inWave := func(name, wave string) string {
+		return strings.Replace(webAt("1"), "name: web", "name: "+name+", annotations: {argocd.argoproj.io/sync-wave: '"+wave+"'}", 1)
+	}
+	onStage(t, "a", func(s *stage) {
+		s.install(inWave("web", "2") + inWave("db", "-2") + hookJob("migrate", "argocd.argoproj.io/hook: Sync, argocd.argoproj.io/sync-wave: '-1'", "1"))
+		assert.Equal(s, []string{"0s a create db", "10s a create migrate", "20s a create web"}, s.takeLog())
+	})
+}
+
+func TestAFailedHookShowsWithoutAWaitAndHoldsPruning(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		chart := hookJob("notify", "helm.sh/hook: post-install", "1 fails in a")
+		s.sync(chart+named("old"), waiting)
+		assert.Equal(s, "a=JobFailed a=RemovalWaiting", s.sync(chart, pruning))
+		assert.Contains(s, s.report.Results[0].Message, "it runs again when")
+	})
+}
+
+func TestAClaimThatIsAHookHoldsNoWorkload(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		hook := strings.Replace(claim, "name: data", "name: data, annotations: {helm.sh/hook: pre-install}", 1)
+		assert.Equal(s, "a=Created a=Created", s.sync(hook+webAt("1"), propagate.SyncOptions{}))
+	})
+}
+
+func TestASecretOfTheInstallationKeepsItsFirstValue(t *testing.T) {
+	for events, want := range map[string]string{"pre-install": "a=Unchanged", "pre-install,pre-upgrade": "a=Updated"} {
+		secret := func(password string) string {
+			return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: pw, namespace: shop, annotations: {helm.sh/hook: %q}}, stringData: {pw: %s}}", events, password)
+		}
+		onStage(t, "a", func(s *stage) {
+			s.install(secret("first"))
+			assert.Equal(s, want, s.sync(secret("second"), propagate.SyncOptions{}))
+		})
+	}
+}
+
+func TestASkippedObjectIsNotPruned(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.sync(named("settings"), pruning)
+		skipped := strings.Replace(named("settings"), "name: settings", "name: settings, annotations: {argocd.argoproj.io/hook: Skip}", 1)
+		assert.Equal(s, "a=Held", s.sync(skipped, pruning))
+	})
+}

@@ -46,7 +46,7 @@ const (
 	ReasonIgnored Reason = Reason(outcome.Ignored)
 	// ReasonExpired: a Job with a TTL has succeeded and gone.
 	ReasonExpired Reason = Reason(outcome.Expired)
-	// ReasonJobFailed: a Job with a TTL has failed and gone. Later waves wait.
+	// ReasonJobFailed: a Job with a TTL has failed and gone, or a hook has failed. Later waves wait.
 	ReasonJobFailed Reason = Reason(outcome.JobFailed)
 	// ReasonVanished: a Job with a TTL has gone, and nobody saw how it ended. Later waves wait.
 	ReasonVanished Reason = Reason(outcome.Vanished)

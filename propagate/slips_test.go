@@ -162,3 +162,20 @@ func TestPruningLeavesWhatAnIgnoredCopyRefersTo(t *testing.T) {
 	results := f.sync(release("new", ""), opts)
 	assert.ElementsMatch(t, []string{"eu Created", "eu Created", "eu Skipped/Ignored", "eu Skipped/RemovalWaiting", "eu Deleted/Pruned"}, results)
 }
+
+func TestAForgottenNamespacePrunesNothing(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.sync(named("settings"), pruning)
+		homeless := strings.Replace(named("settings"), "namespace: shop", "namespace: default", 1)
+		assert.Contains(s, s.sync(homeless, pruning), "RemovalLimit")
+		assert.Equal(s, "a=Unchanged a=Pruned", s.sync(named("settings"), pruning))
+	})
+}
+
+func TestTheMarkerToIgnoreACopyMayBeSpeltInAnyWay(t *testing.T) {
+	for value, want := range map[string]string{"True": "eu Skipped/Ignored", "yes": "eu Skipped/Ignored", "False": "eu Updated"} {
+		f := newFakes(t, propagate.Options{})
+		f.put(configMaps, existing(tied+"labels: {fedsync.io/owner: fedsync, fedsync.io/ignore: '"+value+"'}"))
+		assert.Equal(t, []string{want}, f.sync(federatedConfigMap(everywhere+"template: {data: {a: b}}"), onlyEU), value)
+	}
+}

@@ -56,6 +56,27 @@ func (o *Owners) AfterInstallers(template map[string]any) *Owners {
 	})
 }
 
+// SparingKeys gives the keys of a Secret that a person's tool wrote, and that template lacks, back to that
+// tool. No installer's manifest need have such a value.
+func (o *Owners) SparingKeys(template map[string]any) *Owners {
+	next := &Owners{live: o.live, ours: o.ours, theirs: slices.Clone(o.theirs), status: o.status, assumed: o.assumed}
+	for _, e := range o.installers {
+		spared := fieldpath.NewSet()
+		for _, key := range e.fields().At("data").Names() {
+			isDeclared := tree.Get(template, "data", key) != nil || tree.Get(template, "stringData", key) != nil
+			if e.class() == People && !isDeclared {
+				spared.Insert(fieldpath.MakePathOrDie("data", key))
+			}
+		}
+		if !spared.Empty() {
+			next.theirs = append(next.theirs, e.narrowedTo(spared))
+			e = e.narrowedTo(e.set().Difference(spared))
+		}
+		next.installers = append(next.installers, e)
+	}
+	return next
+}
+
 // WithUnknownWriter credits an unknown manager with the top-level fields that
 // template leaves empty, if the object has no managed fields. A server tracks
 // nothing on an object that was applied empty, whoever fills it in later.

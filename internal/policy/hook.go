@@ -18,14 +18,19 @@ const (
 	Late
 )
 
-// Hook is what an object's annotations for Helm or Argo CD ask for. The zero value is an ordinary object.
+// Hook is what an object's annotations for Helm or Argo CD ask for.
 type Hook struct {
 	// Runs is set for a hook of an installation, an upgrade or a sync.
-	Runs   bool
-	Phase  Phase
+	Runs  bool
+	Phase Phase
+	// Weight is also an ordinary object's wave.
 	Weight int
+	// InstallOnly is set if Helm would leave the object alone in an upgrade.
+	InstallOnly bool
 	// WhyLeftOut is set for any other hook.
 	WhyLeftOut string
+	// IsSkipped is set if the object is only not to be written, and so is still part of the input.
+	IsSkipped bool
 }
 
 const (
@@ -44,14 +49,39 @@ func HookOf(obj map[string]any) Hook {
 	if events := marker.Annotation(obj, helmHook); events != "" && !says(events, "crd-install") {
 		return helmHookOf(events, weightOf(obj, helmWeight))
 	}
-	return Hook{}
+	return Hook{Weight: weightOf(obj, argoWave)}
+}
+
+var hookEvents = map[string][]string{
+	helmHook: {
+		"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-delete", "post-delete", "pre-rollback", "post-rollback",
+		"test", "test-success", "test-failure", "crd-install",
+	},
+	argoHook: {"PreSync", "Sync", "PostSync", "Skip", "SyncFail", "PreDelete", "PostDelete"},
+}
+
+// CheckHook refuses an unknown event. The object would be left out, and its copies pruned.
+func CheckHook(obj map[string]any) error {
+	for _, key := range []string{argoHook, helmHook} {
+		events := marker.Annotation(obj, key)
+		if events == "" {
+			continue
+		}
+		known := strings.Join(hookEvents[key], ", ")
+		for _, event := range splitList(events) {
+			if event != "" && !says(known, event) {
+				return fmt.Errorf("annotation %s has the unknown event %q: write some of %s, with commas between", key, event, known)
+			}
+		}
+	}
+	return nil
 }
 
 func argoHookOf(events string, weight int) Hook {
 	hook := Hook{Runs: true, Weight: weight}
 	switch {
 	case says(events, "Skip"):
-		return Hook{WhyLeftOut: "it is marked " + argoHook + "=Skip"}
+		return Hook{WhyLeftOut: "it is marked " + argoHook + "=Skip", IsSkipped: true}
 	case says(events, "PreSync"):
 		hook.Phase = Early
 	case says(events, "Sync"):
@@ -65,7 +95,7 @@ func argoHookOf(events string, weight int) Hook {
 }
 
 func helmHookOf(events string, weight int) Hook {
-	hook := Hook{Runs: true, Weight: weight}
+	hook := Hook{Runs: true, Weight: weight, InstallOnly: !says(events, "pre-upgrade") && !says(events, "post-upgrade")}
 	switch {
 	case says(events, "pre-install"):
 		hook.Phase = Early

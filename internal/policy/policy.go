@@ -33,6 +33,9 @@ var keys = []string{Keep, Write, MemberFields, Expand, HealthyWhen, After}
 // Check refuses a wrong value, a misspelt key, and a key given as a label. Any
 // of them would leave an object without the protection that its author wanted.
 func Check(obj map[string]any) error {
+	if err := CheckHook(obj); err != nil {
+		return err
+	}
 	for key, known := range lookalikes(obj, "labels") {
 		return fmt.Errorf("label %q has no effect: write it as the annotation %s", key, known)
 	}

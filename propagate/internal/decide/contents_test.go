@@ -100,7 +100,7 @@ func TestClaimsOfAStatefulSet(t *testing.T) {
 		"owned and kept": {with(owned, keep, "true"), true, true},
 		"only kept":      {with(claim, keep, "true"), false, false},
 	} {
-		owned, r := decide.OwnedStorage(db, []*unstructured.Unstructured{c.claim}), removalOf(db, decide.Deletion)
+		owned, r := decide.OwnedStorage(db, []*unstructured.Unstructured{c.claim}, nil), removalOf(db, decide.Deletion)
 		decide.Policy{Owner: "me", DeleteData: true}.NoteStorage(r, owned)
 		assert.Equal(t, c.kept, r.Dependent.Name == "data", name)
 		assert.Equal(t, c.forbidsRecreate, decide.WhyStorageForbidsRecreate(owned) != "", name)

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
@@ -41,13 +42,22 @@ func StorageKinds(live *unstructured.Unstructured) []schema.GroupKind {
 	return []schema.GroupKind{kinds.Claim, kinds.StatefulSet}
 }
 
-// OwnedStorage returns those of some objects that the garbage collector would delete together with live.
-func OwnedStorage(live *unstructured.Unstructured, storage []*unstructured.Unstructured) (owned []*unstructured.Unstructured) {
-	ownedBy := func(owner *unstructured.Unstructured) []*unstructured.Unstructured {
-		return slices.DeleteFunc(slices.Clone(storage), func(obj *unstructured.Unstructured) bool { return !isOwnedBy(obj, owner) })
-	}
-	for _, obj := range ownedBy(live) {
-		owned = append(append(owned, obj), ownedBy(obj)...)
+// OwnedStorage returns those of some storage that the garbage collector would delete together with live.
+// Between are the other objects through which live may own it.
+func OwnedStorage(live *unstructured.Unstructured, storage, between []*unstructured.Unstructured) (owned []*unstructured.Unstructured) {
+	candidates := slices.Concat(storage, between)
+	reached := sets.New(live.GetUID())
+	for owners := []*unstructured.Unstructured{live}; len(owners) > 0; owners = owners[1:] {
+		for i, obj := range candidates {
+			if reached.Has(obj.GetUID()) || !isOwnedBy(obj, owners[0]) {
+				continue
+			}
+			reached.Insert(obj.GetUID())
+			owners = append(owners, obj)
+			if i < len(storage) {
+				owned = append(owned, obj)
+			}
+		}
 	}
 	return owned
 }

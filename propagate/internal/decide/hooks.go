@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,13 +24,14 @@ func (r rank) isAfter(other rank) bool {
 	return cmp.Or(cmp.Compare(r.phase, other.phase), cmp.Compare(r.weight, other.weight)) > 0
 }
 
-// rankOf reports false for an object that is no hook. A Namespace or CRD comes first in any case.
+// rankOf reports false for an object that is no hook. A Namespace or CRD comes first in
+// any case, and a claim may be bound only once a workload uses it.
 func rankOf(resource *federate.Resource) (_ rank, isHook bool) {
 	phase, weight, isHook := resource.HookRank()
-	if !isHook || kinds.IsContainer(resource.Ref().GroupKind()) {
+	if gk := resource.Ref().GroupKind(); kinds.IsContainer(gk) || isStorage(gk) {
 		return rank{}, false
 	}
-	return rank{phase, weight}, true
+	return rank{phase, weight}, isHook
 }
 
 func isHook(resource *federate.Resource) bool {
@@ -81,6 +83,28 @@ func (o Order) leadsTo(from, to federate.Ref, seen sets.Set[federate.Ref]) bool 
 	}
 	seen.Insert(from)
 	return from == to || slices.ContainsFunc(o.After[from], func(next federate.Ref) bool { return o.leadsTo(next, to, seen) })
+}
+
+// WaitForPrerequisite is the wait of an object that comes after another, which is not ready.
+func WaitForPrerequisite(waiting, prerequisite *federate.Resource, why string) Wait {
+	message := fmt.Sprintf("waits for %s, which %s", prerequisite.Ref(), why)
+	if isHook(prerequisite) != isHook(waiting) {
+		message += fmt.Sprintf("; if that needs this object first, name this in its annotation %s", policy.After)
+	}
+	return Wait{outcome.DependencyWaiting, message}
+}
+
+// isGeneratedOnce reports whether obj is a Secret that a chart fills at random, and only when it is installed.
+func isGeneratedOnce(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().GroupKind() == kinds.Secret && policy.HookOf(obj.Object).InstallOnly
+}
+
+// withFailedRun says, of a hook's Job that is current, that it has failed.
+func withFailedRun(decision Decision, desired *Desired, live *unstructured.Unstructured) Decision {
+	if decision.Op == Keep && desired.runsOnce && Expires(live) && outcomeOf(live) == jobFailed {
+		decision.Reason, decision.Message = outcome.JobFailed, "has failed; "+rerunAdvice
+	}
+	return decision
 }
 
 // isHookRun reports whether obj is the Job or Pod of a hook, which runs once for each content.

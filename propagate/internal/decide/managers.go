@@ -3,6 +3,7 @@ package decide
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
@@ -31,10 +32,16 @@ func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured
 	switch whose, _ := p.ownershipOf(desired.Ref, live); {
 	case !whose.isManaged() && !owners.Tracked() && !desired.ServerSide:
 		return owners.WithUnknownWriter(desired.Object.Object)
+	case whose == foreign && p.isCopyOfOwner(desired.Ref, live):
+		// It only moves to another set.
+		return owners
 	case !whose.isManaged():
-		return owners.AfterInstallers(nil)
+		owners = owners.AfterInstallers(nil)
 	case whose == ours && marker.Annotation(live.Object, marker.Adopted) != "" && marker.DeclaredOn(live.Object).Digest == "":
-		return owners.AfterInstallers(desired.Object.Object)
+		owners = owners.AfterInstallers(desired.Object.Object)
+	}
+	if desired.Ref.GroupKind() == kinds.Secret && owners.TakesOver() {
+		return owners.SparingKeys(desired.Object.Object)
 	}
 	return owners
 }

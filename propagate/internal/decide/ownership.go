@@ -96,13 +96,16 @@ func (p Policy) lostItsAnnotations(live *unstructured.Unstructured) bool {
 // ignored returns the marker that stops all writes to live, or "".
 func ignored(live *unstructured.Unstructured) string {
 	switch {
-	case marker.Label(live.Object, marker.Ignore) == "true" || marker.Annotation(live.Object, marker.Ignore) == "true":
+	case isOn(marker.Label(live.Object, marker.Ignore)) || isOn(marker.Annotation(live.Object, marker.Ignore)):
 		return "marked " + marker.Ignore + "=true"
-	case marker.Label(live.Object, marker.KubeFed) == "false":
+	case strings.EqualFold(marker.Label(live.Object, marker.KubeFed), "false"):
 		return "marked " + marker.KubeFed + "=false"
 	}
 	return ""
 }
+
+// isOn reads a marker on a live copy, where nobody checks its spelling.
+func isOn(value string) bool { return value != "" && !strings.EqualFold(value, "false") }
 
 func terminating(live *unstructured.Unstructured) bool {
 	return tree.Get(live.Object, "metadata", "deletionTimestamp") != nil

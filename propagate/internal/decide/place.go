@@ -49,7 +49,7 @@ func (p Policy) Desire(rendered *unstructured.Unstructured, retain merge.Policy)
 	return &Desired{
 		Ref: federate.RefOf(obj), Object: obj, Retain: retain,
 		ServerSide: mode == policy.Apply || p.ServerSide && mode == "",
-		createOnly: mode == policy.Create,
+		createOnly: mode == policy.Create || mode == "" && isGeneratedOnce(obj),
 		isWhole:    mode == policy.Replace,
 		runsOnce:   isHookRun(obj),
 		hash:       digest.Of(obj.Object, retain.Replicas, p.KubeFed),
@@ -88,7 +88,7 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 		adoption.Reason = outcome.Adopted
 		return adoption
 	}
-	return p.converge(desired, live, past)
+	return withFailedRun(p.converge(desired, live, past), desired, live)
 }
 
 // canShare reports whether an object that is not ours is used as it is.

@@ -41,3 +41,31 @@ func runsPods(obj *unstructured.Unstructured) bool {
 	hasPodTemplate := tree.Get(obj.Object, "spec", "template", "spec", "containers") != nil
 	return kinds.RunsPods(gk) || kinds.IsCustom(gk) && hasPodTemplate
 }
+
+// SpareReferents turns the deletion of what a workload refers to into a release, if that workload stays.
+func (p Policy) SpareReferents(all []*Removal) {
+	neededBy := map[federate.Ref]federate.Ref{}
+	for _, r := range all {
+		if !p.goesOnRunning(r) {
+			continue
+		}
+		for _, dependency := range federate.Dependencies(r.Live) {
+			neededBy[dependency.Ref] = r.Ref
+		}
+	}
+	for _, r := range all {
+		// A Namespace has a search of its own.
+		if workload, isNeeded := neededBy[r.Ref]; isNeeded && r.PendingDeletion() && !kinds.IsContainer(r.Ref.GroupKind()) {
+			r.NeededBy = workload
+			r.Decision = p.Remove(r)
+		}
+	}
+}
+
+func (p Policy) goesOnRunning(r *Removal) bool {
+	if r.Live == nil || !runsPods(r.Live) || terminating(r.Live) {
+		return false
+	}
+	wasReleased := r.Decision.Reason == outcome.NotOwned && p.releasedByUs(r.Ref, r.Live)
+	return r.Decision.Op == Release || r.Decision.Reason == outcome.Ignored || wasReleased
+}

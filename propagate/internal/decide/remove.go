@@ -55,6 +55,8 @@ type Removal struct {
 	Dependent federate.Ref
 	// DependentIsData is set if DeleteData would let that one go. Otherwise someone has said that it stays.
 	DependentIsData bool
+	// NeededBy names a workload that stays, and that refers to this object.
+	NeededBy federate.Ref
 	// Finalized names, for a CRD, one of its objects that has finalizers.
 	Finalized federate.Ref
 
@@ -134,6 +136,8 @@ func (p Policy) whyNotDelete(r *Removal) (why string, sparesData bool) {
 		return p.whyKept(r.Rendered, r.Cause) + byHand, false
 	case r.Dependent.Name != "" && !r.DependentIsData:
 		return takesAlong(r.Dependent) + byHand, false
+	case r.NeededBy.Name != "":
+		return fmt.Sprintf("%s stays, and refers to it", r.NeededBy) + byHand, false
 	}
 	if why = p.whyDataStays(r); why == "" {
 		return "", false

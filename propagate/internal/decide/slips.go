@@ -18,6 +18,11 @@ func (p Policy) WaitForUnplaced(why string) Wait {
 	return Wait{outcome.RemovalLimit, "it stays, since " + why + "; if it is to go everywhere, give it an empty list of clusters" + p.advice(", or set %s", "MaxRemovals")}
 }
 
+// WaitForNamespace keeps a copy whose object is still in the input, but now in the namespace "default".
+func (p Policy) WaitForNamespace() Wait {
+	return Wait{outcome.RemovalLimit, `it stays, since the input now has it in the namespace "default"; name its namespace again` + p.advice(" or, if it is to move, set %s", "MaxRemovals")}
+}
+
 // WaitForLabel keeps a copy in a cluster that lacks a label which its selector asks for, if the policy wants that.
 func (p Policy) WaitForLabel(resource *federate.Resource, cluster federate.Cluster) Wait {
 	if !p.StrictLabels || resource.Excludes(cluster.Name) {

@@ -24,7 +24,7 @@ func (p *pass) writeWait(ctx context.Context, t *task, tried outcome.Outcome) de
 	}
 	for _, ref := range p.order.After[t.Ref] {
 		if why := p.whyNotReady(ctx, ref, p.mayHaveWaited(t)); why != "" {
-			return decide.Wait{Reason: outcome.DependencyWaiting, Message: fmt.Sprintf("waits for %s, which %s", ref, why)}
+			return decide.WaitForPrerequisite(t.input, p.byRef[ref].input, why)
 		}
 	}
 	return decide.Wait{}

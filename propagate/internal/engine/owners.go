@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/fedsync/fedsync/federate"
@@ -90,6 +91,28 @@ func (p *pass) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructured
 		}
 	}
 	return true, nil
+}
+
+// customOwnersOf returns the custom resources that own some objects, directly or not, and ends each chain at top.
+// It passes over one that it may not read, which is likely another team's.
+func (p *pass) customOwnersOf(ctx context.Context, objs []*unstructured.Unstructured, top *unstructured.Unstructured) (owners []*unstructured.Unstructured, _ *outcome.Fault) {
+	types, seen := p.inputTypes(), sets.New(top.GetUID())
+	for queue := slices.Clone(objs); len(queue) > 0; queue = queue[1:] {
+		for _, ref := range queue[0].GetOwnerReferences() {
+			if seen.Has(ref.UID) || !kinds.IsCustom(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()) {
+				continue
+			}
+			seen.Insert(ref.UID)
+			owner, fault := p.findOwner(ctx, queue[0].GetNamespace(), ref, types)
+			if member.IsTransient(fault) {
+				return nil, fault
+			}
+			if owner != nil {
+				owners, queue = append(owners, owner), append(queue, owner)
+			}
+		}
+	}
+	return owners, nil
 }
 
 func (b *Batch) hasInputOfKind(ref metav1.OwnerReference) bool {

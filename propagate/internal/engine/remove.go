@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/parallel"
@@ -54,6 +56,7 @@ func (p *pass) removeAll(ctx context.Context, tasks *tasks) {
 	parallel.Each(p.opts.Concurrency, all, func(r *removal) { p.prepareRemoval(ctx, r) })
 
 	facts := factsOf(all)
+	p.rules.SpareReferents(facts)
 	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.rules.PruningWaitsForDeselected(facts)))
 	for _, r := range all {
 		if r.pendingPrune() {
@@ -120,6 +123,9 @@ func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
 	if r.Pending() && r.Cause == decide.Deselection {
 		r.Result = p.slipWait(r.task).Outcome(&r.Removal)
 	}
+	if r.pendingPrune() && p.opts.HoldsSlips && p.hasTwinInDefault(r.task.Ref) {
+		r.Result = p.rules.WaitForNamespace().Outcome(&r.Removal)
+	}
 	if r.Pending() && p.opts.Rollback && p.hasFailed() {
 		r.Result = rolloutFailed.Outcome(&r.Removal)
 	}
@@ -142,6 +148,12 @@ func (p *pass) slipWait(t *task) decide.Wait {
 		t.slipSearch.Do(func() { t.whyUnplaced = t.resource.WhyUnplaced(p.fleet.Clusters()) })
 	}
 	return cmp.Or(p.rules.WaitForLabel(t.resource, p.member.Cluster), p.rules.WaitForUnplaced(t.whyUnplaced))
+}
+
+// hasTwinInDefault reports whether the input has an object of this name where those without a namespace go.
+func (b *Batch) hasTwinInDefault(ref federate.Ref) bool {
+	ref.Namespace = metav1.NamespaceDefault
+	return b.byRef[ref] != nil
 }
 
 // awaitFinalizers gives terminating copies the time to go that the caller allows. It

@@ -37,7 +37,11 @@ func (p *pass) ownedStorage(ctx context.Context, live *unstructured.Unstructured
 		}
 		storage = append(storage, listed...)
 	}
-	return decide.OwnedStorage(live, storage), nil
+	if !kinds.IsCustom(live.GroupVersionKind().GroupKind()) {
+		return decide.OwnedStorage(live, storage, nil), nil
+	}
+	between, fault := p.customOwnersOf(ctx, storage, live)
+	return decide.OwnedStorage(live, storage, between), fault
 }
 
 // listOnce shares one list among all the copies of a pass. The caller must not change it.

@@ -161,3 +161,23 @@ func TestAdoptingFromHelmSaysHowToOutliveAnUninstall(t *testing.T) {
 	s.opts.Adopt = propagate.AdoptUnowned
 	assert.Contains(s, warningsOf(t, s.sync(configMap)), "kubectl delete secret -n apps -l owner=helm,name=shop")
 }
+
+func TestAdoptionKeepsAPersonsKeysOfASecret(t *testing.T) {
+	t.Parallel()
+	secret := func(data string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {" + data + "}}"
+	}
+	inBothModes(t, func(s *scene) {
+		s.create(secret(""))
+		s.patchAs("kubectl-create", members[0], secret(""), "{stringData: {declared: a, token: b}}")
+		s.opts.Adopt, s.set = propagate.AdoptAny, "first"
+		s.sync(secret("declared: a"))
+		s.requireQuiet(secret("declared: a"))
+
+		s.patchAs("kubectl-client-side-apply", members[0], secret(""), "{stringData: {applied: c}}")
+		s.set = "second"
+		s.sync(secret("declared: a"))
+		s.sync(secret("other: d"))
+		assert.Equal(s, map[string]any{"token": "Yg==", "applied": "Yw==", "other": "ZA=="}, s.get(secret("")).Object["data"])
+	})
+}
