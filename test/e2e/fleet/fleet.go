@@ -70,6 +70,9 @@ func (s *Server) start() error {
 	if !isBenchmark() {
 		// No test depends on it, and it costs each request.
 		args.Set("enable-priority-and-fairness", "false")
+		wrappers := filepath.Join(Root(), "test", "e2e", "fleet", "onethread")
+		env.ControlPlane.APIServer.Path = filepath.Join(wrappers, "kube-apiserver")
+		env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(wrappers, "etcd")}
 	}
 	config, err := env.Start()
 	if err != nil {
