@@ -56,15 +56,16 @@ func (o *Owners) AfterInstallers(template map[string]any) *Owners {
 	})
 }
 
-// SparingKeys gives the keys of a Secret that a person's tool wrote, and that template lacks, back to that
-// tool. No installer's manifest need have such a value.
+// SparingKeys gives the keys of a Secret that template lacks back to the person who made it by hand, as
+// with `kubectl create secret`. No manifest need have such a value.
 func (o *Owners) SparingKeys(template map[string]any) *Owners {
 	next := &Owners{live: o.live, ours: o.ours, theirs: slices.Clone(o.theirs), status: o.status, assumed: o.assumed}
 	for _, e := range o.installers {
+		isByHand := e.manager() == "kubectl-create" || e.manager() == "kubectl-replace"
 		spared := fieldpath.NewSet()
 		for _, key := range e.fields().At("data").Names() {
 			isDeclared := tree.Get(template, "data", key) != nil || tree.Get(template, "stringData", key) != nil
-			if e.class() == People && !isDeclared {
+			if isByHand && !isDeclared {
 				spared.Insert(fieldpath.MakePathOrDie("data", key))
 			}
 		}

@@ -51,7 +51,7 @@ func testCorpus(t *testing.T, apply string) {
 	assert.Equal(t, before, sh.resourceVersions(resources))
 
 	// The APIService has no backend, so discovery is partial.
-	searched := sh.run(0, "", "fedctl diff --cluster eu --set stack --prune -f testdata/held.yaml")
+	searched := sh.run(0, "", "fedctl diff --cluster eu --set stack --prune -f testdata/nowhere.yaml")
 	assert.Contains(t, searched.stderr, "note: some kinds were not searched")
 
 	sh.run(0, "", "fedctl delete"+everywhere+" -f", path)

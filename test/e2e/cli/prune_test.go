@@ -61,7 +61,7 @@ func TestPrunedNamespacesAreDeletedOnlyOnRequest(t *testing.T) {
 	for flag, phase := range map[string]string{"": "Active", "--delete-namespaces-and-crds": "Terminating"} {
 		sh := newShell(t)
 		sh.run(0, "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", applyToEU+" --set $NS")
-		sh.run(0, "", "fedctl apply -f testdata/held.yaml --cluster eu --set $NS --prune "+flag)
+		sh.run(0, "", "fedctl apply -f testdata/nowhere.yaml --cluster eu --set $NS --prune "+flag)
 		assert.Equal(t, phase, sh.field(eu, namespaces, "$NS", "status", "phase"))
 	}
 }

@@ -58,7 +58,7 @@ func TestNothingIsPrunedUntilTheInputIsInPlace(t *testing.T) {
 func TestEmptySourcePrunesNothing(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t, eu)
-	const prune = applyToEU + " -f testdata/held.yaml --set $NS --prune"
+	const prune = applyToEU + " -f testdata/nowhere.yaml --set $NS --prune"
 	sh.run(0, configMaps(1, "a"), prune)
 	assert.Contains(t, sh.run(2, "", prune).stderr, "no objects in standard input")
 	assert.Equal(t, []string{"c0"}, sh.names(eu, configs))
@@ -140,7 +140,7 @@ func TestOperatorOutlivesItsCustomResources(t *testing.T) {
 	stack := widgetCRD("v1") + strings.Replace(widget, "name: one", "name: one, finalizers: [example.com/cleanup]", 1) + deployment("operator:1") + robot
 	for name, remove := range map[string]string{
 		"delete": "fedctl delete -f - -o json --cluster eu --set $NS",
-		"prune":  "fedctl apply -f testdata/held.yaml -o json --cluster eu --set $NS --prune --delete-namespaces-and-crds",
+		"prune":  "fedctl apply -f testdata/nowhere.yaml -o json --cluster eu --set $NS --prune --delete-namespaces-and-crds",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
