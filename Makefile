@@ -7,7 +7,7 @@ KUBERNETES =
 BENCH = -run '^$$' -bench . -benchtime 1x -timeout 1h
 WITH_SERVERS = export KUBEBUILDER_ASSETS && KUBEBUILDER_ASSETS=$$(test/scripts/tool.sh kubernetes $(KUBERNETES)) &&
 PROGRESS = test/scripts/progress.sh
-# TESTFLAGS goes to each go test, as in: make test TESTFLAGS=-json
+# TESTFLAGS goes to each go test, through the shell, as in: make test TESTFLAGS="-json -run 'Hook|Slip'"
 TESTFLAGS =
 # Go's test cache cannot see the programs that these tests build, so -count turns it off.
 E2E = go -C test/e2e test -count 1 -p 2 -timeout 30m $(TESTFLAGS)

@@ -27,18 +27,33 @@ breaks() {
   done
 }
 
+# require_changelog fails unless the changelog has gained each name that broke since the baselines were committed.
+require_changelog() {
+  local recorded added names name
+  recorded=$(git log -1 --format=%H -- test/api)
+  added=$(git diff "$recorded" -- CHANGELOG.md | sed -n '/^+[^+]/p')
+  # A line is like "- (*Resource).Among: removed". A package that has gone has only its heading.
+  names=$(sed -nE 's/^- ([^:]*\.)?([[:alnum:]_]+)[,:].*/\2/p' <<<"$1")
+  for name in ${names:-$(sed -nE 's|^.*/([^/]+) changed incompatibly:$|\1|p' <<<"$1")}; do
+    grep -qw "$name" <<<"$added" || { echo "Say in CHANGELOG.md what users of $name must do. Then record again." >&2; exit 1; }
+  done
+}
+
 case ${1:-} in
 record)
   changes=$(breaks)
-  if [ -n "$changes" ] && git diff --quiet HEAD -- CHANGELOG.md; then
-    printf '%s\nSay in CHANGELOG.md what users must do. Then record again, and commit both.\n' "$changes" >&2
-    exit 1
+  if [ -n "$changes" ]; then
+    echo "$changes"
+    require_changelog "$changes"
   fi
-  rm -f test/api/*.export
-  mkdir -p test/api
+  # The old baselines stay until the new ones are whole.
+  fresh=$(mktemp -d)
+  trap 'rm -rf "$fresh"' EXIT
   for package in $packages; do
-    "$bin/apidiff" -w "$(baseline_of "$package")" "$package"
+    "$bin/apidiff" -w "$fresh/$(basename "$(baseline_of "$package")")" "$package"
   done
+  rm -f test/api/*.export
+  mv "$fresh"/*.export test/api/
   ;;
 check)
   status=0

@@ -32,7 +32,8 @@ kubernetes() {
     for program in kube-apiserver etcd kubectl; do
       [ -x "$KUBEBUILDER_ASSETS/$program" ] || fail "KUBEBUILDER_ASSETS=$KUBEBUILDER_ASSETS has no $program"
     done
-    echo "$KUBEBUILDER_ASSETS"
+    # Tests run in their own folders.
+    (cd "$KUBEBUILDER_ASSETS" && pwd)
     return
   fi
   from_conda "$cache/kubernetes-$kubernetes_version" kube-apiserver \

@@ -44,6 +44,11 @@ func Start(names ...string) (Fleet, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: use the Makefile's targets, or set it to the output of test/scripts/tool.sh kubernetes")
 	}
+	for _, program := range []string{"etcd", "kube-apiserver"} {
+		if _, err := os.Stat(Binary(program)); err != nil {
+			return nil, fmt.Errorf("KUBEBUILDER_ASSETS must be the absolute path of a folder with the servers: %w", err)
+		}
+	}
 	// Without a logger, controller-runtime prints a stack trace after a slow start.
 	log.SetLogger(logr.Discard())
 	fleet := make(Fleet, len(names))
@@ -70,7 +75,7 @@ func (s *Server) start() error {
 	if !isBenchmark() {
 		// No test depends on it, and it costs each request.
 		args.Set("enable-priority-and-fairness", "false")
-		wrappers := filepath.Join(Root(), "test", "e2e", "fleet", "onethread")
+		wrappers := filepath.Join(Root(), "test", "e2e", "fleet", "wrappers")
 		env.ControlPlane.APIServer.Path = filepath.Join(wrappers, "kube-apiserver")
 		env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(wrappers, "etcd")}
 	}

@@ -5,6 +5,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -67,4 +70,18 @@ func TestRelayFreezesAndCuts(t *testing.T) {
 
 	relay.Restore()
 	require.NoError(t, remove(t.Context()))
+}
+
+func TestAServerEndsWithItsStarter(t *testing.T) {
+	t.Parallel()
+	assets := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(assets, "etcd"), []byte("#!/bin/sh\necho started; echo >&3; exec sleep 600\n"), 0o700))
+	const starter = `mkfifo "$1/up"; "$0" 3>"$1/up" & read -r _ <"$1/up"`
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", starter, filepath.Join(fleet.Root(), "test", "e2e", "fleet", "wrappers", "etcd"), assets)
+	cmd.Env = append(os.Environ(), "KUBEBUILDER_ASSETS="+assets)
+	// The output is closed only once the server has ended too.
+	cmd.WaitDelay = time.Minute
+	out, err := cmd.Output()
+	require.NoError(t, err)
+	assert.Equal(t, "started\n", string(out))
 }

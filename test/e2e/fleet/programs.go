@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -27,10 +26,18 @@ const (
 )
 
 // Root returns the repository's root.
-func Root() string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", "..")
-}
+func Root() string { return root }
+
+// A test may change its folder later, and a build with -trimpath does not know its source.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "test", "e2e", "fleet")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // built has a func() (string, error) for each program that this process has asked for.
 var built sync.Map

@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 const tenants = 20
 
 func testReconcilerWithRemovalsHeld(s *scene) {
-	s.kubectl("", "apply -f "+filepath.Join(fleet.Root(), "examples", "reconciler", "crd.yaml"))
+	s.kubectl(s.read(filepath.Join(fleet.Root(), "examples", "reconciler", "crd.yaml")), "apply -f -")
 	s.kubectl("", "wait crd tenants.example.com --for condition=Established")
 	require.NoError(s, fleet.Apply(s.Context(), hub, fleet.Namespace("tenant-system")))
 	for _, member := range s.proxies[1:] {
@@ -68,6 +69,12 @@ func (s *scene) join(member *fleet.Server) {
 	kubeconfig := filepath.Join(s.TempDir(), "kubeconfig")
 	require.NoError(s, fleet.Fleet{member}.WriteKubeconfig(kubeconfig))
 	secret := "secret " + member.Name + " -n tenant-system"
-	s.kubectl("", "create secret generic "+member.Name+" -n tenant-system --from-file "+kubeconfig)
+	s.kubectl(s.read(kubeconfig), "create secret generic "+member.Name+" -n tenant-system --from-file kubeconfig=/dev/stdin")
 	s.kubectl("", "label "+secret+" sigs.k8s.io/multicluster-runtime-kubeconfig=true tier=prod")
+}
+
+func (s *scene) read(path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(s, err)
+	return string(content)
 }
