@@ -84,6 +84,7 @@ paths: [%q, %q, policy.yaml]
 set: vendors
 prune: true
 serverSide: true
+requestTimeout: 2m # A server that shares its cores is slow to store the largest CRDs.
 `, region, stack, ingress))
 	}
 	config := configure("paris")

@@ -15,6 +15,9 @@ import (
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
 
+// A server that shares its cores is slow to store the largest CRDs.
+const patiently = " --request-timeout 2m"
+
 // corpus returns kube-prometheus's manifests if FEDSYNC_CORPUS names them, and
 // else a small stack with the same traits.
 func corpus() (path string, objects int) {
@@ -27,7 +30,7 @@ func corpus() (path string, objects int) {
 // It runs alone, since its APIService breaks discovery.
 func TestCorpus(t *testing.T) {
 	for name, mode := range map[string]string{"replace": "", "apply": " --server-side"} {
-		t.Run(name, func(t *testing.T) { testCorpus(t, "fedctl apply -o json"+everywhere+mode) })
+		t.Run(name, func(t *testing.T) { testCorpus(t, "fedctl apply -o json"+patiently+everywhere+mode) })
 	}
 }
 
@@ -51,10 +54,10 @@ func testCorpus(t *testing.T, apply string) {
 	assert.Equal(t, before, sh.resourceVersions(resources))
 
 	// The APIService has no backend, so discovery is partial.
-	searched := sh.run(0, "", "fedctl diff --cluster eu --set stack --prune -f testdata/nowhere.yaml")
+	searched := sh.run(0, "", "fedctl diff --cluster eu --set stack --prune -f testdata/nowhere.yaml"+patiently)
 	assert.Contains(t, searched.stderr, "note: some kinds were not searched")
 
-	sh.run(0, "", "fedctl delete"+everywhere+" -f", path)
+	sh.run(0, "", "fedctl delete"+patiently+everywhere+" -f", path)
 	for _, member := range members {
 		for _, resource := range resources {
 			sh.awaitDeletion(member, resource)
