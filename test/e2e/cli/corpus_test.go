@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/metadata"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/test/e2e/fleet"
@@ -86,13 +87,16 @@ func (sh *shell) awaitAPIServices(resources []*federate.Resource) {
 	}
 }
 
+// resourceVersions reads only metadata, which spares the servers the encoding of large CRDs.
 func (sh *shell) resourceVersions(resources []*federate.Resource) map[string]string {
 	versions := map[string]string{}
 	for _, member := range members {
+		client := metadata.NewForConfigOrDie(member.Config)
 		for _, resource := range resources {
-			obj, err := sh.copyOf(member, resource)
+			ref := resource.Ref()
+			obj, err := client.Resource(resource.Type().GroupVersionResource()).Namespace(ref.Namespace).Get(sh.Context(), ref.Name, metav1.GetOptions{})
 			require.NoError(sh, err)
-			versions[member.Name+" "+resource.Ref().String()] = obj.GetResourceVersion()
+			versions[member.Name+" "+ref.String()] = obj.GetResourceVersion()
 		}
 	}
 	return versions

@@ -73,11 +73,14 @@ func (s *Server) start() error {
 	// Otherwise a server waits a minute for the watches that are still open when it is stopped.
 	args.Set("shutdown-send-retry-after", "true")
 	if !isBenchmark() {
-		// No test depends on it, and it costs each request.
+		// No test depends on these, and they cost each request or each minute.
 		args.Set("enable-priority-and-fairness", "false")
+		args.Set("etcd-count-metric-poll-period", "0")
 		wrappers := filepath.Join(Root(), "test", "e2e", "fleet", "wrappers")
 		env.ControlPlane.APIServer.Path = filepath.Join(wrappers, "kube-apiserver")
 		env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(wrappers, "etcd")}
+		// envtest looks for this flag in the help, where etcd 3.4 does not list it.
+		env.ControlPlane.Etcd.Configure().Set("unsafe-no-fsync", "true")
 	}
 	config, err := env.Start()
 	if err != nil {
