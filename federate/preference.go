@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -50,7 +51,7 @@ func (l *loader) applyPreference(obj *unstructured.Unstructured) error {
 		resource.spec.Placement.names = nil
 	}
 	if format.Rebalance {
-		resource.notes = append(resource.notes, "rebalance: replicas are not moved away from a cluster that cannot run them, unless a controller has failover on")
+		resource.notes = append(resource.notes, policy.RebalanceNote)
 	} else {
 		resource.notes = append(resource.notes, "rebalance is off, but running replicas are not kept where they are; they follow the weights alone")
 	}

@@ -60,6 +60,8 @@ type ScheduleOptions struct {
 	Holders []string
 	// Limits has the most replicas that some clusters can run. Only a Split with Rebalance heeds it.
 	Limits map[string]int32
+	// FirstNames has the first name of each cluster that was renamed. Ties in a Split go by that, so a rename moves no replica.
+	FirstNames map[string]string
 }
 
 // Schedule makes the resource's pick, and divides its replica split. It returns the clusters
@@ -83,7 +85,7 @@ func (r *Resource) Schedule(fleet []Cluster, opts ScheduleOptions) map[string]in
 		names = pick.Choose(cmp.Or(p.Group, r.ref.String()), p.Count, p.SpreadBy, candidates)
 	}
 	if r.spec.Split != nil {
-		return r.spec.Split.divide(r.ref.String(), names, opts.Limits)
+		return r.spec.Split.divide(r.ref.String(), names, opts)
 	}
 	schedule := make(map[string]int32, len(names))
 	for _, name := range names {

@@ -45,17 +45,17 @@ type Share struct {
 // The seed breaks ties. Give each object its own, such as its name, so that the
 // remainders of many objects spread evenly.
 func (s Split) Divide(seed string, clusters []string) map[string]int32 {
-	return s.divide(seed, clusters, nil)
+	return s.divide(seed, clusters, ScheduleOptions{})
 }
 
-func (s Split) divide(seed string, clusters []string, limits map[string]int32) map[string]int32 {
+func (s Split) divide(seed string, clusters []string, opts ScheduleOptions) map[string]int32 {
 	var claims []*claim
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(clusters))) {
 		if share, ok := s.share(name); ok {
-			if limit, isLimited := limits[name]; isLimited && s.Rebalance && (share.Max == nil || limit < *share.Max) {
+			if limit, isLimited := opts.Limits[name]; isLimited && s.Rebalance && (share.Max == nil || limit < *share.Max) {
 				share.Max = &limit
 			}
-			hash := sha256.Sum256([]byte(seed + "\x00" + name))
+			hash := sha256.Sum256([]byte(seed + "\x00" + cmp.Or(opts.FirstNames[name], name)))
 			claims = append(claims, &claim{name: name, share: share, rank: binary.BigEndian.Uint64(hash[:])})
 		}
 	}

@@ -3,59 +3,45 @@ package propagate
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // collector takes results as they come, and puts them in a report's order.
 type collector struct {
 	dispatcher *Dispatcher
-	opts       *engine.Options
+	opts       *call.Options
 	observe    func(Result)
 
 	// table has a row for each cluster, and in it a column for each resource.
-	table   []Result
-	rows    map[string][]Result
-	columns map[*federate.Resource]int
-
-	mu              sync.Mutex
+	table           []Result
+	rows            map[string][]Result
 	pruned, unknown []Result
 }
 
-func newCollector(d *Dispatcher, scope []*member.Member, resources []*federate.Resource, opts *engine.Options, observe func(Result)) *collector {
+func newCollector(d *Dispatcher, scope []*member.Member, columns int, opts *call.Options, observe func(Result)) *collector {
 	c := &collector{
 		dispatcher: d, opts: opts, observe: observe,
-		table:   make([]Result, len(scope)*len(resources)),
-		rows:    make(map[string][]Result, len(scope)),
-		columns: make(map[*federate.Resource]int, len(resources)),
+		table: make([]Result, len(scope)*columns),
+		rows:  make(map[string][]Result, len(scope)),
 	}
 	for i, m := range scope {
-		c.rows[m.Name] = c.table[i*len(resources):]
-	}
-	for i, resource := range resources {
-		c.columns[resource] = i
+		c.rows[m.Name] = c.table[i*columns:]
 	}
 	return c
 }
 
-// add is safe for concurrent use.
-func (c *collector) add(from engine.Result) {
+func (c *collector) add(from work.Result) {
 	result := c.dispatcher.publish(&from, c.opts)
-	if from.Resource != nil {
-		c.rows[from.Cluster][c.columns[from.Resource]] = result
+	if from.Index >= 0 {
+		c.rows[from.Cluster][from.Index] = result
 	} else {
-		c.addPruned(result)
+		c.pruned = append(c.pruned, result)
 	}
 	c.notify(result)
-}
-
-func (c *collector) addPruned(result Result) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pruned = append(c.pruned, result)
 }
 
 func (c *collector) addUnknown(results []Result) {
@@ -67,8 +53,6 @@ func (c *collector) addUnknown(results []Result) {
 
 func (c *collector) notify(result Result) {
 	if c.observe != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.observe(result)
 	}
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fields"
 	"github.com/fedsync/fedsync/internal/kinds"
-	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 )
 
 // DependencyOptions configures [Dispatcher.Dependencies].
@@ -35,7 +36,7 @@ func (d *Dispatcher) Dependencies(ctx context.Context, source dynamic.Interface,
 	if source == nil {
 		return nil, errors.New("the source client is nil")
 	}
-	if err := engine.CheckResources(resources); err != nil {
+	if err := plan.CheckResources(resources); err != nil {
 		return nil, err
 	}
 	members := d.snapshot()
@@ -50,7 +51,7 @@ func (d *Dispatcher) Dependencies(ctx context.Context, source dynamic.Interface,
 	}
 	reading := d.base
 	reading.AnySet = true
-	for _, resource := range engine.Schedule(ctx, members, resources, reading) {
+	for _, resource := range call.Schedule(ctx, members, resources, reading) {
 		if err := search.follow(ctx, resource, fleet); err != nil {
 			return nil, err
 		}

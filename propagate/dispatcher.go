@@ -1,9 +1,7 @@
 package propagate
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -15,7 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/version"
@@ -51,16 +49,12 @@ type Cache interface {
 	Get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error)
 }
 
-// setup is embedded under this name so that it stays out of the API.
-type setup = engine.Setup[Result]
-
 // Dispatcher propagates resources to its clusters. It is safe for concurrent
 // use, and runs no goroutine between calls. Concurrent calls should not give it
 // different input for one object in one cluster.
 type Dispatcher struct {
-	setup
 	// base has what all calls share. Each call adds its own options to a copy.
-	base engine.Options
+	base call.Options
 	log  logr.Logger
 	// hasOwnTracker is set if the records end with the Dispatcher.
 	hasOwnTracker bool
@@ -73,12 +67,15 @@ type Dispatcher struct {
 
 // New returns a Dispatcher. It contacts no cluster.
 func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
-	base, err := opts.forEngine()
+	compiled, err := engine.UserOptions[Adoption, Retention, TransformFunc](opts).Compile()
 	if err != nil {
 		return nil, err
 	}
-	d := &Dispatcher{base: base, log: opts.Logger.V(1), hasOwnTracker: opts.Tracker == nil, dismissed: sets.New[string]()}
-	d.setup = engine.NewSetup(&d.base, d.publish)
+	d := &Dispatcher{log: opts.Logger.V(1), hasOwnTracker: opts.Tracker == nil, dismissed: sets.New[string]()}
+	d.base = call.Options{Options: compiled, Tracker: opts.Tracker, IsDismissed: d.isDismissed}
+	if d.hasOwnTracker {
+		d.base.Tracker = version.NewMemory()
+	}
 	for _, cluster := range clusters {
 		twice := d.fleet.Has(cluster.Name)
 		if err := d.SetCluster(cluster); err != nil {
@@ -89,35 +86,6 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 		}
 	}
 	return d, nil
-}
-
-// forEngine checks the options, and fills in their defaults.
-func (o Options) forEngine() (engine.Options, error) {
-	base := engine.Options{
-		Policy: decide.Policy{
-			Owner: cmp.Or(o.Owner, defaultOwner), KubeFed: o.KubeFed, OptionNames: maps.Clone(o.OptionNames),
-			AdoptUnowned: o.Adopt == AdoptUnowned, AdoptAny: o.Adopt == AdoptAny,
-			ServerSide: o.ServerSideApply, Recreate: o.Recreate,
-		},
-		Transform:          o.Transform,
-		AllowUnknownFields: o.AllowUnknownFields,
-		Health:             maps.Clone(o.Health),
-		Concurrency:        cmp.Or(o.Concurrency, defaultConcurrency),
-		RequestTimeout:     cmp.Or(o.RequestTimeout, defaultRequestTimeout),
-	}
-	if o.Tracker == nil {
-		o.Tracker = version.NewMemory()
-	}
-	base.SetTracker(o.Tracker)
-	if base.Concurrency < 0 || base.RequestTimeout < 0 {
-		return base, errors.New("the concurrency and the request timeout must not be negative")
-	}
-	if err := engine.CheckLabelValue("owner", base.Owner); err != nil {
-		return base, err
-	}
-	var err error
-	base.Retain, err = compileRetentions(o.Retain)
-	return base, err
 }
 
 // SetCluster adds a cluster, or replaces the one of its name. Calls under way

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/merge"
-	"github.com/fedsync/fedsync/internal/tree"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
 )
 
 // Retention names further fields of one kind that belong to the member.
@@ -46,7 +46,7 @@ func Merge(desired, live *unstructured.Unstructured, opts MergeOptions) (*unstru
 	if live != nil && federate.RefOf(live) != ref {
 		return nil, fmt.Errorf("%s: cannot be merged with %s", ref, federate.RefOf(live))
 	}
-	policies, err := compileRetentions(opts.Retain)
+	policies, err := engine.CompileRetentions(opts.Retain)
 	if err != nil {
 		return nil, err
 	}
@@ -57,24 +57,4 @@ func Merge(desired, live *unstructured.Unstructured, opts MergeOptions) (*unstru
 	policy := policies[ref.GroupKind()]
 	policy.Replicas = opts.RetainReplicas
 	return merge.Replacement(prepared, live, policy), nil
-}
-
-func compileRetentions(retentions []Retention) (map[schema.GroupKind]merge.Policy, error) {
-	policies := map[schema.GroupKind]merge.Policy{}
-	for _, retention := range retentions {
-		if retention.Kind.Kind == "" {
-			return nil, errors.New("a retention needs a kind")
-		}
-		paths, err := tree.ParseFields(retention.Paths)
-		if err != nil {
-			return nil, fmt.Errorf("retention for %s: %w", retention.Kind, err)
-		}
-		policy := policies[retention.Kind]
-		policy.Paths = append(policy.Paths, paths...)
-		if retention.Func != nil {
-			policy.Funcs = append(policy.Funcs, retention.Func)
-		}
-		policies[retention.Kind] = policy
-	}
-	return policies, nil
 }

@@ -9,14 +9,12 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/version"
 )
 
 const (
-	defaultOwner          = "fedsync"
-	defaultConcurrency    = 8
-	defaultRequestTimeout = 15 * time.Second
-	defaultMaxRemovals    = 50
+	defaultMaxRemovals = 50
 	// writeGrace lets a cancelled call learn what became of the writes that it had sent.
 	writeGrace = time.Second
 )
@@ -26,11 +24,11 @@ type Adoption int
 
 const (
 	// AdoptNever leaves every object that is not ours alone, as a failure.
-	AdoptNever Adoption = iota
+	AdoptNever Adoption = engine.AdoptNever
 	// AdoptUnowned takes objects with no other owner, set or controller.
-	AdoptUnowned
+	AdoptUnowned Adoption = engine.AdoptUnowned
 	// AdoptAny takes any object that is not marked to be ignored.
-	AdoptAny
+	AdoptAny Adoption = engine.AdoptAny
 )
 
 // Options configures a [Dispatcher].

@@ -134,6 +134,8 @@ func TestStopAfterWave(t *testing.T) {
 		assert.Equal(s, "a=Created b=WaveWaiting", s.sync(webAt("1"), opts))
 		assert.Less(s, time.Since(started), time.Minute)
 		assert.Zero(s, s.report.RetryAfter())
+		assert.WithinDuration(s, time.Now().Add(time.Hour), s.report.Rollouts[0].Until, time.Second)
+		s.report.Rollouts[0].Until = time.Time{}
 		encoded, err := json.Marshal(s.report.Rollouts)
 		require.NoError(s, err)
 		assert.JSONEq(s, `[{"wave":1,"waves":2,"done":1,"failed":0,"clusters":2,"stopped":true,"waitsFor":"the rollout stops after wave 1, until that limit is raised"}]`, string(encoded))

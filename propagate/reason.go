@@ -61,6 +61,8 @@ const (
 	ReasonTerminating Reason = Reason(outcome.Terminating)
 	// ReasonSuspended: the resource is suspended in this cluster.
 	ReasonSuspended Reason = Reason(outcome.Suspended)
+	// ReasonRepairBackoff: something keeps changing the copy, so a Fleet waits before it repairs it again.
+	ReasonRepairBackoff Reason = Reason(outcome.RepairBackoff)
 	// ReasonRemovalLimit: the call would remove more copies from the cluster than allowed,
 	// or the removal looks like a slip.
 	ReasonRemovalLimit Reason = Reason(outcome.RemovalLimit)

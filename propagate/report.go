@@ -6,7 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
@@ -31,7 +31,7 @@ type Report struct {
 }
 
 // newReport returns a call's report and its error.
-func newReport(results []Result, summary engine.Summary, deletedFromNoCluster bool) (Report, error) {
+func newReport(results []Result, summary call.Summary, deletedFromNoCluster bool) (Report, error) {
 	report := Report{Results: results, Warnings: summary.Warnings, RecordErr: join(summary.RecordErrs)}
 	for _, progress := range summary.Rollouts {
 		report.Rollouts = append(report.Rollouts, Progress(progress))

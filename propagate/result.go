@@ -8,7 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // Result is what happened to one object in one cluster.
@@ -40,7 +43,7 @@ type Result struct {
 }
 
 // publish converts the engine's result, and logs it if it is a write or a failure.
-func (d *Dispatcher) publish(from *engine.Result, opts *engine.Options) Result {
+func (d *Dispatcher) publish(from *work.Result, opts *call.Options) Result {
 	result := newResult(from, opts)
 	if opts.Mode == engine.Write && result.Action != Unchanged && result.Action != Skipped && d.log.Enabled() {
 		d.log.Info(string(result.Action), "cluster", result.Cluster, "object", result.Ref.String(), "reason", string(result.Reason), "detail", result.Detail())
@@ -49,14 +52,12 @@ func (d *Dispatcher) publish(from *engine.Result, opts *engine.Options) Result {
 }
 
 // newResult returns what the caller sees of the engine's result.
-func newResult(from *engine.Result, opts *engine.Options) Result {
+func newResult(from *work.Result, opts *call.Options) Result {
 	result := Result{Cluster: from.Cluster, Ref: from.Ref, Action: Action(from.Action), Reason: Reason(from.Reason), Message: from.Message, Unverified: from.Unverified}
 	if fault := from.Fault; fault != nil {
 		result.Err = &Error{Cluster: from.Cluster, Ref: from.Ref, Reason: result.Reason, Fields: fault.Fields, Missing: fault.Missing, Err: fault.Err}
 	}
-	if warnings := from.Warnings; len(warnings) > 0 {
-		result.warnings = &warnings
-	}
+	result = result.WithWarnings(from.Warnings...)
 	if !opts.OmitObjects {
 		result.Object = from.Object
 	}
@@ -83,6 +84,16 @@ func (r Result) Warnings() []string {
 		return nil
 	}
 	return slices.Clone(*r.warnings)
+}
+
+// WithWarnings returns the result with these warnings in place of its own.
+func (r Result) WithWarnings(warnings ...string) Result {
+	r.warnings = nil
+	if len(warnings) > 0 {
+		own := slices.Clone(warnings)
+		r.warnings = &own
+	}
+	return r
 }
 
 // String returns the result on one line.
@@ -140,11 +151,5 @@ func (r Result) MarshalJSON() ([]byte, error) {
 
 // Done reports whether nothing is left to do for this object in this cluster.
 func (r Result) Done() bool {
-	switch r.Reason {
-	case ReasonTerminating, ReasonSuspended, ReasonRemovalLimit, ReasonRemovalWaiting, ReasonWaveWaiting, ReasonDependencyWaiting,
-		ReasonRolledBack, ReasonNotRolledBack:
-		return false
-	default:
-		return r.Action != Failed && !r.stranded
-	}
+	return r.Action != Failed && !r.stranded && !outcome.Reason(r.Reason).LeavesWork()
 }

@@ -6,16 +6,17 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/marker"
-	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // StatusOptions configures one [Dispatcher.Status].
@@ -81,26 +82,21 @@ func (s CopyStatus) IsWell() bool {
 // The error is for invalid arguments, and for the Tracker's failures. A cluster's are in the statuses.
 func (d *Dispatcher) Status(ctx context.Context, resources []*federate.Resource, opts StatusOptions) ([]CopyStatus, error) {
 	o := d.base
-	o.Mode, o.JudgeHealth, o.Set, o.PruneTypes, o.MaxRemovals = engine.Offline, true, opts.Set, opts.Types, math.MaxInt
+	o.Mode = engine.Offline
+	o.JudgeHealth = true
+	o.Set = opts.Set
+	o.PruneTypes = opts.Types
+	o.MaxRemovals = math.MaxInt
 	o.AnySet = true
-	if err := errors.Join(o.Check(), engine.CheckResources(resources)); err != nil {
+	if err := errors.Join(o.Check(), plan.CheckResources(resources)); err != nil {
 		return nil, err
 	}
 	fleet := d.snapshot()
 	s := survey{fleet: fleet, scope: fleet.Select(opts.Clusters), found: map[copyKey]CopyStatus{}}
-	s.run(ctx, resources, o, (*engine.Batch).Reconcile, s.add)
+	s.run(ctx, resources, o, s.add)
 	s.confirmDrift(ctx, resources, o)
 	if opts.FindOthers {
-		o.Prune = true
-		s.run(ctx, resources, o, (*engine.Batch).Survey, func(status CopyStatus) {
-			switch {
-			case len(resources) == 0 || status.State == CopyUnknown || status.State == CopyIgnored:
-				s.add(status)
-			case status.State == CopyDrifted || status.State == CopyCurrent && status.Reason == "":
-				status.State, status.Message = CopyExtra, "it is not in the input"
-				s.add(status)
-			}
-		})
+		s.findOthers(ctx, resources, o)
 	}
 	return s.sorted(), errors.Join(append(s.errs, ctx.Err())...)
 }
@@ -120,26 +116,38 @@ type survey struct {
 
 func (s *survey) add(status CopyStatus) { s.found[copyKey{status.Cluster, status.Ref}] = status }
 
-// run does a batch's work in each cluster, and passes the statuses to keep, one at a time.
-func (s *survey) run(ctx context.Context, resources []*federate.Resource, opts engine.Options,
-	work func(*engine.Batch, context.Context, *member.Member, func(engine.Result)), keep func(CopyStatus),
-) {
-	var mu sync.Mutex
-	batch := engine.Prepare(ctx, s.fleet, s.scope, resources, &opts)
-	parallel.Each(len(s.scope), s.scope, func(m *member.Member) {
-		work(batch, ctx, m, func(result engine.Result) {
-			mu.Lock()
-			defer mu.Unlock()
-			if status := statusOf(&result, &opts); status.State != "" {
-				keep(status)
-			}
-		})
+// run plans resources in each cluster, and passes the statuses to keep.
+func (s *survey) run(ctx context.Context, resources []*federate.Resource, opts call.Options, keep func(CopyStatus)) {
+	summary, err := call.Run(ctx, s.fleet, s.scope, resources, &opts, func(result work.Result) {
+		if status := statusOf(&result, &opts); status.State != "" {
+			keep(status)
+		}
 	})
-	s.errs = append(s.errs, batch.Finish(ctx).RecordErrs...)
+	s.errs = append(s.errs, err)
+	s.errs = append(s.errs, summary.RecordErrs...)
+}
+
+// findOthers adds the copies that are not among resources.
+func (s *survey) findOthers(ctx context.Context, resources []*federate.Resource, opts call.Options) {
+	results, errs := call.Survey(ctx, s.fleet, s.scope, resources, opts)
+	s.errs = append(s.errs, errs...)
+	for _, result := range results {
+		status := statusOf(&result, &opts)
+		isThere := status.State == CopyDrifted || (status.State == CopyCurrent && status.Reason == "")
+		switch {
+		case status.State == "":
+		case len(resources) == 0 || status.State == CopyUnknown || status.State == CopyIgnored:
+			s.add(status)
+		case isThere:
+			status.State = CopyExtra
+			status.Message = "it is not in the input"
+			s.add(status)
+		}
+	}
 }
 
 // confirmDrift asks the servers, since an offline plan takes their defaults for differences.
-func (s *survey) confirmDrift(ctx context.Context, resources []*federate.Resource, opts engine.Options) {
+func (s *survey) confirmDrift(ctx context.Context, resources []*federate.Resource, opts call.Options) {
 	drifted := slices.DeleteFunc(slices.Clone(resources), func(resource *federate.Resource) bool {
 		return !slices.ContainsFunc(s.scope, func(m *member.Member) bool { return s.found[copyKey{m.Name, resource.Ref()}].State == CopyDrifted })
 	})
@@ -150,7 +158,7 @@ func (s *survey) confirmDrift(ctx context.Context, resources []*federate.Resourc
 		})
 	})
 	opts.Mode = engine.DryRun
-	confirming.run(ctx, drifted, opts, (*engine.Batch).Reconcile, func(status CopyStatus) {
+	confirming.run(ctx, drifted, opts, func(status CopyStatus) {
 		if status.State == CopyCurrent || status.State == CopyDrifted {
 			s.add(status)
 		}
@@ -167,13 +175,13 @@ func (s *survey) sorted() []CopyStatus {
 }
 
 // statusOf gives no State for an object that is neither placed in a cluster nor there.
-func statusOf(from *engine.Result, opts *engine.Options) CopyStatus {
+func statusOf(from *work.Result, opts *call.Options) CopyStatus {
 	status := CopyStatus{Cluster: from.Cluster, Ref: from.Ref, Set: from.Set, Reason: Reason(from.Reason), Health: from.Health, Message: from.Message}
 	if live := cmp.Or(from.Before, from.Object); live != nil && from.Action != outcome.Created {
 		status.Set = marker.Label(live.Object, marker.Set)
 	}
 	result := Result{Action: Action(from.Action), Reason: status.Reason, Message: from.Message}
-	if from.Resource != nil || from.Fault != nil {
+	if from.Index >= 0 || from.Fault != nil {
 		result = newResult(from, opts)
 	}
 	status.State, status.Message = stateOf(result), result.Detail()

@@ -10,10 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -30,7 +31,9 @@ func (d *Dispatcher) Sync(ctx context.Context, resources []*federate.Resource, o
 // nothing, to the clusters or to the Tracker.
 func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, opts PlanOptions) (Report, error) {
 	o := d.syncOptions(opts.SyncOptions)
-	o.Mode, o.Wait, o.Rollback = engine.Offline, 0, false
+	o.Mode = engine.Offline
+	o.Wait = 0
+	o.Rollback = false
 	if opts.DryRun {
 		o.Mode = engine.DryRun
 	}
@@ -46,9 +49,14 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 // the Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
 func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource, opts DeleteOptions) (Report, error) {
 	o := d.base
-	o.Deleting, o.DeleteContainers, o.MaxRemovals = true, true, math.MaxInt
-	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
-	o.Prune, o.PruneTypes = opts.Prune, opts.PruneTypes
+	o.Deleting = true
+	o.DeleteContainers = true
+	o.MaxRemovals = math.MaxInt
+	o.Set = opts.Set
+	o.Release = opts.Release
+	o.FinalizerWait = opts.FinalizerWait
+	o.Prune = opts.Prune
+	o.PruneTypes = opts.PruneTypes
 	o.DeleteData = opts.DeleteData
 	if opts.DryRun {
 		o.Mode = engine.Offline
@@ -58,33 +66,34 @@ func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource,
 }
 
 // run reconciles the named clusters side by side. Nil names all.
-func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, names []string, opts *engine.Options, observe func(Result)) (Report, error) {
+func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, names []string, opts *call.Options, observe func(Result)) (Report, error) {
 	fleet := d.snapshot()
 	scope := fleet.Select(names)
 	if err := errors.Join(opts.Check(), opts.CheckInput(resources, scope)); err != nil {
 		return Report{incomplete: true}, err
 	}
 	opts.WriteGrace = writeGrace
-	results, isBlind := newCollector(d, scope, resources, opts, observe), d.prunesBlindly(ctx, scope, opts)
-
-	batch := engine.Prepare(ctx, fleet, scope, resources, opts)
-	parallel.Each(len(scope), scope, func(m *member.Member) { batch.Reconcile(ctx, m, results.add) })
-	summary := batch.Finish(ctx)
+	opts.IsFollowed = observe != nil
+	results := newCollector(d, scope, len(resources), opts, observe)
+	isBlind := d.prunesBlindly(ctx, scope, opts)
+	summary, err := call.Run(ctx, fleet, scope, resources, opts, results.add)
+	if err != nil {
+		return Report{incomplete: true}, err
+	}
 	if isBlind {
 		summary.Warnings = append(summary.Warnings, fmt.Sprintf(
 			"copies of the set %q from an earlier process cannot be found, and are not pruned: give PruneTypes, or a Tracker that outlives the process", opts.Set))
 	}
 
 	if !opts.Deleting {
-		summary.Warnings = append(summary.Warnings, decide.IdleOverrides(resources, fleet.Clusters())...)
-		summary.Warnings = append(summary.Warnings, d.departedClusters(fleet, summary.Departed)...)
+		summary.Warnings = append(summary.Warnings, d.departedClusters(summary.Departed)...)
 	}
 	results.addUnknown(d.unknownClusters(fleet, names, resources, opts.Deleting, summary.Recorded))
 	return newReport(results.all(), summary, opts.Deleting && len(fleet.Members()) == 0)
 }
 
 // prunesBlindly reports whether a call that prunes has neither records nor types to find old copies by.
-func (d *Dispatcher) prunesBlindly(ctx context.Context, scope []*member.Member, opts *engine.Options) bool {
+func (d *Dispatcher) prunesBlindly(ctx context.Context, scope []*member.Member, opts *call.Options) bool {
 	listsTypes := func(m *member.Member) bool { return m.PruneTypes != nil }
 	if !opts.Prune || !d.hasOwnTracker || len(opts.PruneTypes) > 0 || slices.ContainsFunc(scope, listsTypes) {
 		return false
@@ -94,11 +103,16 @@ func (d *Dispatcher) prunesBlindly(ctx context.Context, scope []*member.Member, 
 }
 
 // syncOptions returns the dispatcher's options with those of one call added.
-func (d *Dispatcher) syncOptions(opts SyncOptions) *engine.Options {
+func (d *Dispatcher) syncOptions(opts SyncOptions) *call.Options {
 	o := d.base
-	o.Set, o.Release, o.FinalizerWait = opts.Set, opts.Release, opts.FinalizerWait
-	o.Prune, o.PruneTypes, o.PruneDespiteFailures = opts.Prune, opts.PruneTypes, opts.PruneDespiteFailures
-	o.DeleteContainers, o.MaxRemovals = opts.DeleteNamespacesAndCRDs, defaultMaxRemovals
+	o.Set = opts.Set
+	o.Release = opts.Release
+	o.FinalizerWait = opts.FinalizerWait
+	o.Prune = opts.Prune
+	o.PruneTypes = opts.PruneTypes
+	o.PruneDespiteFailures = opts.PruneDespiteFailures
+	o.DeleteContainers = opts.DeleteNamespacesAndCRDs
+	o.MaxRemovals = defaultMaxRemovals
 	o.DeleteData = opts.DeleteData
 	o.AllowEmpty = opts.AllowEmpty
 	o.StrictLabels = opts.StrictLabels
@@ -107,10 +121,12 @@ func (d *Dispatcher) syncOptions(opts SyncOptions) *engine.Options {
 		o.MaxRemovals = *opts.MaxRemovals
 	}
 	o.Rollout = decide.Rollout{Waves: opts.Waves, Pacing: opts.Pacing, AllowEmptyWaves: opts.AllowEmptyWaves}
-	o.Wait, o.Rollback = opts.Wait, opts.Rollback
+	o.Wait = opts.Wait
+	o.Rollback = opts.Rollback
 	if opts.OnProgress != nil {
-		o.OnProgress = func(progress decide.Progress) { opts.OnProgress(Progress(progress)) }
+		o.OnProgress = func(progress plan.Progress) { opts.OnProgress(Progress(progress)) }
 	}
-	o.ListReads, o.OmitObjects = opts.ListReads, opts.OmitObjects
+	o.ListReads = opts.ListReads
+	o.OmitObjects = opts.OmitObjects
 	return &o
 }

@@ -54,9 +54,9 @@ func withRecorded(named, recorded, scope []string) []string {
 }
 
 // departedClusters warns of those clusters on record that the fleet lacks, and that nobody has given up.
-func (d *Dispatcher) departedClusters(fleet member.Fleet, recorded []string) (warnings []string) {
+func (d *Dispatcher) departedClusters(recorded []string) (warnings []string) {
 	for _, name := range recorded {
-		if !fleet.Has(name) && !d.isDismissed(name) {
+		if !d.isDismissed(name) {
 			warnings = append(warnings, fmt.Sprintf(
 				"the records have copies in %q, which is not among the clusters; they stay as they are until it is again, or until they are deleted there", name))
 		}

@@ -94,18 +94,21 @@ func run(ctx context.Context, cfg config.Config) error {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
 	cfg.Members.Logger = logger
+	confirmation := cfg.ForShard(annotation.ConfirmRemovals)
 	opts := engine.Options{
 		Hub: hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Metadata: hubMetadata, Discovery: hubDiscovery.RESTClient()},
 		Fleet: fleet.Options{
 			Dispatch: propagate.Options{
 				Owner: cfg.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: cfg.ServerSide,
-				Concurrency: cfg.Workers, RequestTimeout: cfg.RequestTimeout, Logger: logger, OptionNames: annotation.OptionNames(),
+				Concurrency: cfg.Workers, RequestTimeout: cfg.RequestTimeout, Logger: logger,
+				OptionNames: annotation.OptionNames(confirmation),
 			},
-			MaxRemovals: &cfg.MaxRemovals, ProbeInterval: cfg.ProbeInterval, FailoverAfter: cfg.FailoverAfter, HubID: system.GetUID(),
+			MaxRemovals: &cfg.MaxRemovals, ProbeInterval: cfg.ProbeInterval, FailoverAfter: cfg.FailoverAfter, LeaveAfter: cfg.LeaveAfter,
+			HubID: system.GetUID(),
 		},
 		Members:         members.OnHub(client, cfg.Members),
 		KubeFedClusters: len(cfg.Clusters) == 0 && cfg.Members.Source == inventory.KubeFed,
-		Confirmation:    cfg.ForShard(annotation.ConfirmRemovals),
+		Confirmation:    confirmation,
 	}
 	if len(cfg.Clusters) > 0 {
 		opts.Members, err = members.Contexts(rules, cfg.Clusters)

@@ -38,9 +38,16 @@ func Run[T any](ctx context.Context, timeout time.Duration, call func(context.Co
 }
 
 // Linger returns a context that ends some time after ctx does, or when it is cancelled.
-func Linger(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// It asks for that time once ctx has ended.
+func Linger(ctx context.Context, grace func() time.Duration) (context.Context, context.CancelFunc) {
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	stop := context.AfterFunc(ctx, func() {
+		if length := grace(); length > 0 {
+			time.AfterFunc(length, cancel)
+		} else {
+			cancel()
+		}
+	})
 	return lingering, func() {
 		stop()
 		cancel()

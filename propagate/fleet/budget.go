@@ -7,8 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fedsync/fedsync/propagate/internal/holding"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 const (
@@ -24,23 +23,24 @@ type review struct {
 	// bundles are those that have uncleared removals. isDue is set when those have changed.
 	bundles sets.Set[*bundle]
 	isDue   bool
-	// clearances are by key. They outlive their bundle, since they count for the cluster.
-	clearances map[string][]holding.Clearance
+	// clearances are by key. They outlive their bundle, since they count for the fleet.
+	clearances map[string][]state.Clearance
 
 	startedAt, lastNewKey, lastNewRemoval time.Time
 	// hasAllBundles is set once the bundles that existed at the start have been planned.
 	hasAllBundles bool
 }
 
-// setUncleared replaces a bundle's uncleared removals.
-func (f *Fleet) setUncleared(b *bundle, uncleared []holding.Removal) {
+// setUnclearedLocked replaces a bundle's uncleared removals.
+func (f *Fleet) setUnclearedLocked(b *bundle, uncleared []state.Removal) {
 	before, after := sets.New(b.uncleared...), sets.New(uncleared...)
 	if before.Equal(after) {
 		return
 	}
-	b.uncleared, f.review.isDue = uncleared, true
+	b.uncleared = uncleared
+	f.review.isDue = true
 	for removal := range after.Difference(before) {
-		if removal.Phase == holding.Placed {
+		if removal.Phase == state.Placed {
 			f.review.lastNewRemoval = time.Now()
 		}
 	}
@@ -51,91 +51,91 @@ func (f *Fleet) setUncleared(b *bundle, uncleared []holding.Removal) {
 }
 
 // dropUsedVerdicts forgets the verdicts that a saved state has taken in, or has no use for.
-func (b *bundle) dropUsedVerdicts(used map[holding.Copy]holding.Phase) {
-	phases := map[holding.Copy]holding.Phase{}
+func (b *bundle) dropUsedVerdicts(used map[state.Copy]state.Phase) {
+	phases := map[state.Copy]state.Phase{}
 	for _, removal := range b.uncleared {
 		phases[removal.Copy] = removal.Phase
 	}
-	maps.DeleteFunc(b.verdicts, func(at holding.Copy, verdict holding.Phase) bool {
-		return phases[at] == 0 || verdict != holding.Placed && used[at] == verdict
+	maps.DeleteFunc(b.verdicts, func(at state.Copy, verdict state.Phase) bool {
+		return phases[at] == 0 || used[at] == verdict
 	})
 }
 
 func (f *Fleet) isSynced() bool { return f.opts.Synced == nil || f.opts.Synced() }
 
-// reviewIfComplete judges the removals, once all of one change are known.
-func (f *Fleet) reviewIfComplete() {
-	r, now := &f.review, time.Now()
+// reviewRemovalsLocked judges the removals, once all of one change are known.
+func (f *Fleet) reviewRemovalsLocked(now time.Time) {
+	r := &f.review
 	if !f.admitted || len(f.unplanned) > 0 {
 		return
 	}
-	if !r.hasAllBundles && (f.opts.Synced != nil || now.Sub(r.lastNewKey) >= quietPeriod || now.Sub(r.startedAt) >= longestStart) {
+	// The quiet begins with the first bundle, however late that comes.
+	isQuiet := !r.lastNewKey.IsZero() && now.Sub(r.lastNewKey) >= quietPeriod && now.Sub(r.startedAt) >= quietPeriod
+	if f.opts.Synced != nil || isQuiet || now.Sub(r.startedAt) >= longestStart {
 		r.hasAllBundles = true
-		for _, b := range f.bundles {
-			for _, a := range b.assignments {
-				a.enqueue(0)
-			}
-		}
 	}
 	if r.hasAllBundles && r.isDue && now.Sub(r.lastNewRemoval) >= quietPeriod {
 		r.isDue = false
-		f.judge(now)
+		f.judgeLocked(now)
 	}
 }
 
-func (f *Fleet) judge(now time.Time) {
-	var removals []holding.Removal
+func (f *Fleet) judgeLocked(now time.Time) {
+	var removals []state.Removal
 	var owners []*bundle
 	for b := range f.review.bundles {
 		for _, removal := range b.uncleared {
 			switch b.verdicts[removal.Copy] {
-			case holding.Leaving:
+			case state.Leaving:
 				continue
-			case holding.Held:
-				removal.Phase = holding.Held
+			case state.Held:
+				removal.Phase = state.Held
 			}
-			removals, owners = append(removals, removal), append(owners, b)
+			removals = append(removals, removal)
+			owners = append(owners, b)
 		}
 	}
 	newlyHeld := map[string]int{}
-	for i, verdict := range f.budget.Judge(removals, f.spent(now)) {
+	for i, verdict := range f.budget.Judge(removals, f.spentLocked(now)) {
 		removal, b := removals[i], owners[i]
-		if removal.Phase != holding.Placed || b.verdicts[removal.Copy] == verdict {
+		if verdict == removal.Phase {
 			continue
 		}
 		b.verdicts[removal.Copy] = verdict
-		f.requestPlan(b)
-		if verdict == holding.Leaving {
-			f.spend(b, removal.Cluster, now)
+		f.requestLayoutLocked(b)
+		if verdict == state.Leaving {
+			f.spendLocked(b, removal.Cluster, now)
 		} else {
 			newlyHeld[removal.Cluster]++
 		}
 	}
 	for cluster, count := range newlyHeld {
-		f.log.Info("Holding removals until they are confirmed", "cluster", cluster, "copies", count)
+		f.logLocked("Holding removals until they are confirmed", "cluster", cluster, "copies", count)
 	}
 }
 
-// spent returns each cluster's removals within the window, and forgets the earlier ones.
-func (f *Fleet) spent(now time.Time) map[string]int {
-	maps.DeleteFunc(f.review.clearances, func(_ string, clearances []holding.Clearance) bool {
+// spentLocked returns the removals within the window, and forgets the earlier ones.
+func (f *Fleet) spentLocked(now time.Time) int {
+	maps.DeleteFunc(f.review.clearances, func(_ string, clearances []state.Clearance) bool {
 		return len(f.budget.Recent(clearances, now)) == 0
 	})
 	return f.budget.Spent(slices.Concat(slices.Collect(maps.Values(f.review.clearances))...), now)
 }
 
-func (f *Fleet) spend(b *bundle, cluster string, now time.Time) {
+func (f *Fleet) spendLocked(b *bundle, cluster string, now time.Time) {
 	clearances := f.budget.Recent(f.review.clearances[b.key], now)
-	i := slices.IndexFunc(clearances, func(c holding.Clearance) bool { return c.Cluster == cluster && c.At == now.Unix() })
+	i := slices.IndexFunc(clearances, func(c state.Clearance) bool { return c.Cluster == cluster && c.At == now.Unix() })
 	if i < 0 {
-		i, clearances = len(clearances), append(clearances, holding.Clearance{Cluster: cluster, At: now.Unix()})
+		i = len(clearances)
+		clearances = append(clearances, state.Clearance{Cluster: cluster, At: now.Unix()})
 	}
 	clearances[i].Count++
 	f.review.clearances[b.key] = clearances
 }
 
 // ConfirmRemovals clears every removal from a member that is held now, or is about to
-// be counted. It covers no later one, and none of them counts against the limit.
+// be counted. It covers no later one, and none of them counts against the limit. It also lets the
+// rollouts go on that wait because they have failed in this member, if that has left its wave or the fleet.
 //
 // It reports true once there is nothing left to confirm: all bundles are known, and their
 // states are saved or have failed to be. If the confirmation comes from an annotation, call
@@ -146,7 +146,7 @@ func (f *Fleet) ConfirmRemovals(member string) (done bool) {
 	defer f.mu.Unlock()
 	done = isSynced && f.review.hasAllBundles && len(f.unplanned) == 0
 	for _, b := range f.bundles {
-		done = f.confirm(b, member) && done
+		done = f.confirmLocked(b, member) && done
 	}
 	return done
 }
@@ -161,43 +161,40 @@ func (f *Fleet) confirmFor(key string, members []string) (done bool) {
 	}
 	done = !f.unplanned.Has(key)
 	for _, member := range members {
-		done = f.confirm(b, member) && done
+		done = f.confirmLocked(b, member) && done
 	}
 	return done
 }
 
-// confirm clears a bundle's removals from a member, and reports whether that is saved or
+// confirmLocked clears a bundle's removals from a member, and reports whether that is saved or
 // has failed to be. A confirmation that waited for a Save to work would cover the next accident.
-func (f *Fleet) confirm(b *bundle, member string) (done bool) {
+func (f *Fleet) confirmLocked(b *bundle, member string) (done bool) {
+	if l := b.running(); l != nil && l.Excuse(member, time.Now()) {
+		f.followNewsLocked(b)
+		f.requestLayoutLocked(b)
+		return false
+	}
 	for _, removal := range b.uncleared {
-		if removal.Cluster == member && b.verdicts[removal.Copy] != holding.Leaving {
-			b.verdicts[removal.Copy] = holding.Leaving
-			f.requestPlan(b)
+		if removal.Cluster == member && b.verdicts[removal.Copy] != state.Leaving {
+			b.verdicts[removal.Copy] = state.Leaving
+			f.requestLayoutLocked(b)
 		}
 	}
 	for at, verdict := range b.verdicts {
-		if at.Cluster == member && verdict == holding.Leaving {
+		if at.Cluster == member && verdict == state.Leaving {
 			return b.saveErr != nil
 		}
 	}
 	return true
 }
 
-// countHeld returns, by member, the removals whose hold has been saved and published.
-func (f *Fleet) countHeld() map[string]int {
-	held := map[string]int{}
+// countUnconfirmedLocked returns, by member, the removals whose hold has been saved and published.
+func (f *Fleet) countUnconfirmedLocked() map[string]int {
+	counts := map[string]int{}
 	for b := range f.review.bundles {
-		for name, a := range b.assignments {
-			for _, t := range a.ordered {
-				if t.isHeld() {
-					held[name]++
-				}
-			}
+		if b.layout != nil {
+			b.layout.CountUnconfirmed(counts)
 		}
 	}
-	return held
-}
-
-func (t *task) isHeld() bool {
-	return t.purpose == remove && t.wait.Reason == outcome.RemovalLimit && !t.hasGone()
+	return counts
 }

@@ -4,37 +4,38 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 )
 
-// claim refuses a bundle's input if another bundle has one of its objects. Otherwise
-// it takes them. A bundle always claims the objects in its state.
-func (f *Fleet) claim(b *bundle) {
-	f.refused.Delete(b.key)
-	if b.refusal == nil && !b.input.Deleting {
-		b.refusal = f.findConflict(b)
-		if b.refusal != nil {
-			f.refused.Insert(b.key)
-		}
-	}
-	f.updateClaims(b)
+// claims has, for each object, the bundles that want it or whose states list it.
+type claims map[federate.Ref][]*bundle
+
+// wants reports whether a bundle's input has an object.
+func (b *bundle) wants(ref federate.Ref) bool {
+	return !b.input.Deleting && b.input.revision.Resource(ref) != nil
 }
 
-// findConflict passes over what the bundle's own state lists, since bundles may be put
+// hasGivenUp reports whether a bundle is known not to want an object. One with an error has not said.
+func (b *bundle) hasGivenUp(ref federate.Ref) bool {
+	return b.isLoaded && b.input.Err == nil && !b.wants(ref)
+}
+
+func (b *bundle) lists(ref federate.Ref) bool { return len(b.state.Objects[ref].Phases) > 0 }
+
+// conflictOf passes over what the bundle's own state has, since bundles may be put
 // in any order after a restart. The set on each copy then says whose it is.
-func (f *Fleet) findConflict(b *bundle) error {
+func (c claims) conflictOf(b *bundle) error {
 	for _, resource := range b.input.Resources {
 		ref := resource.Ref()
 		if _, hadIt := b.state.Objects[ref]; hadIt {
 			continue
 		}
-		for _, other := range f.claims[ref] {
-			switch {
-			case other == b || !f.isInUse(other, ref):
-			case other.input.byRef[ref] == nil && f.refused.Has(other.key):
-				return fmt.Errorf("%s belongs to bundle %q, which waits for an object too; drop objects in one revision, and add others in the next", ref, other.key)
-			default:
+		for _, other := range c[ref] {
+			if other != b && !other.hasGivenUp(ref) {
 				return fmt.Errorf("%s belongs to bundle %q", ref, other.key)
 			}
 		}
@@ -42,46 +43,120 @@ func (f *Fleet) findConflict(b *bundle) error {
 	return nil
 }
 
-// isInUse is false for an object that has left a bundle, and is only in clusters that have left the fleet.
-func (f *Fleet) isInUse(b *bundle, ref federate.Ref) bool {
-	if f.view == nil || b.input.byRef[ref] != nil {
-		return true
-	}
-	return slices.ContainsFunc(slices.Collect(maps.Keys(b.state.Objects[ref].Phases)), f.view.Has)
-}
-
-func (f *Fleet) updateClaims(b *bundle) {
-	refs := slices.Collect(maps.Keys(b.state.Objects))
-	for ref := range b.input.byRef {
-		if _, inState := b.state.Objects[ref]; !inState && b.refusal == nil {
-			refs = append(refs, ref)
-		}
-	}
-	f.setClaims(b, refs)
-}
-
-func (f *Fleet) setClaims(b *bundle, refs []federate.Ref) {
-	before := b.claimed
-	for _, ref := range before {
-		f.claims[ref] = slices.DeleteFunc(f.claims[ref], func(other *bundle) bool { return other == b })
-	}
-	for _, ref := range refs {
-		f.claims[ref] = append(f.claims[ref], b)
-	}
-	b.claimed = refs
-	hasGivenUp := false
-	for _, ref := range before {
-		hasGivenUp = hasGivenUp || !slices.Contains(f.claims[ref], b) || !f.isInUse(b, ref)
-		if len(f.claims[ref]) == 0 {
-			delete(f.claims, ref)
-			f.mayBeOrphan(ref)
-		}
-	}
-	if hasGivenUp {
-		for key := range f.refused {
-			if key != b.key {
-				f.requestPlan(f.bundles[key])
+// handoversOf returns the objects that come to a bundle from others, and those that go from it to others.
+func (c claims) handoversOf(b *bundle) (from map[federate.Ref]plan.Predecessor, to map[federate.Ref]plan.Successor) {
+	from = map[federate.Ref]plan.Predecessor{}
+	to = map[federate.Ref]plan.Successor{}
+	for _, ref := range b.claimed {
+		for _, other := range c[ref] {
+			switch {
+			case other == b:
+			case b.wants(ref) && other.hasGivenUp(ref) && other.lists(ref):
+				from[ref] = plan.Predecessor{Set: other.set, State: other.state}
+			case b.hasGivenUp(ref) && other.wants(ref) && other.refusal == nil && b.set != "":
+				_, hasTaken := other.state.Objects[ref]
+				to[ref] = plan.Successor{Key: other.key, HasTaken: hasTaken}
 			}
 		}
+	}
+	return from, to
+}
+
+// sharingWith returns the other bundles that claim any of a bundle's objects.
+func (c claims) sharingWith(b *bundle) (others []*bundle) {
+	for _, ref := range b.claimed {
+		for _, other := range c[ref] {
+			if other != b && !slices.Contains(others, other) {
+				others = append(others, other)
+			}
+		}
+	}
+	return others
+}
+
+// set replaces a bundle's claims, and returns the objects that no bundle claims any more.
+func (c claims) set(b *bundle, refs []federate.Ref) (unclaimed []federate.Ref) {
+	before := b.claimed
+	for _, ref := range before {
+		c[ref] = slices.DeleteFunc(c[ref], func(other *bundle) bool { return other == b })
+	}
+	for _, ref := range refs {
+		c[ref] = append(c[ref], b)
+	}
+	b.claimed = refs
+	for _, ref := range before {
+		if len(c[ref]) == 0 {
+			delete(c, ref)
+			unclaimed = append(unclaimed, ref)
+		}
+	}
+	return unclaimed
+}
+
+// toClaim returns the objects in a bundle's state and, unless it is refused, those in its input.
+func (b *bundle) toClaim() []federate.Ref {
+	refs := slices.Collect(maps.Keys(b.state.Objects))
+	for _, resource := range b.input.Resources {
+		if _, isInState := b.state.Objects[resource.Ref()]; !isInState && b.refusal == nil {
+			refs = append(refs, resource.Ref())
+		}
+	}
+	return refs
+}
+
+// claimLocked refuses a bundle's input if another bundle has one of its objects. Otherwise it takes them.
+func (f *Fleet) claimLocked(b *bundle) {
+	f.refused.Delete(b)
+	if b.refusal == nil && !b.input.Deleting {
+		b.refusal = f.claims.conflictOf(b)
+		if b.refusal != nil {
+			f.refused.Insert(b)
+		}
+	}
+	before := b.claimed
+	others := f.claims.sharingWith(b)
+	f.setClaimsLocked(b, b.toClaim())
+	f.doubtAllLocked(others)
+	// It may have given up what it had only in its input.
+	if slices.ContainsFunc(before, b.hasGivenUp) && b.refusal == nil {
+		f.retryRefusedLocked()
+	}
+}
+
+func (f *Fleet) setClaimsLocked(b *bundle, refs []federate.Ref) {
+	for _, ref := range f.claims.set(b, refs) {
+		f.mayBeOrphanLocked(ref)
+	}
+}
+
+// tellOtherClaimantsLocked has those bundles laid out again that hand an object over to this one, or take one from it.
+func (f *Fleet) tellOtherClaimantsLocked(b *bundle) {
+	f.doubtAllLocked(f.claims.sharingWith(b))
+	if slices.ContainsFunc(b.claimed, b.hasGivenUp) {
+		f.retryRefusedLocked()
+	}
+}
+
+// doubtAllLocked stops some bundles' removals until they have been laid out again.
+func (f *Fleet) doubtAllLocked(bundles []*bundle) {
+	for _, b := range bundles {
+		f.requestLayoutLocked(b)
+		b.doubtedSince = b.requests
+		f.limitLocked(b, time.Now())
+	}
+}
+
+// retryRefusedLocked accepts the bundles whose objects have been given up, in order of key.
+func (f *Fleet) retryRefusedLocked() {
+	byKey := func(a, b *bundle) int { return strings.Compare(a.key, b.key) }
+	for _, b := range slices.SortedFunc(maps.Keys(f.refused), byKey) {
+		if f.claims.conflictOf(b) != nil {
+			continue
+		}
+		f.refused.Delete(b)
+		b.refusal = nil
+		f.setClaimsLocked(b, b.toClaim())
+		f.doubtAllLocked(f.claims.sharingWith(b))
+		f.requestLayoutLocked(b)
 	}
 }

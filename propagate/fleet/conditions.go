@@ -74,8 +74,14 @@ func (s Status) obstacle() obstacle {
 	switch {
 	case s.isFinal:
 		return obstacle{"InvalidBundle", clip(s.Err.Error()), stalled}
+	case isRefusedForGood(s.Err):
+		return obstacle{"SaveFailed", clip(s.Err.Error()), stalled}
 	case s.Err != nil:
 		return obstacle{"SaveFailed", clip(s.Err.Error()), failing}
+	case s.lostFailure != "":
+		return obstacle{"RevisionFailed", clip(s.lostFailure), stalled}
+	case s.isChurning:
+		return obstacle{"Progressing", churnWarning, failing}
 	case s.awaitsMembers:
 		return obstacle{"Progressing", "the members are not known yet", waiting}
 	}

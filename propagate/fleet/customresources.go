@@ -18,9 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
-	"github.com/fedsync/fedsync/propagate/internal/member"
 )
 
 // AnnotationConfirmRemovals is for your custom resources, with [CustomResources]. It lists
@@ -38,8 +36,12 @@ type CustomResources struct {
 	// Finalizer is also the key of the annotation that holds the state.
 	Finalizer string
 	// Bundle says what an object wants, and must not change it. Key, State and Deleting are
-	// filled in afterwards. Revision is needed only for what the object's spec does not hold.
+	// filled in afterwards. Revision is optional.
 	Bundle func(context.Context, *unstructured.Unstructured) Bundle
+}
+
+func (c CustomResources) keeper() Keeper {
+	return Keeper{Finalizer: c.Finalizer, StateAnnotation: c.Finalizer}
 }
 
 // Save stores a state and the finalizer in one write. Give it as Options.Save.
@@ -49,14 +51,9 @@ func (c CustomResources) Save(ctx context.Context, key, state string) error {
 		if err != nil {
 			return err
 		}
-		hasFinalizer := slices.Contains(obj.GetFinalizers(), c.Finalizer)
-		if hasFinalizer && obj.GetAnnotations()[c.Finalizer] == state {
-			return nil
+		if isChanged, err := c.keeper().Claim(obj, state); !isChanged {
+			return err
 		}
-		if !hasFinalizer {
-			obj.SetFinalizers(append(obj.GetFinalizers(), c.Finalizer))
-		}
-		tree.Set(obj.Object, state, "metadata", "annotations", c.Finalizer)
 		_, err = api.Update(ctx, obj, metav1.UpdateOptions{})
 		return err
 	})
@@ -82,14 +79,14 @@ func (c CustomResources) Reconcile(ctx context.Context, f *Fleet, key string) (a
 		return 0, err
 	}
 	bundle, crdErr := c.bundleOf(ctx, key, obj)
-	_ = f.Put(bundle) // Its error is in the status too.
+	_ = c.keeper().Put(f, obj, bundle) // Its error is in the status too.
 	status, _ := f.Status(key)
 	if bundle.Deleting && status.Done {
 		return settle(c.finalize(ctx, api, obj))
 	}
 	conditions, isUrgent, err := nextConditions(obj, status)
 	if conditions != nil {
-		againIn = f.turnToReport(key, isUrgent)
+		againIn = f.TurnToReport(key, withoutTimes(conditions), isUrgent)
 	}
 	if conditions != nil && againIn == 0 {
 		obj, err = writeConditions(ctx, api, obj, conditions)
@@ -133,37 +130,29 @@ func (c CustomResources) get(ctx context.Context, key string) (dynamic.ResourceI
 // bundleOf also returns an error that a retry may mend. The bundle then holds the copies.
 func (c CustomResources) bundleOf(ctx context.Context, key string, obj *unstructured.Unstructured) (Bundle, error) {
 	bundle := c.Bundle(ctx, obj)
-	bundle.Key, bundle.State, bundle.Deleting = key, obj.GetAnnotations()[c.Finalizer], obj.GetDeletionTimestamp() != nil
+	bundle.Key = key
+	bundle.State = ""
+	bundle.Deleting = obj.GetDeletionTimestamp() != nil
 	var err error
 	if bundle.Deleting && !bundle.Deletion.Release {
-		bundle.Deletion.Release, err = c.goesWithItsCRD(ctx, obj)
+		bundle.Deletion.Release, err = c.keeper().GoesWithItsCRD(ctx, c.Hub, c.Resource.GroupResource(), obj)
+	}
+	// The object was read just now, so its kind needs no CRD.
+	if apierrors.IsNotFound(err) {
+		err = nil
 	}
 	if err != nil {
-		bundle.Deleting, bundle.Err = false, err
+		bundle.Deleting = false
+		bundle.Err = err
 	}
 	bundle.Revision = fmt.Sprintf("%s/%d/%t/%s", obj.GetUID(), obj.GetGeneration(), bundle.Deletion.Release, bundle.Revision)
 	return bundle, err
 }
 
-// goesWithItsCRD reports whether the hub itself may have deleted an object. Nobody has then asked for its copies to go.
-func (c CustomResources) goesWithItsCRD(ctx context.Context, obj *unstructured.Unstructured) (bool, error) {
-	at := member.BuiltIn(kinds.CRD, "", c.Resource.GroupResource().String())
-	crd, err := c.Hub.Resource(at.Resource).Get(ctx, at.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("the copies stay until it is clear that the CRD is not being deleted: %w", err)
-	}
-	deleted := crd.GetDeletionTimestamp()
-	return deleted != nil && !obj.GetDeletionTimestamp().Before(deleted), nil
-}
-
 func (c CustomResources) finalize(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {
-	if !slices.Contains(obj.GetFinalizers(), c.Finalizer) {
+	if !c.keeper().Release(obj) {
 		return nil
 	}
-	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == c.Finalizer }))
 	tree.Delete(obj.Object, "metadata", "annotations", c.Finalizer)
 	_, err := api.Update(ctx, obj, metav1.UpdateOptions{})
 	return err
@@ -179,13 +168,25 @@ func nextConditions(obj *unstructured.Unstructured, status Status) (_ []metav1.C
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree.Map(obj.Object, "status"), &stored); err != nil {
 		return nil, false, fmt.Errorf("reading the conditions: %w", err)
 	}
-	// An answer that is on its way is no news about a generation that has had one. So a restart writes nothing.
-	next, ready := slices.Clone(stored.Conditions), meta.FindStatusCondition(stored.Conditions, "Ready")
+	// Keep the existing conditions while results are pending. So a restart writes nothing.
+	ready := meta.FindStatusCondition(stored.Conditions, "Ready")
 	isReported := ready != nil && ready.ObservedGeneration == obj.GetGeneration()
-	if status.Pending && isReported && status.obstacle().urgency < failing || !status.SetConditions(&next, obj.GetGeneration()) {
+	if status.Pending && isReported && status.obstacle().urgency < failing {
 		return nil, false, nil
 	}
-	return next, !isReported || !slices.EqualFunc(next, stored.Conditions, func(a, b metav1.Condition) bool { return a.Status == b.Status }), nil
+	next := slices.Clone(stored.Conditions)
+	if !status.SetConditions(&next, obj.GetGeneration()) {
+		return nil, false, nil
+	}
+	isSameVerdict := slices.EqualFunc(next, stored.Conditions, func(a, b metav1.Condition) bool { return a.Status == b.Status })
+	return next, !isReported || !isSameVerdict, nil
+}
+
+func withoutTimes(conditions []metav1.Condition) (text []byte) {
+	for _, c := range conditions {
+		text = fmt.Appendln(text, c.Type, c.Status, c.Reason, c.Message, c.ObservedGeneration)
+	}
+	return text
 }
 
 // writeConditions returns the object as it is afterwards. It leaves the rest of its status alone.

@@ -5,22 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
-	"github.com/fedsync/fedsync/propagate/internal/holding"
-	"github.com/fedsync/fedsync/version"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/records"
+	"github.com/fedsync/fedsync/propagate/internal/state"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // PlannedChange is what a bundle would do to one object in one member.
@@ -40,119 +43,218 @@ type PlannedChange struct {
 // It waits for Start and SetMembers, for each member's first probe, and for the dry runs.
 // A failure of one object is in its PlannedChange, not in the error.
 func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, error) {
-	bundles = slices.DeleteFunc(slices.Clone(bundles), func(b Bundle) bool { return b.Deleting || b.Err != nil })
-	clusters, err := f.awaitProbedClusters(ctx)
+	members, err := f.awaitProbedMembers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var view []federate.Cluster
-	for _, c := range clusters {
-		view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels, Values: c.Values})
+	previews, err := f.layOutPreviews(bundles, members)
+	if err != nil {
+		return nil, err
 	}
-	opts, records := f.opts.Dispatch, version.NewMemory()
-	if opts.Tracker == nil {
-		opts.Tracker = records
+	// A bundle's objects may need another's Namespace or CRD, so those go first.
+	byStage := make([][]*preview, kinds.Stages)
+	for _, p := range previews {
+		byStage[p.firstStage()] = append(byStage[p.firstStage()], p)
 	}
-	var uncleared []holding.Removal
-	var clearances []holding.Clearance
-	groups := map[planGroup][]*federate.Resource{}
-	for _, b := range bundles {
-		state, err := holding.Decode(b.State)
-		if err = errors.Join(err, engine.CheckResources(b.Resources), b.checkNotEmpty()); err != nil {
-			return nil, fmt.Errorf("bundle %q: %w", b.Key, err)
-		}
-		state = f.bind(state, b.Resources)
-		f.record(ctx, records, state, f.setOf(b.Key))
-		schedules, _ := state.Schedule(b.Resources, view, holding.Failover{})
-		_, removals := state.Next(holding.Facts{Resources: schedules.Bind(b.Resources), Clusters: view})
-		uncleared, clearances = append(uncleared, removals...), append(clearances, state.Clearances...)
-		group := planGroup{set: f.setOf(b.Key), deletesData: b.DeleteData}
-		groups[group] = append(groups[group], b.Resources...)
-	}
-	isHeld := map[holding.Copy]bool{}
-	for i, verdict := range f.budget.Judge(uncleared, f.budget.Spent(clearances, time.Now())) {
-		isHeld[uncleared[i].Copy] = verdict != holding.Leaving
+	for _, stage := range byStage {
+		parallel.Each(f.base.Concurrency, stage, func(p *preview) { f.runPreview(ctx, p, members) })
 	}
 
-	dispatcher, err := propagate.New(clusters, opts)
-	if err != nil {
-		return nil, err
-	}
+	needsConfirmation := f.judgePreviews(previews)
 	var changes []PlannedChange
-	noLimit := math.MaxInt
-	for _, group := range slices.SortedFunc(maps.Keys(groups), planGroup.compare) {
-		sync := propagate.SyncOptions{Set: group.set, Prune: group.set != "", AllowEmpty: true, DeleteData: group.deletesData, MaxRemovals: &noLimit}
-		report, err := dispatcher.Plan(ctx, groups[group], propagate.PlanOptions{DryRun: true, SyncOptions: sync})
-		if len(report.Results) == 0 && err != nil {
-			return nil, err
-		}
-		for _, result := range report.Results {
-			var failure *propagate.Error
-			if cause := new(notReady); errors.As(result.Err, &failure) && errors.As(failure.Err, &cause) {
-				// The client has added an address that the user never gave.
-				failure.Err = cause
-			}
-			isRemoval := result.Action == propagate.Deleted || result.Action == propagate.Released
-			changes = append(changes, PlannedChange{Result: result, NeedsConfirmation: isRemoval && isHeld[holding.Copy{Ref: result.Ref, Cluster: result.Cluster}]})
-		}
+	for _, p := range previews {
+		changes = append(changes, p.changes(needsConfirmation)...)
 	}
 	return changes, nil
 }
 
-// planGroup is the bundles that one call can plan.
-type planGroup struct {
-	set         string
-	deletesData bool
+// preview is the dry run of one bundle. That bundle is not the Fleet's own.
+type preview struct {
+	*bundle
+	planner *plan.Planner
+	results []work.Result
 }
 
-func (g planGroup) compare(other planGroup) int {
-	return cmp.Or(cmp.Compare(g.set, other.set), cmp.Compare(strconv.FormatBool(g.deletesData), strconv.FormatBool(other.deletesData)))
+// previewed is the members as a dry run sees them.
+type previewed struct {
+	*view
+	*snapshot
+	outages map[string]error
+	// members make the requests, and changes has what the bundles so far would write.
+	members map[string]*member.Member
+	changes map[string]*engine.Changes
 }
 
-// record puts a state into a tracker, from which a plan finds what to prune.
-func (f *Fleet) record(ctx context.Context, records *version.Memory, state holding.State, set string) {
-	for ref, object := range state.Objects {
-		entries := map[string]version.Entry{}
-		for cluster := range object.Phases {
-			entry := state.Entries[holding.Copy{Ref: ref, Cluster: cluster}]
-			entry.Resource, entry.Owner, entry.Set = object.Resource, f.base.Owner, set
-			entries[cluster] = entry
-		}
-		_ = records.Update(ctx, version.Change{Key: version.Key(ref), Set: entries}) // A Memory never fails.
-	}
-}
-
-// awaitProbedClusters returns the view's members once none is Probing.
-func (f *Fleet) awaitProbedClusters(ctx context.Context) (clusters []propagate.Cluster, _ error) {
+// awaitProbedMembers returns the members once none is Probing.
+func (f *Fleet) awaitProbedMembers(ctx context.Context) (*previewed, error) {
+	p := &previewed{outages: map[string]error{}, members: map[string]*member.Member{}, changes: map[string]*engine.Changes{}}
 	err := wait.PollUntilContextCancel(ctx, firstRetry, true, func(context.Context) (bool, error) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.view == nil || slices.ContainsFunc(slices.Collect(maps.Values(f.clusters)), func(c *cluster) bool { return c.probed == MemberProbing }) {
+		for _, c := range f.clusters {
+			if c.probed == MemberProbing && !c.isAway() {
+				return false, nil
+			}
+		}
+		if f.view == nil {
 			return false, nil
 		}
-		for _, m := range f.view.Clusters() {
-			cluster := propagate.Cluster{Name: m.Name, Labels: m.Labels, Values: m.Values, Client: f.clusters[m.Name].Client}
-			if state, err := f.clusters[m.Name].state(); err != nil {
-				cluster.Client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://not-ready.invalid", Transport: &notReady{state, err}})
-			}
-			clusters = append(clusters, cluster)
+		p.view = f.view
+		p.snapshot = f.snapshotLocked()
+		for name, c := range f.clusters {
+			p.outages[name] = c.outage()
+			p.members[name] = &member.Member{Dynamic: c.Client, Secrets: &c.secrets, Slots: []chan struct{}{make(chan struct{}, f.base.Concurrency)}}
+			p.changes[name] = &engine.Changes{}
 		}
 		return true, nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("waiting for the members: %w", err)
 	}
-	return clusters, nil
+	return p, nil
 }
 
-// notReady is the transport, and the error, of a member that is not ready. So it keeps its share of replicas.
-type notReady struct {
-	state MemberState
-	cause error
+func (f *Fleet) layOutPreviews(bundles []Bundle, members *previewed) (previews []*preview, _ error) {
+	among := claims{}
+	for _, put := range bundles {
+		if put.Deleting || put.Err != nil {
+			continue
+		}
+		in, invalid := f.newInput(put)
+		loaded, garbled := state.Decode(put.State)
+		if err := errors.Join(garbled, invalid); err != nil {
+			return nil, fmt.Errorf("bundle %q: %w", put.Key, err)
+		}
+		b := &bundle{key: put.Key, set: f.setOf(put.Key), input: in, store: store{state: f.bind(loaded, in.Resources), isLoaded: true}}
+		among.set(b, b.toClaim())
+		previews = append(previews, &preview{bundle: b})
+	}
+
+	for _, p := range previews {
+		s := plan.Situation{
+			Revision: p.input.revision, Members: members.clusters, Scope: members.clusters, State: p.state,
+			Facts: state.Facts{IDs: members.ids, Ready: members.ready, Previous: f.previousOf(p.key)},
+			// No cache may have seen these kinds, so every member is asked.
+			Shows: func(string, member.Address) bool { return true },
+		}
+		s.Predecessors, s.Successors = among.handoversOf(p.bundle)
+		for ref, successor := range s.Successors {
+			successor.HasTaken = true
+			s.Successors[ref] = successor
+		}
+		var err error
+		p.planner, err = plan.New(s, plan.Options{TrustsState: true, ShowsEnd: true, AssumesConfirmation: true, KeepsObjects: true})
+		if err != nil {
+			return nil, fmt.Errorf("bundle %q: %w", p.key, err)
+		}
+	}
+	for _, p := range previews {
+		p.state = p.planner.State
+	}
+	return previews, nil
 }
 
-func (n *notReady) RoundTrip(*http.Request) (*http.Response, error) { return nil, n }
+// previousOf gives the resources that a bundle of the Fleet's is running, or is nil.
+func (f *Fleet) previousOf(key string) func(federate.Ref) *federate.Resource {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if b := f.bundles[key]; b != nil && b.layout != nil {
+		return b.layout.Revision.Resource
+	}
+	return nil
+}
 
-func (n *notReady) Error() string { return fmt.Sprintf("the cluster is %s: %v", n.state, n.cause) }
+func (p *preview) firstStage() kinds.Stage {
+	first := kinds.Stages - 1
+	for _, resource := range p.input.Resources {
+		first = min(first, kinds.StageOf(resource.Ref().GroupKind()))
+	}
+	return first
+}
 
-func (n *notReady) Unwrap() error { return n.cause }
+func (f *Fleet) runPreview(ctx context.Context, p *preview, members *previewed) {
+	opts := f.base
+	opts.Policy = p.input.revision.Policy
+	opts.Mode = engine.DryRun
+	var kept *records.Records
+	if tracker := f.opts.Dispatch.Tracker; tracker != nil {
+		kept = records.New(tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout)
+		for _, ref := range p.claimed {
+			kept.Add(ref, nil)
+		}
+		kept.Load(ctx, false)
+		defer kept.Wait()
+	}
+
+	now := time.Now()
+	p.planner.Start(nil, nil, now)
+	for _, name := range p.planner.Clusters() {
+		p.planner.SetOutage(name, members.outages[name], now)
+	}
+	driver := call.Driver{Planner: p.planner, OnResult: func(result work.Result) { p.results = append(p.results, result) }}
+	driver.Visit = func(name string) *engine.Visit {
+		visit := &engine.Visit{Member: members.members[name], Options: &opts, Changes: members.changes[name]}
+		visit.Ledger = &stateLedger{fleet: f, bundle: p.bundle, cluster: name}
+		if kept != nil {
+			visit.Ledger = records.Ledger{Records: kept, Cluster: name}
+		}
+		return visit
+	}
+	driver.Run(ctx)
+}
+
+// judgePreviews returns the removals that the budget would not clear.
+func (f *Fleet) judgePreviews(previews []*preview) sets.Set[state.Copy] {
+	var uncleared []state.Removal
+	var clearances []state.Clearance
+	for _, p := range previews {
+		uncleared = append(uncleared, p.planner.Uncleared...)
+		clearances = append(clearances, p.state.Clearances...)
+	}
+	held := sets.New[state.Copy]()
+	for i, verdict := range f.budget.Judge(uncleared, f.budget.Spent(clearances, time.Now())) {
+		if verdict != state.Leaving {
+			held.Insert(uncleared[i].Copy)
+		}
+	}
+	return held
+}
+
+// changes returns the results by cluster, and then in the order of the input. After those come the pruned copies.
+func (p *preview) changes(held sets.Set[state.Copy]) (changes []PlannedChange) {
+	slices.SortFunc(p.results, func(a, b work.Result) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(uint(a.Index), uint(b.Index)), cmp.Compare(a.Ref.String(), b.Ref.String()))
+	})
+	// Pruning waits for a deselected copy that is held.
+	holdsPruning := sets.New[string]()
+	for _, result := range p.results {
+		isPruned := result.Index < 0
+		if isPruned && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
+			continue
+		}
+		change := PlannedChange{Result: withDiff(publicResult(result.Cluster, result.Ref, result.Outcome, true), result.Before)}
+		if result.Action == outcome.Deleted || result.Action == outcome.Released {
+			at := state.Copy{Ref: result.Ref, Cluster: result.Cluster}
+			change.NeedsConfirmation = held.Has(at) || p.planner.IsUnlisted(at) || (isPruned && holdsPruning.Has(at.Cluster))
+		}
+		if change.NeedsConfirmation && !isPruned {
+			holdsPruning.Insert(result.Cluster)
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// withDiff completes a planned change. Only its content shows that a dry run would change nothing.
+func withDiff(result propagate.Result, before *unstructured.Unstructured) propagate.Result {
+	if result.Action == propagate.Unchanged || result.Action == propagate.Skipped || result.Action == propagate.Failed {
+		return result
+	}
+	diff := propagate.Diff(before, result.Object)
+	if len(diff.Changes) == 0 {
+		result.Action = propagate.Unchanged
+	} else {
+		result.Diff = &diff
+	}
+	return result
+}

@@ -1,17 +1,13 @@
 package fleet
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/decide"
-	"github.com/fedsync/fedsync/propagate/internal/holding"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // mostLimitDoublings bounds the backoff with which a cluster is offered replicas that it could not run.
@@ -25,7 +21,7 @@ const (
 	// Until then each bundle goes by its saved state, so that a restart moves nothing.
 	undecided presence = iota
 	present
-	away
+	absent
 )
 
 // failover is what the Fleet knows of outages.
@@ -38,159 +34,120 @@ type failover struct {
 }
 
 func (c *cluster) isWell() bool {
-	state, _ := c.state()
-	return state == MemberReady
+	now, _ := c.state()
+	return now == MemberReady
 }
 
-func (f *Fleet) isHalfDown() bool {
+func (f *Fleet) isHalfDownLocked() bool {
 	down := 0
-	for _, m := range f.view.Clusters() {
+	for _, m := range f.view.clusters {
 		if !f.clusters[m.Name].isWell() {
 			down++
 		}
 	}
-	return f.opts.FailoverAfter > 0 && 2*down >= len(f.view.Clusters())
+	return f.opts.FailoverAfter > 0 && 2*down >= len(f.view.clusters)
 }
 
-// reviewOutages plans again the bundles whose schedules may change by now.
-func (f *Fleet) reviewOutages(now time.Time) {
-	if f.opts.FailoverAfter > 0 && f.view != nil && f.reviewPresence(now) {
+// reviewOutagesLocked plans again the bundles whose schedules may change by now.
+func (f *Fleet) reviewOutagesLocked(now time.Time) {
+	if f.opts.FailoverAfter > 0 && f.view != nil && f.reviewPresenceLocked(now) {
 		for _, b := range f.bundles {
-			if b.plan != nil && len(b.plan.schedules) > 0 {
-				f.requestPlan(b)
+			if b.layout != nil && len(b.layout.Schedules) > 0 {
+				f.requestLayoutLocked(b)
 			}
 		}
 	}
 	for b := range f.failover.unsettled {
-		if !f.isPlanned(b) {
+		if !f.isLaidOutLocked(b) {
 			continue
 		}
-		seen, hasShort := f.replicasSeen(b, now)
+		seen, hasShort := f.replicasSeenLocked(b, now)
 		switch {
 		case !hasShort && len(b.state.Handovers) == 0:
 			f.failover.unsettled.Delete(b)
 			b.rebalances = 0
 		case !maps.Equal(seen, b.seen):
 			b.seen = seen
-			f.requestPlan(b)
+			f.requestLayoutLocked(b)
 		}
 	}
 }
 
-// reviewPresence reports whether any member has gone away or come back, or the fleet has thawed.
-func (f *Fleet) reviewPresence(now time.Time) (isNews bool) {
+// reviewPresenceLocked reports whether any member has gone away or come back, or the fleet has thawed.
+func (f *Fleet) reviewPresenceLocked(now time.Time) (isNews bool) {
 	wasFrozen := f.failover.isFrozen
-	f.failover.isFrozen = f.isHalfDown()
+	f.failover.isFrozen = f.isHalfDownLocked()
 	if f.failover.isFrozen {
 		// Members come back one by one, and the last of them must get the whole grace period.
 		f.failover.frozenAt = now
 		return false
 	}
 	for _, c := range f.clusters {
-		next := away
+		next := absent
 		if c.isWell() {
 			next = present
 		}
 		if next != c.presence && now.Sub(c.since) >= f.opts.FailoverAfter && now.Sub(f.failover.frozenAt) >= f.opts.FailoverAfter {
-			if next == away || c.presence == away {
-				f.log.Info("A member's picks and replicas move", "cluster", c.Name, "away", next == away)
+			if next == absent || c.presence == absent {
+				f.logLocked("A member's picks and replicas move", "cluster", c.Name, "away", next == absent)
 			}
-			c.presence, isNews = next, true
+			c.presence = next
+			isNews = true
 		}
 	}
 	return isNews || wasFrozen
 }
 
-// failoverOf returns what a bundle's schedules go by.
-func (f *Fleet) failoverOf(b *bundle) holding.Failover {
-	facts := holding.Failover{Away: sets.New[string](), IsFrozen: f.isHalfDown()}
-	if f.failover.unsettled.Has(b) && f.isPlanned(b) {
-		facts.Seen, _ = f.replicasSeen(b, time.Now())
+// failoverLocked returns what a bundle's schedules go by.
+func (f *Fleet) failoverLocked(b *bundle) state.Failover {
+	facts := state.Failover{Away: sets.New[string](), IsFrozen: f.isHalfDownLocked()}
+	if f.failover.unsettled.Has(b) && f.isLaidOutLocked(b) {
+		facts.Seen, _ = f.replicasSeenLocked(b, time.Now())
 	}
 	if f.opts.FailoverAfter == 0 {
 		return facts
 	}
 	for name, c := range f.clusters {
-		goesByState := facts.IsFrozen || c.presence == undecided
-		if goesByState && slices.Contains(b.state.Away, name) || !goesByState && c.presence == away {
+		isAway := c.presence == absent
+		if facts.IsFrozen || c.presence == undecided {
+			isAway = slices.Contains(b.state.Away, name)
+		}
+		if isAway {
 			facts.Away.Insert(name)
 		}
 	}
 	return facts
 }
 
-// replicasSeen returns how each scheduled copy copes, and whether any lacks ready replicas.
-func (f *Fleet) replicasSeen(b *bundle, now time.Time) (seen map[holding.Copy]holding.Replicas, hasShort bool) {
-	seen, grace := map[holding.Copy]holding.Replicas{}, f.opts.FailoverAfter
-	for ref := range b.plan.schedules {
-		for name, a := range b.assignments {
-			t := a.task(ref)
-			if t == nil || t.purpose != place || a.sightOf(t).Has(decide.Unseen|decide.Unreachable|decide.Outdated) {
-				continue
-			}
-			_, isLimited := b.state.Handovers[ref].Limits[name]
-			r := holding.Replicas{Share: b.plan.schedules[ref][name], IsHealthy: t.sight.Why == ""}
-			r.MayTryMore = isLimited && (grace == 0 || r.IsHealthy && now.Sub(t.since) >= grace<<min(b.rebalances, mostLimitDoublings))
-			if t.isShort && grace > 0 {
-				hasShort, r.IsShort = true, now.Sub(t.since) >= grace
-			}
-			if r.IsShort {
-				r.Ready = int32(t.replicas.ReadyReplicas)
-			}
-			seen[holding.Copy{Ref: ref, Cluster: name}] = r
+// isLaidOutLocked reports whether a bundle's layout is that of its revision, and of the present members.
+func (f *Fleet) isLaidOutLocked(b *bundle) bool { return b.running() != nil && b.layout.view == f.view }
+
+// replicasSeenLocked returns how each scheduled copy copes, and whether any lacks ready replicas.
+func (f *Fleet) replicasSeenLocked(b *bundle, now time.Time) (seen map[state.Copy]state.Replicas, hasShort bool) {
+	seen = map[state.Copy]state.Replicas{}
+	grace := f.opts.FailoverAfter
+	for _, c := range b.layout.ScheduledCopies() {
+		_, isLimited := b.state.Handovers[c.Ref].Limits[c.Cluster]
+		hasCoped := c.IsHealthy && now.Sub(c.Since) >= grace<<min(b.rebalances, mostLimitDoublings)
+		r := state.Replicas{Share: c.Share, IsHealthy: c.IsHealthy, MayTryMore: isLimited && (grace == 0 || hasCoped)}
+		if c.IsShort && grace > 0 {
+			hasShort = true
+			r.IsShort = now.Sub(c.Since) >= grace
 		}
+		if r.IsShort {
+			r.Ready = c.Ready
+		}
+		seen[c.Copy] = r
 	}
 	return seen, hasShort
 }
 
-// noteHandovers follows a new state of a bundle's.
-func (f *Fleet) noteHandovers(b *bundle, before holding.State) {
+// noteHandoversLocked follows a new state of a bundle's.
+func (f *Fleet) noteHandoversLocked(b *bundle, before state.State) {
 	for ref, handover := range b.state.Handovers {
 		f.failover.unsettled.Insert(b)
 		if len(handover.Limits) < len(before.Handovers[ref].Limits) {
 			b.rebalances++
-		}
-	}
-}
-
-// exemptions returns the objects that a member may take over without waiting for their rollouts.
-// A stand-in may be created only if no copy that can be seen is behind this revision, or has failed with it.
-func (b *bundle) exemptions(cluster string) (standIns sets.Set[federate.Ref], ownShares map[federate.Ref]int32) {
-	if len(b.state.Handovers) == 0 {
-		return nil, nil
-	}
-	standIns, ownShares = sets.New[federate.Ref](), map[federate.Ref]int32{}
-	isProven := true
-	for ref, handover := range b.state.Handovers {
-		if handover.Home != nil {
-			ownShares[ref] = handover.Home[cluster]
-		}
-		if slices.Contains(handover.StandIns, cluster) {
-			standIns.Insert(ref)
-		}
-	}
-	for name, a := range b.assignments {
-		for _, t := range a.ordered {
-			if t.purpose == place && a.cluster.isWell() && !slices.Contains(b.state.Handovers[t.Ref].StandIns, name) {
-				isProven = isProven && !a.sightOf(t).Has(decide.Unseen|decide.Outdated|decide.Failed)
-			}
-		}
-	}
-	if !isProven {
-		standIns = nil
-	}
-	return standIns, ownShares
-}
-
-// describeHandovers tells the author why the copies are not where the placement alone would have them.
-func (d *draft) describeHandovers() {
-	if len(d.state.Away) > 0 {
-		d.warnings = append(d.warnings, "the picks and replicas of these members go to others until they have been well for a while: "+strings.Join(d.state.Away, ", "))
-	}
-	for _, resource := range d.resources {
-		limits := d.state.Handovers[resource.Ref()].Limits
-		for _, name := range slices.Sorted(maps.Keys(limits)) {
-			d.warn(resource, fmt.Sprintf("%s could run only %d replicas, so the rest go to other clusters for a while", name, limits[name]))
 		}
 	}
 }

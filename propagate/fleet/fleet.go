@@ -4,104 +4,119 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
-	"github.com/fedsync/fedsync/propagate/internal/holding"
-	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
-// Work flows through three stages:
+// A Fleet drives the planner and the engine on events:
 //
-//   - Planning (plan.go) works out a bundle's next state, saves it, and only then
-//     gives each member its tasks.
-//   - Each member's workers carry its tasks out through the engine (step.go).
-//   - The status (status.go) and the rollouts (rollout.go, gate.go) read the tasks' results.
+//   - layout.go makes a planner for a bundle, saves its state, and only then starts it.
+//   - step.go asks it for a member's work, has that done, and tells it what came of it.
+//   - status.go reads it.
 
 const (
-	firstRetry     = 100 * time.Millisecond
-	lastRetry      = 30 * time.Second
-	reviewInterval = 500 * time.Millisecond
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 30 * time.Second
+
+	tickInterval = 500 * time.Millisecond
+	// watchCheckInterval is between two looks at whether the watches work.
+	watchCheckInterval = 5 * time.Second
+	// reviewInterval is between two reviews of every bundle, so that a missed event costs only delay.
+	reviewInterval = time.Minute
 )
 
 // Fleet keeps its members in step with its bundles. It is safe for concurrent use.
 // All methods may be called before Start.
 type Fleet struct {
-	opts    Options
-	base    engine.Options
-	publish func(*engine.Result, *engine.Options) propagate.Result
-	budget  holding.Budget
-	log     logr.Logger
+	opts   Options
+	base   engine.Options
+	budget state.Budget
+	log    logr.Logger
+
 	running sync.WaitGroup
+	// layouts and saves have the keys of bundles.
+	layouts, saves *queue
 	// newsReady has room for one signal.
 	newsReady chan struct{}
 
-	// mu guards all that follows, and every bundle, cluster and task. Nobody makes a
-	// request or calls a user's function while holding it.
+	// mu guards all that follows, and every bundle, planner and cluster. Nobody makes a request or
+	// calls a user's function while holding it. A method that needs it has a name that ends in Locked.
 	mu sync.Mutex
-	// ctx and plans are nil until Start.
-	ctx   context.Context
-	plans workqueue.TypedRateLimitingInterface[string]
-	news  news
-
-	clusters map[string]*cluster
-	// view is nil until SetMembers. It is replaced when names, labels or values change.
-	view *member.Fleet
-	// joins counts the members that have joined, to give each its seniority.
-	joins int
-	// admitting is set while some member's first probe is awaited, and admitted once
-	// the first members have all had theirs.
-	admitting, admitted bool
-	// listed are the members that a state from an earlier process lists.
-	listed sets.Set[string]
+	// ctx is nil until Start.
+	ctx  context.Context
+	news news
+	roster
 	// lastSessions has, by name, a channel that closes when the latest session has ended.
 	lastSessions map[string]chan struct{}
 	// watched are the types of [Fleet.WatchTypes], and bundleTypes all that any bundle has had.
 	watched, bundleTypes map[schema.GroupVersionResource]federate.Type
 
 	bundles map[string]*bundle
-	claims  map[federate.Ref][]*bundle
-	// unplanned are the keys whose next state is still to be worked out, and refused
-	// those that wait for another bundle to give an object up.
-	unplanned, refused sets.Set[string]
-	review             review
-	failover           failover
-	// soaking has the time at which a bundle's next soak ends.
-	soaking map[*bundle]time.Time
+	claims  claims
+	// stateLocks has, for each key whose state is being worked out or saved, a channel that closes afterwards.
+	stateLocks map[string]chan struct{}
+	// unplanned are the keys whose next state is still to be worked out.
+	unplanned sets.Set[string]
+	// refused wait for another bundle to give an object up. haunted list a cluster that may yet come back.
+	// timed have a planner, a limit or an input that waits for a time.
+	refused, haunted, timed sets.Set[*bundle]
+
+	review   review
+	failover failover
 }
 
 // New returns a Fleet with no members and no bundles. It starts no goroutine.
 func New(opts Options) (*Fleet, error) {
 	opts.Dispatch.OptionNames = optionNames(opts.Dispatch.OptionNames)
-	dispatcher, err := propagate.New(nil, opts.Dispatch)
+	base, err := engine.UserOptions[propagate.Adoption, propagate.Retention, propagate.TransformFunc](opts.Dispatch).Compile()
 	if err != nil {
 		return nil, err
 	}
-	budget := holding.Budget{Limit: defaultMaxRemovals, Window: cmp.Or(opts.RemovalWindow, defaultRemovalWindow)}
+	// The budget counts the removals.
+	base.MaxRemovals = math.MaxInt
+	base.TakesBackShared = true
+
+	budget := state.Budget{Limit: defaultMaxRemovals, Window: cmp.Or(opts.RemovalWindow, defaultRemovalWindow)}
 	if opts.MaxRemovals != nil {
 		budget.Limit = *opts.MaxRemovals
 	}
-	if budget.Limit < 0 || budget.Window < 0 || opts.ProbeInterval < 0 || opts.FailoverAfter < 0 {
-		return nil, errors.New("the removal limit, its window, the probe interval and the time to a failover must not be negative")
+	if budget.Limit < 0 || min(budget.Window, opts.ProbeInterval, opts.FailoverAfter, opts.LeaveAfter) < 0 {
+		return nil, errors.New("the removal limit, its window, the probe interval and the times to a failover and to a member's leaving must not be negative")
 	}
 	opts.ProbeInterval = cmp.Or(opts.ProbeInterval, defaultProbeInterval)
+	opts.LeaveAfter = cmp.Or(opts.LeaveAfter, defaultLeaveAfter)
+
 	f := &Fleet{
-		opts: opts, budget: budget, log: opts.Dispatch.Logger, newsReady: make(chan struct{}, 1), news: noNews(),
-		clusters: map[string]*cluster{}, listed: sets.New[string](), lastSessions: map[string]chan struct{}{}, bundleTypes: map[schema.GroupVersionResource]federate.Type{},
-		bundles: map[string]*bundle{}, claims: map[federate.Ref][]*bundle{}, unplanned: sets.New[string](), refused: sets.New[string](),
-		review:   review{bundles: sets.New[*bundle](), clearances: map[string][]holding.Clearance{}},
-		failover: failover{unsettled: sets.New[*bundle]()}, soaking: map[*bundle]time.Time{},
+		opts: opts, base: base, budget: budget, log: opts.Dispatch.Logger,
+		newsReady:    make(chan struct{}, 1),
+		news:         noNews(),
+		roster:       newRoster(),
+		lastSessions: map[string]chan struct{}{},
+		bundleTypes:  map[schema.GroupVersionResource]federate.Type{},
+		bundles:      map[string]*bundle{},
+		claims:       claims{},
+		stateLocks:   map[string]chan struct{}{},
+		unplanned:    sets.New[string](),
+		refused:      sets.New[*bundle](),
+		haunted:      sets.New[*bundle](),
+		timed:        sets.New[*bundle](),
+		review:       review{bundles: sets.New[*bundle](), clearances: map[string][]state.Clearance{}},
+		failover:     failover{unsettled: sets.New[*bundle]()},
 	}
-	f.base, f.publish = engine.SetupOf[propagate.Result](dispatcher)
-	f.base.TakesBackShared = true
+	f.layouts = newQueue(base.Concurrency, f.layOut)
+	f.saves = newQueue(base.Concurrency, f.saveDraft)
 	return f, nil
 }
 
@@ -111,11 +126,8 @@ func (f *Fleet) Start(ctx context.Context) error {
 	if err := f.launch(ctx); err != nil {
 		return err
 	}
-	<-ctx.Done()
-	// Whoever holds the lock may be starting a goroutine. Later holders see that ctx has ended.
-	f.mu.Lock()
-	f.plans.ShutDown()
-	f.mu.Unlock()
+	f.keepTime(ctx)
+	// keepTime has seen to it that nobody starts a goroutine any more.
 	f.running.Wait()
 	return nil
 }
@@ -127,55 +139,84 @@ func (f *Fleet) launch(ctx context.Context) error {
 		return errors.New("the fleet has been started before")
 	}
 	f.ctx = ctx
-	f.plans = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry))
 	f.review.startedAt = time.Now()
-	f.review.lastNewKey = f.review.startedAt
-	for range f.base.Concurrency {
-		f.running.Go(func() { work(ctx, f.plans, f.planOrRetry) })
-	}
-	f.running.Go(func() { f.keepTelling(ctx) })
-	f.running.Go(func() { f.keepReviewing(ctx) })
+	f.running.Go(func() { f.layouts.run(ctx) })
+	f.running.Go(func() { f.saves.run(ctx) })
+	f.running.Go(func() { f.runCallbacks(ctx) })
 	for _, c := range f.clusters {
-		f.connect(c)
+		f.connectLocked(c)
 	}
-	f.planUnplanned()
 	return nil
 }
 
-func (f *Fleet) isRunning() bool { return f.ctx != nil && f.ctx.Err() == nil }
+func (f *Fleet) isRunningLocked() bool { return f.ctx != nil && f.ctx.Err() == nil }
 
-// keepReviewing sees to all that depends on the time, and not on an event.
-func (f *Fleet) keepReviewing(ctx context.Context) {
-	ticks := time.NewTicker(reviewInterval)
+// keepTime sees to all that depends on the time, and not on an event, until ctx ends.
+func (f *Fleet) keepTime(ctx context.Context) {
+	ticks := time.NewTicker(tickInterval)
 	defer ticks.Stop()
-	for {
+	for count := time.Duration(1); ; count++ {
 		select {
 		case <-ctx.Done():
-			return
 		case <-ticks.C:
 		}
-		isSynced := f.isSynced()
-		f.mu.Lock()
-		f.endSoaks(time.Now())
-		f.reviewOutages(time.Now())
-		if isSynced {
-			f.reviewIfComplete()
+		if !f.tick(count%(watchCheckInterval/tickInterval) == 0) {
+			return
 		}
-		f.mu.Unlock()
+		if count%(reviewInterval/tickInterval) == 0 {
+			f.reviewBundles()
+		}
 	}
 }
 
-// work handles a queue's keys until it is shut down.
-func work(ctx context.Context, queue workqueue.TypedInterface[string], handle func(context.Context, string)) {
-	for {
-		key, shutDown := queue.Get()
-		if shutDown {
-			return
+// tick reports whether the Fleet still runs. If not, whoever takes the lock later sees that too.
+func (f *Fleet) tick(checksWatches bool) (isRunning bool) {
+	isSynced := f.isSynced()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.isRunningLocked() {
+		return false
+	}
+	now := time.Now()
+	f.dropLeaversLocked(now)
+	f.reviewOutagesLocked(now)
+	if isSynced {
+		f.reviewRemovalsLocked(now)
+	}
+	for b := range f.timed {
+		f.tickBundleLocked(b, now)
+	}
+	if checksWatches {
+		for _, c := range f.clusters {
+			f.checkWatchesLocked(c, now)
 		}
-		if ctx.Err() == nil {
-			handle(ctx, key)
+	}
+	return true
+}
+
+func (f *Fleet) tickBundleLocked(b *bundle, now time.Time) {
+	f.timed.Delete(b)
+	f.acceptDeferredLocked(b, now)
+	if l := b.running(); l != nil {
+		if alarm := l.Alarm(); !alarm.IsZero() && !alarm.After(now) {
+			l.Tick(now)
 		}
-		queue.Done(key)
+		f.limitLocked(b, now)
+	}
+}
+
+// reviewBundles gives up the lock between two bundles.
+func (f *Fleet) reviewBundles() {
+	f.mu.Lock()
+	all := slices.Collect(maps.Values(f.bundles))
+	f.mu.Unlock()
+	for _, b := range all {
+		f.mu.Lock()
+		if l := b.running(); l != nil {
+			l.Review(time.Now())
+			f.followNewsLocked(b)
+		}
+		f.mu.Unlock()
 	}
 }
 

@@ -243,7 +243,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		twice := append(s.resources(configMap("a", "a")), s.resources(configMap("a", "b"))...)
 		for want, b := range map[string]fleet.Bundle{
 			"needs a key":       {Revision: "1"},
-			"and a revision":    {Key: "a"},
+			"has no resources":  {Key: "a"},
 			"twice":             {Key: "b", Revision: "1", Resources: twice},
 			"selector is nil":   {Key: "c", Revision: "1", Waves: []labels.Selector{nil}},
 			"cannot be read":    {Key: "d", Revision: "1", State: "{", Resources: twice[:1]},

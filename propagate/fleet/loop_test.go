@@ -54,15 +54,15 @@ func TestAnErrorWhoseWordsVaryMakesNoLoop(t *testing.T) {
 	})
 }
 
-func TestBundlesThatSwapObjectsAreToldHowToGoOn(t *testing.T) {
+func TestBundlesSwapObjectsInPlace(t *testing.T) {
 	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
 		a, b := fleet.Bundle{Key: "a"}, fleet.Bundle{Key: "b"}
 		s.put(a, configMap("one", "a"))
 		s.put(b, configMap("two", "b"))
 		require.Error(t, s.tryPut(a, configMap("two", "a")))
-		require.ErrorContains(t, s.tryPut(b, configMap("one", "b")), "drop objects in one revision, and add others in the next")
-		s.put(b, "")
+		s.takeWrites()
 		s.put(b, configMap("one", "b"))
+		assert.NotContains(t, s.takeWrites(), "eu delete configmaps")
 		assert.Equal(t, "b", s.value("eu", configMapRef("one")))
 		assert.Equal(t, "a", s.value("eu", configMapRef("two")))
 	})

@@ -9,13 +9,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 )
 
 // Member is a cluster that receives copies.
@@ -55,7 +56,7 @@ type MemberStatus struct {
 	State  MemberState
 	// Err says why a member is not Ready, unless it is Probing.
 	Err error
-	// ID is the UID of its kube-system Namespace, once it has answered.
+	// ID is the UID of its kube-system Namespace, once that could be read.
 	ID types.UID
 	// Queued is the number of bundles that wait for its workers.
 	Queued int
@@ -66,21 +67,25 @@ type MemberStatus struct {
 // cluster is a member, and all that is known of it.
 type cluster struct {
 	Member
+	log logr.Logger
 	// seniority is lower for the earlier of two names for one cluster.
 	seniority int
+
 	// probed is what the probes say, and probeErr why that is not Ready.
 	probed   MemberState
 	probeErr error
 	// since is when it last became Ready, or ceased to be.
 	since    time.Time
 	presence presence
-	id       types.UID
+	uid      types.UID
 	// hasMoved is set once its address has led to another cluster than before.
 	hasMoved bool
-	// twin is the senior member that has the same id.
+	// twin is the senior member that has the same uid.
 	twin string
 	// isAdmitted is set by the first probe, or when that takes too long.
 	isAdmitted bool
+	// awaySince is zero unless it has dropped out of the list.
+	awaySince time.Time
 
 	connection *connection
 	// session is nil unless the member can be worked on now.
@@ -88,35 +93,42 @@ type cluster struct {
 	secrets member.SecretUIDs
 
 	assignments map[string]*assignment
-	// types counts the tasks of each type. The cache watches those.
+	// types are those that the cache watches.
 	types map[schema.GroupVersionResource]*typeUse
 	// awaitingNamespace has the assignments whose objects may go on once a Namespace is written.
 	awaitingNamespace map[string]sets.Set[*assignment]
 }
 
 // SetMembers replaces the members. Give the whole fleet each time, broken members
-// included. Nothing is written before the first call.
+// included. Nothing is written before the first call. An invalid list is an error, and changes nothing.
 //
-// A member that is left out keeps its copies, and no deletion waits for it. An invalid
-// list is an error, and changes nothing.
+// A member that is left out is away for Options.LeaveAfter: it keeps its wave, its picks and its replicas,
+// and deletions wait for it. After that it is forgotten, and keeps its copies. Under a new name it keeps all that it had.
 func (f *Fleet) SetMembers(members []Member) error {
 	names, err := checkMembers(members)
 	if err != nil {
 		return err
 	}
+	logs := make([]logr.Logger, len(members))
+	for i, m := range members {
+		logs[i] = f.log.WithValues("cluster", m.Name)
+	}
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	now := time.Now()
+	if f.view == nil {
+		f.firstListAt = now
+	}
 	for name, c := range f.clusters {
-		if !names.Has(name) {
-			f.disconnect(c)
-			delete(f.clusters, name)
-			f.log.Info("A member has left", "cluster", name)
+		if !names.Has(name) && !c.isAway() {
+			f.sendAwayLocked(c, now)
 		}
 	}
-	for _, m := range members {
-		f.setMember(m)
+	for i, m := range members {
+		f.setMemberLocked(m, logs[i])
 	}
-	f.refreshMembers()
+	f.refreshMembersLocked(false)
 	return nil
 }
 
@@ -136,30 +148,38 @@ func checkMembers(members []Member) (sets.Set[string], error) {
 	return names, nil
 }
 
-func (f *Fleet) setMember(m Member) {
-	m.Labels, m.Values = maps.Clone(m.Labels), maps.Clone(m.Values)
+func (f *Fleet) setMemberLocked(m Member, log logr.Logger) {
+	m.Labels = maps.Clone(m.Labels)
+	m.Values = maps.Clone(m.Values)
 	c := f.clusters[m.Name]
 	if c == nil {
 		f.joins++
 		c = &cluster{
-			seniority: f.joins, probed: MemberProbing, since: time.Now(), assignments: map[string]*assignment{},
-			types: map[schema.GroupVersionResource]*typeUse{}, awaitingNamespace: map[string]sets.Set[*assignment]{},
+			log: log, seniority: f.joins, probed: MemberProbing, since: time.Now(),
+			assignments:       map[string]*assignment{},
+			types:             map[schema.GroupVersionResource]*typeUse{},
+			awaitingNamespace: map[string]sets.Set[*assignment]{},
 		}
 		f.clusters[m.Name] = c
 	}
+	wasAway := c.isAway()
 	isSame := c.Name != "" && hasSameAccess(c.Member, m)
 	c.Member = m
-	if isSame {
+	if isSame && !wasAway {
 		return
 	}
-	f.disconnect(c)
+
+	f.disconnectLocked(c)
+	if wasAway {
+		f.takeBackLocked(c)
+	}
 	switch {
 	case m.Err != nil:
-		f.setProbed(c, MemberUnusable, m.Err)
+		f.setProbedLocked(c, MemberUnusable, m.Err)
 	case c.probed == MemberUnusable:
-		f.setProbed(c, MemberProbing, nil)
+		f.setProbedLocked(c, MemberProbing, nil)
 	}
-	f.connect(c)
+	f.connectLocked(c)
 }
 
 func hasSameAccess(a, b Member) bool {
@@ -169,95 +189,49 @@ func hasSameAccess(a, b Member) bool {
 	return reflect.ValueOf(a.Client).Comparable() && a.Client == b.Client
 }
 
-// refreshMembers draws the consequences of any change of the members.
-func (f *Fleet) refreshMembers() {
-	f.admitting = false
-	var view []federate.Cluster
-	firstNames := map[types.UID]string{}
-	for _, c := range slices.SortedFunc(maps.Values(f.clusters), func(a, b *cluster) int { return a.seniority - b.seniority }) {
-		f.setTwin(c, firstNames[c.id])
-		if c.twin == "" && c.id != "" {
-			firstNames[c.id] = c.Name
-		}
-		// A mistyped address must not take a member out of its wave, or let a deletion pass it over.
-		if c.twin == "" || c.hasMoved || f.listed.Has(c.Name) {
-			view = append(view, federate.Cluster{Name: c.Name, Labels: c.Labels, Values: c.Values})
-		}
-		if c.session == nil && c.twin == "" && c.connection != nil && c.connection.answers {
-			f.startSession(c)
-		}
-		f.admitting = f.admitting || !c.isAdmitted
-	}
-	f.admitted = f.admitted || !f.admitting
-	f.setView(member.NewFleet(view))
-	if !f.admitting {
-		f.planUnplanned()
-	}
-	f.membersChanged()
-}
-
-// noteListed remembers the members that a loaded state lists.
-func (f *Fleet) noteListed(names []string) {
-	hasDuplicate := false
-	for _, name := range names {
-		hasDuplicate = hasDuplicate || !f.listed.Has(name) && f.clusters[name] != nil && f.clusters[name].twin != ""
-		f.listed.Insert(name)
-	}
-	if hasDuplicate {
-		f.refreshMembers()
-	}
-}
-
-func (f *Fleet) setTwin(c *cluster, twin string) {
-	if c.twin == twin {
-		return
-	}
-	c.twin, c.since = twin, time.Now()
-	f.interrupt(c)
-	f.logState(c)
-}
-
-func (f *Fleet) setView(view member.Fleet) {
-	isSame := func(a, b federate.Cluster) bool {
-		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Values, b.Values)
-	}
-	if f.view != nil && slices.EqualFunc(f.view.Clusters(), view.Clusters(), isSame) {
-		return
-	}
-	f.view = &view
-	for _, b := range f.bundles {
-		f.requestPlan(b)
-	}
-}
-
 // state returns how the member stands, and why.
 func (c *cluster) state() (MemberState, error) {
-	if c.twin != "" {
+	switch {
+	case c.isAway():
+		return MemberUnreachable, plan.ErrAway
+	case c.twin != "":
 		return MemberDuplicate, fmt.Errorf("it is the same cluster as %q", c.twin)
 	}
 	return c.probed, c.probeErr
 }
 
-func (f *Fleet) logState(c *cluster) {
+// outage returns why the member gets no work, or nil.
+func (c *cluster) outage() error {
+	state, err := c.state()
+	if err != nil {
+		return fmt.Errorf("the cluster is %s: %w", state, err)
+	}
+	return nil
+}
+
+func (f *Fleet) logStateLocked(c *cluster) {
 	state, err := c.state()
 	detail := ""
 	if err != nil {
 		detail = err.Error()
 	}
-	f.log.Info("A member's state has changed", "cluster", c.Name, "state", string(state), "detail", detail)
+	f.logLocked("A member's state has changed", "cluster", c.Name, "state", string(state), "detail", detail)
 }
 
-// Members returns how each member stands, in order of name.
+// Members returns how each member of the latest list stands, in order of name.
 func (f *Fleet) Members() []MemberStatus {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	held := f.countHeld()
+	unconfirmed := f.countUnconfirmedLocked()
 	all := make([]MemberStatus, 0, len(f.clusters))
 	for _, c := range f.clusters {
-		status := MemberStatus{Name: c.Name, Labels: maps.Clone(c.Labels), ID: c.id, UnconfirmedRemovals: held[c.Name]}
+		if c.isAway() {
+			continue
+		}
+		status := MemberStatus{Name: c.Name, Labels: maps.Clone(c.Labels), ID: c.uid, UnconfirmedRemovals: unconfirmed[c.Name]}
 		status.State, status.Err = c.state()
 		if c.session != nil {
-			status.Queued = c.session.queue.Len()
+			status.Queued = c.session.queue.waiting()
 		}
 		all = append(all, status)
 	}

@@ -115,6 +115,8 @@ func TestAMemberThatLeavesKeepsItsCopies(t *testing.T) {
 		delete(s.members, "eu")
 		s.setMembers()
 		s.put(fleet.Bundle{Key: shop.Key, Deleting: true}, "")
+		assert.False(t, s.status(shop.Key).Done, "it may come back")
+		s.pass(time.Minute)
 		assert.True(t, s.status(shop.Key).Done)
 		assert.Equal(t, "eu", s.holders(settings))
 	})

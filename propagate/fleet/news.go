@@ -13,34 +13,48 @@ type news struct {
 	statuses sets.Set[string]
 	orphans  sets.Set[federate.Ref]
 	members  bool
+	lines    []logLine
+}
+
+type logLine struct {
+	message       string
+	keysAndValues []any
 }
 
 func noNews() news { return news{statuses: sets.New[string](), orphans: sets.New[federate.Ref]()} }
 
-func (f *Fleet) statusChanged(b *bundle) {
+func (f *Fleet) statusChangedLocked(b *bundle) {
 	if f.opts.OnStatus != nil {
 		f.news.statuses.Insert(b.key)
 		signal(f.newsReady)
 	}
 }
 
-func (f *Fleet) membersChanged() {
+func (f *Fleet) membersChangedLocked() {
 	if f.opts.OnMembers != nil {
 		f.news.members = true
 		signal(f.newsReady)
 	}
 }
 
-func (f *Fleet) mayBeOrphan(ref federate.Ref) {
+func (f *Fleet) mayBeOrphanLocked(ref federate.Ref) {
 	if f.opts.OnOrphan != nil {
 		f.news.orphans.Insert(ref)
 		signal(f.newsReady)
 	}
 }
 
-// keepTelling calls the user's functions from a goroutine of its own, so that they
+// logLocked has a line logged once the lock is free, since the logger is the user's.
+func (f *Fleet) logLocked(message string, keysAndValues ...any) {
+	if f.log.GetSink() != nil {
+		f.news.lines = append(f.news.lines, logLine{message, keysAndValues})
+		signal(f.newsReady)
+	}
+}
+
+// runCallbacks calls the user's functions from a goroutine of its own, so that they
 // may call the Fleet, and a slow one holds up no write.
-func (f *Fleet) keepTelling(ctx context.Context) {
+func (f *Fleet) runCallbacks(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -52,6 +66,9 @@ func (f *Fleet) keepTelling(ctx context.Context) {
 		f.news = noNews()
 		f.mu.Unlock()
 
+		for _, line := range latest.lines {
+			f.log.Info(line.message, line.keysAndValues...)
+		}
 		if latest.members {
 			f.opts.OnMembers()
 		}

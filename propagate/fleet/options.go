@@ -15,6 +15,7 @@ const (
 	defaultMaxRemovals   = 50
 	defaultRemovalWindow = 10 * time.Minute
 	defaultProbeInterval = 5 * time.Second
+	defaultLeaveAfter    = time.Minute
 )
 
 // Options configures a [Fleet].
@@ -45,14 +46,14 @@ type Options struct {
 	// Observe is called after each step, for metrics. It is called concurrently.
 	Observe func(Step)
 
-	// MaxRemovals is the most copies that may leave one cluster within RemovalWindow
-	// although no author asked for it, as when the cluster is relabelled. Past it, they
+	// MaxRemovals is the most copies that may leave all clusters together within RemovalWindow
+	// although no author asked for it, as when a cluster is relabelled. Past it, they
 	// are held until [Fleet.ConfirmRemovals]. Nil means 50.
 	MaxRemovals *int
 	// RemovalWindow defaults to ten minutes.
 	RemovalWindow time.Duration
-	// Synced reports whether every bundle that exists has been put. Removals are counted,
-	// and Namespaces and CRDs deleted, only then. Without it, the Fleet takes three
+	// Synced reports whether every bundle that exists has been put. Removals are counted, objects
+	// pruned, and Namespaces and CRDs deleted, only then. Without it, the Fleet takes three
 	// seconds without a new key to mean that.
 	Synced func() bool
 
@@ -73,8 +74,10 @@ type Options struct {
 
 	// ProbeInterval is the time between probes of a member. It defaults to 5 seconds.
 	ProbeInterval time.Duration
+	// LeaveAfter is how long a member that has dropped out of the list keeps its place. It defaults to a minute.
+	LeaveAfter time.Duration
 	// HubID is the UID of your own cluster's kube-system Namespace. If that cluster is
-	// also a member, its Namespaces are released and never deleted, since they may hold
+	// also a member, its Namespaces and CRDs are released and never deleted, since they may hold
 	// your custom resources.
 	HubID types.UID
 }
@@ -85,13 +88,16 @@ type Step struct {
 	Results      []propagate.Result
 	// Duration is how long the step took, and Age how long ago the revision was put.
 	Duration, Age time.Duration
-	// Repair is set if every copy in the step had been current at this revision before.
+	// Repair is set if the step has met drift, and has changed no copy that had not been current at this revision before.
 	Repair bool
 }
 
 // optionNames returns the user's names, over those by which a Fleet differs from a Dispatcher.
 func optionNames(own map[string]string) map[string]string {
-	names := map[string]string{"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": ""}
+	names := map[string]string{
+		"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": "",
+		"ConfirmRemovals": AnnotationConfirmRemovals, "ConfirmFailure": AnnotationConfirmRemovals,
+	}
 	maps.Copy(names, own)
 	return names
 }

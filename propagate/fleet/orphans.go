@@ -30,7 +30,7 @@ func (f *Fleet) WatchTypes(types []federate.Type) {
 	}
 	for _, c := range f.clusters {
 		for resource := range before {
-			f.forgetIfUnused(c, resource)
+			f.unwatchIfUnusedLocked(c, resource)
 		}
 		for resource := range f.watched {
 			if c.session != nil {
@@ -66,7 +66,7 @@ func (f *Fleet) isOrphan(ctx context.Context, seen cachedCopy) bool {
 	live, err := seen.session.cache.Get(ctx, seen.Resource, seen.Namespace, seen.Name)
 	if errors.Is(err, member.ErrLeftOut) {
 		var fault *outcome.Fault
-		live, fault = (&member.Member{Dynamic: seen.session.client}).NewClient(f.base.RequestTimeout, false).Get(ctx, seen.Address)
+		live, fault = (&member.Member{Dynamic: seen.session.member.Dynamic}).NewClient(f.base.RequestTimeout, false).Get(ctx, seen.Address)
 		if fault != nil {
 			return true
 		}
@@ -91,7 +91,7 @@ func (f *Fleet) cachedCopies(ref federate.Ref) map[string]cachedCopy {
 	}
 	copies := map[string]cachedCopy{}
 	for name, c := range f.clusters {
-		for _, typ := range f.knownTypes(c) {
+		for _, typ := range f.knownTypesLocked(c) {
 			at := member.Address{Ref: ref, Resource: typ.GroupVersionResource()}
 			if typ.GroupKind() == ref.GroupKind() && c.session != nil && c.session.has(at) {
 				copies[name] = cachedCopy{at, c.session}

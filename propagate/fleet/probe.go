@@ -1,25 +1,24 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fedsync/fedsync/internal/deadline"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 )
 
 const (
-	probeTimeout = 5 * time.Second
-	// admissionTimeout is the most that a silent new member delays planning. Until it
+	// admissionTimeout is the most that a silent new member delays layouts. Until it
 	// has answered, it may be a duplicate, which must get no share of replicas.
 	admissionTimeout = 2 * time.Second
+	// busyPause is the least time between probes of a member that asks for fewer requests.
+	busyPause = time.Minute
 )
 
 // connection is the probing of a member through one client.
@@ -32,38 +31,66 @@ type connection struct {
 	failures int
 }
 
-// connect starts probing a member.
-func (f *Fleet) connect(c *cluster) {
-	if !f.isRunning() || c.Err != nil {
+// connectLocked starts probing a member.
+func (f *Fleet) connectLocked(c *cluster) {
+	if !f.isRunningLocked() || c.Err != nil || c.isAway() {
 		return
 	}
 	ctx, stop := context.WithCancel(f.ctx)
-	conn, client := &connection{stop: stop, probeNow: make(chan struct{}, 1)}, c.Client
+	conn := &connection{stop: stop, probeNow: make(chan struct{}, 1)}
+	client := c.Client
 	c.connection = conn
 	if !c.isAdmitted {
 		f.running.Go(func() { f.admitLate(ctx, c) })
 	}
-	f.running.Go(func() {
-		for ctx.Err() == nil {
-			id, err := identify(ctx, client)
-			f.noteProbe(ctx, c, id, err)
-			select {
-			case <-ctx.Done():
-			case <-conn.probeNow:
-			case <-time.After(f.opts.ProbeInterval):
-			}
-		}
-	})
+	f.running.Go(func() { f.keepProbing(ctx, c, client, conn.probeNow) })
 }
 
-// disconnect ends a member's probes and its session. Its results stay, so that new
+func (f *Fleet) keepProbing(ctx context.Context, c *cluster, client dynamic.Interface, probeNow <-chan struct{}) {
+	timeout := f.base.RequestTimeout
+	var latency time.Duration
+	for ctx.Err() == nil {
+		started := time.Now()
+		uid, err := member.Probe(ctx, client, timeout)
+		took := time.Since(started)
+		isBusy := member.SignOf(err) == member.Busy
+		// A refusal of this one request, or a request to wait, shows that the member is alive.
+		if isBusy || apierrors.IsForbidden(err) {
+			err = nil
+		}
+		isFirstFailure := f.noteProbe(ctx, c, uid, err)
+
+		pause := f.opts.ProbeInterval
+		wakes := probeNow
+		hasTimedOut := took >= timeout
+		timeout = f.base.RequestTimeout
+		switch {
+		case isBusy:
+			pause = max(pause, busyPause)
+			wakes = nil
+		case err == nil:
+			latency = took
+		case isFirstFailure && hasTimedOut:
+			// It has been silent for long enough. A second try only rules out one lost request.
+			timeout = member.ProbePatience(timeout, latency)
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-wakes:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// disconnectLocked ends a member's probes and its session. Its results stay, so that new
 // credentials do not change any status.
-func (f *Fleet) disconnect(c *cluster) {
+func (f *Fleet) disconnectLocked(c *cluster) {
 	if c.connection != nil {
 		c.connection.stop()
 		c.connection = nil
 	}
-	c.endSession()
+	f.endSessionLocked(c)
 }
 
 func (f *Fleet) admitLate(ctx context.Context, c *cluster) {
@@ -76,94 +103,89 @@ func (f *Fleet) admitLate(ctx context.Context, c *cluster) {
 	defer f.mu.Unlock()
 	if !c.isAdmitted && ctx.Err() == nil {
 		c.isAdmitted = true
-		f.refreshMembers()
+		f.refreshMembersLocked(false)
 	}
 }
 
-// identify returns what tells a cluster from all others. It also shows that the
-// credentials work, which a health endpoint would not.
-func identify(ctx context.Context, client dynamic.Interface) (types.UID, error) {
-	at := member.BuiltIn(kinds.Namespace, "", metav1.NamespaceSystem)
-	system, err := deadline.Run(ctx, probeTimeout, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return client.Resource(at.Resource).Get(ctx, at.Name, metav1.GetOptions{})
-	})
-	if err != nil {
-		return "", err
-	}
-	return system.GetUID(), nil
-}
-
-func (f *Fleet) noteProbe(ctx context.Context, c *cluster, id types.UID, err error) {
+// noteProbe reports whether a member that has answered so far has failed to for the first time. uid is empty if it could not be read.
+func (f *Fleet) noteProbe(ctx context.Context, c *cluster, uid types.UID, err error) (isFirstFailure bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if ctx.Err() != nil {
-		return
+		return false
 	}
-	isNews := false
 	if err == nil {
-		isNews = f.noteAnswer(c, id)
-		c.recheckUnwatched()
-	} else {
-		isNews = f.noteSilence(c, err)
+		f.noteAnswerLocked(c, cmp.Or(uid, c.uid))
+		return false
 	}
-	if isNews {
-		f.refreshMembers()
-	}
-}
 
-func (f *Fleet) noteAnswer(c *cluster, id types.UID) (isNews bool) {
-	conn := c.connection
-	isNews = !conn.answers || c.id != id
-	conn.answers, conn.failures = true, 0
-	if c.id != "" && c.id != id {
-		f.log.Info("A member's address leads to another cluster than before", "cluster", c.Name)
-		f.joins++
-		c.hasMoved, c.seniority = true, f.joins
-		f.interrupt(c)
-	}
-	c.id = id
-	if c.probed != MemberReady {
-		f.setProbed(c, MemberReady, nil)
-	}
-	return isNews
-}
-
-func (f *Fleet) noteSilence(c *cluster, err error) (isNews bool) {
 	conn := c.connection
 	conn.failures++
 	switch {
 	case conn.answers && conn.failures == 1:
 		// One lost request must not rewrite every status.
-		return false
+		return true
 	case !conn.answers && conn.failures > 1 && apierrors.ReasonForError(err) == apierrors.ReasonForError(c.probeErr):
 		// Nor must the varying words of a network error.
 		return false
 	}
 	conn.answers = false
-	f.setProbed(c, MemberUnreachable, err)
-	return true
+	f.setProbedLocked(c, MemberUnreachable, err)
+	f.refreshMembersLocked(false)
+	return false
 }
 
-func (f *Fleet) setProbed(c *cluster, state MemberState, err error) {
+func (f *Fleet) noteAnswerLocked(c *cluster, uid types.UID) {
+	conn := c.connection
+	conn.failures = 0
+	if conn.answers && c.uid == uid {
+		return
+	}
+	conn.answers = true
+	hasMoved := c.uid != "" && c.uid != uid
+	if hasMoved {
+		f.logLocked("A member's address leads to another cluster than before", "cluster", c.Name)
+		f.joins++
+		c.hasMoved = true
+		c.seniority = f.joins
+		f.interruptLocked(c)
+	}
+	if c.uid != uid {
+		// It may be a missing cluster under a new name.
+		f.layOutHauntedLocked()
+	}
+	// While other first probes are awaited, a cluster that nobody else has concerns only its own member.
+	concernsNoOther := !c.isAdmitted && f.unadmitted > 1 && !f.uids.Has(uid)
+	c.uid = uid
+	if c.probed != MemberReady {
+		f.setProbedLocked(c, MemberReady, nil)
+	}
+	if !concernsNoOther {
+		f.refreshMembersLocked(hasMoved)
+		return
+	}
+	f.unadmitted--
+	f.uids.Insert(uid)
+	f.startSessionLocked(c)
+	f.membersChangedLocked()
+}
+
+func (f *Fleet) setProbedLocked(c *cluster, state MemberState, err error) {
 	if (state == MemberReady) != (c.probed == MemberReady) {
 		c.since = time.Now()
 	}
-	c.probed, c.probeErr = state, err
+	c.probed = state
+	c.probeErr = err
 	c.isAdmitted = c.isAdmitted || state != MemberProbing
-	f.interrupt(c)
-	f.logState(c)
+	f.interruptLocked(c)
+	f.logStateLocked(c)
 }
 
-// interrupt ends a member's session, and forgets what was seen there, except that a copy has gone.
-func (f *Fleet) interrupt(c *cluster) {
-	c.endSession()
+// interruptLocked ends a member's session, and has the planners forget what was seen there.
+func (f *Fleet) interruptLocked(c *cluster) {
+	f.endSessionLocked(c)
 	for _, a := range c.assignments {
-		for _, t := range a.ordered {
-			if !t.hasGone() {
-				t.progress = progress{}
-			}
-		}
-		f.statusChanged(a.bundle)
-		f.advance(a.bundle)
+		f.tellLocked(a, (*plan.Planner).Forget)
 	}
+	f.tellOutageLocked(c)
 }

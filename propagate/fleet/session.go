@@ -4,80 +4,93 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/informercache"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // session is a member's queue, workers and cache, for as long as one client reaches
 // one cluster. After an outage a new one starts, since old watches may have missed anything.
 type session struct {
 	cluster *cluster
-	id      types.UID
-	client  dynamic.Interface
-	cache   *informercache.Cache
+	// member makes the requests. Those of bundles that are stuck are made by stuckMember, which gets half as many.
+	member, stuckMember *member.Member
+	cache               *informercache.Cache
 	// queue has the keys of bundles.
-	queue workqueue.TypedDelayingInterface[string]
-	slots chan struct{}
+	queue *queue
 	stop  context.CancelFunc
 }
 
-// typeUse counts a member's tasks of one type.
+// typeUse counts a member's assignments that have one type.
 type typeUse struct {
 	federate.Type
-	tasks int
+	assignments int
 }
 
-func (f *Fleet) startSession(c *cluster) {
-	if !f.isRunning() {
+func (f *Fleet) startSessionLocked(c *cluster) {
+	if !f.isRunningLocked() {
 		return
 	}
 	// Given a verbose logger, or klog, client-go would log the bodies of Secrets.
 	ctx, stop := context.WithCancel(logr.NewContext(f.ctx, logr.Discard()))
-	s := &session{
-		cluster: c, id: c.id, client: c.Client, stop: stop,
-		queue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{}),
-		slots: make(chan struct{}, f.base.Concurrency),
-	}
-	selector := labels.Set{marker.Owner: f.base.Owner}
-	if f.base.KubeFed {
-		// Ours and KubeFed's copies both have this label.
-		selector = labels.Set{marker.KubeFed: "true"}
-	}
+	s := &session{cluster: c, stop: stop}
+	s.queue = newQueue(f.base.Concurrency, func(ctx context.Context, key string, isStuck bool) bool { return f.step(ctx, s, key, isStuck) })
 	s.cache = informercache.New(c.Client, informercache.Options{
-		Selector: selector.AsSelector(), Only: f.opts.CacheOnly, Logger: f.log.WithValues("cluster", c.Name),
+		Selector: f.base.Selector().AsSelector(), Only: f.opts.CacheOnly, Logger: c.log, RequestTimeout: f.base.RequestTimeout,
 		OnChange: func(ref federate.Ref) { f.copyChanged(s, ref) },
 	})
+	slots := make(chan struct{}, f.base.Concurrency)
+	stuckSlots := make(chan struct{}, s.queue.half())
+	s.member = &member.Member{Dynamic: c.Client, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{slots}}
+	s.stuckMember = &member.Member{Dynamic: c.Client, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{stuckSlots, slots}}
 	c.session = s
+	f.snapshot = nil
+
 	for resource := range c.types {
 		s.cache.Watch(resource)
 	}
 	for resource := range f.watched {
 		s.cache.Watch(resource)
 	}
-	for key := range c.assignments {
-		s.queue.Add(key)
+	for _, a := range c.assignments {
+		a.enqueue()
+		f.listMemberLocked(a)
 	}
-	f.planUnlisted(c)
+	f.runSessionLocked(ctx, s)
+}
 
-	name, previous, ended := c.Name, f.lastSessions[c.Name], make(chan struct{})
+// listMemberLocked has a member that has become ready added to a bundle's state, or told apart from the cluster that had its name.
+func (f *Fleet) listMemberLocked(a *assignment) {
+	b, c := a.bundle, a.cluster
+	listedID := b.state.IDs[c.Name]
+	isAnother := listedID != "" && c.uid != "" && listedID != state.IDOf(c.uid)
+	if isAnother {
+		f.doubtAllLocked([]*bundle{b})
+	} else if b.layout != nil && b.layout.HasUnlisted(c.Name) {
+		f.requestLayoutSoonLocked(b)
+	}
+}
+
+func (f *Fleet) runSessionLocked(ctx context.Context, s *session) {
+	name := s.cluster.Name
+	previous := f.lastSessions[name]
+	ended := make(chan struct{})
 	f.lastSessions[name] = ended
 	f.running.Go(func() {
 		// Waiting keeps two sessions from working on one copy.
 		if previous != nil {
 			<-previous
 		}
-		f.runSession(ctx, s)
+		s.queue.run(ctx)
+		s.cache.Close()
 		close(ended)
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -87,32 +100,26 @@ func (f *Fleet) startSession(c *cluster) {
 	})
 }
 
-// planUnlisted has the member added to the state of the bundles that were planned while it was not ready.
-func (f *Fleet) planUnlisted(c *cluster) {
+func (s *session) memberFor(isStuck bool) *member.Member {
+	if isStuck {
+		return s.stuckMember
+	}
+	return s.member
+}
+
+// endSessionLocked has all of a member's copies seen again in the next.
+func (f *Fleet) endSessionLocked(c *cluster) {
+	if c.session == nil {
+		return
+	}
+	c.session.stop()
+	c.session = nil
+	f.snapshot = nil
 	for _, a := range c.assignments {
-		if a.hasUnlisted() {
-			f.requestPlanSoon(a.bundle)
-		}
-	}
-}
-
-func (f *Fleet) runSession(ctx context.Context, s *session) {
-	var workers sync.WaitGroup
-	for range f.base.Concurrency {
-		workers.Go(func() {
-			work(ctx, s.queue, func(ctx context.Context, key string) { f.step(ctx, s, key) })
-		})
-	}
-	<-ctx.Done()
-	s.queue.ShutDown()
-	workers.Wait()
-	s.cache.Close()
-}
-
-func (c *cluster) endSession() {
-	if c.session != nil {
-		c.session.stop()
-		c.session = nil
+		a.cancel = nil
+		a.visit = nil
+		a.surroundings = nil
+		f.tellLocked(a, (*plan.Planner).Doubt)
 	}
 }
 
@@ -120,25 +127,28 @@ func (c *cluster) endSession() {
 func (f *Fleet) copyChanged(s *session, ref federate.Ref) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.cluster.session != s {
+	c := s.cluster
+	if c.session != s {
 		return
 	}
 	if len(f.claims[ref]) == 0 {
-		f.mayBeOrphan(ref)
+		f.mayBeOrphanLocked(ref)
 	}
 	for _, b := range f.claims[ref] {
-		if a := s.cluster.assignments[b.key]; a != nil && a.task(ref) != nil {
-			a.task(ref).hasChanged = true
-			s.queue.Add(b.key)
-		} else if resource := b.input.byRef[ref]; resource != nil && b.savesState() && s.has(addressOf(resource)) {
-			// The copy is where the bundle has no task for it.
-			f.requestPlanSoon(b)
+		if b.layout == nil {
+			continue
+		}
+		if at, hasTask := b.layout.AddressOf(c.Name, ref); hasTask {
+			revision, _ := member.CachedRevision(s.cache, at)
+			b.layout.Saw(c.Name, ref, revision, time.Now())
+			f.followNewsLocked(b)
+			continue
+		}
+		// The copy may be where the bundle has no task for it.
+		if resource := b.input.revision.Resource(ref); resource != nil && b.savesState() && s.has(member.AddressOf(resource)) {
+			f.requestLayoutSoonLocked(b)
 		}
 	}
-}
-
-func addressOf(resource *federate.Resource) member.Address {
-	return member.Address{Ref: resource.Ref(), Resource: resource.Type().GroupVersionResource()}
 }
 
 // has reports whether the cache has a copy. It starts no watch.
@@ -147,24 +157,42 @@ func (s *session) has(at member.Address) bool {
 	return found
 }
 
-// useType adds to the count of a type's tasks in a member, and starts or ends its watch.
-func (f *Fleet) useType(c *cluster, at member.Address, change int) {
-	use := c.types[at.Resource]
-	if use == nil {
-		use = &typeUse{Type: typeOf(at.Ref, at.Resource)}
-		c.types[at.Resource] = use
-		if c.session != nil {
-			c.session.cache.Watch(at.Resource)
+// checkWatchesLocked tells the planners which of a member's watches fail.
+func (f *Fleet) checkWatchesLocked(c *cluster, now time.Time) {
+	var unwatched sets.Set[schema.GroupVersionResource]
+	for resource := range c.types {
+		if c.session != nil && !member.IsFollowing(c.session.cache, resource) {
+			unwatched = unwatched.Union(sets.New(resource))
 		}
 	}
-	use.tasks += change
-	if use.tasks == 0 {
-		delete(c.types, at.Resource)
-		f.forgetIfUnused(c, at.Resource)
+	if len(unwatched) == 0 {
+		return
+	}
+	for _, a := range c.assignments {
+		f.tellLocked(a, func(p *plan.Planner, name string, _ time.Time) { p.LostWatches(name, unwatched, now) })
 	}
 }
 
-func (f *Fleet) forgetIfUnused(c *cluster, resource schema.GroupVersionResource) {
+// useTypeLocked adds to the count of a type's assignments in a member, and starts or ends its watch.
+func (f *Fleet) useTypeLocked(c *cluster, typ federate.Type, change int) *typeUse {
+	resource := typ.GroupVersionResource()
+	use := c.types[resource]
+	if use == nil {
+		use = &typeUse{Type: typ}
+		c.types[resource] = use
+		if c.session != nil {
+			c.session.cache.Watch(resource)
+		}
+	}
+	use.assignments += change
+	if use.assignments == 0 {
+		delete(c.types, resource)
+		f.unwatchIfUnusedLocked(c, resource)
+	}
+	return use
+}
+
+func (f *Fleet) unwatchIfUnusedLocked(c *cluster, resource schema.GroupVersionResource) {
 	if _, isWatched := f.watched[resource]; !isWatched && c.types[resource] == nil && c.session != nil {
 		c.session.cache.Forget(resource)
 	}
@@ -174,9 +202,9 @@ func typeOf(ref federate.Ref, resource schema.GroupVersionResource) federate.Typ
 	return federate.Type{Group: ref.Group, Version: resource.Version, Kind: ref.Kind, Plural: resource.Resource, Namespaced: ref.Namespace != ""}
 }
 
-// noteTypes remembers the types in a bundle's input and state. Its copies may be in a
-// Namespace although it has no tasks, as when it has an error.
-func (f *Fleet) noteTypes(b *bundle) {
+// noteTypesLocked remembers the types in a bundle's input and state. Its copies may be in a
+// Namespace although it has no work there, as when it has an error.
+func (f *Fleet) noteTypesLocked(b *bundle) {
 	for _, resource := range b.input.Resources {
 		f.bundleTypes[resource.Type().GroupVersionResource()] = resource.Type()
 	}
@@ -185,8 +213,8 @@ func (f *Fleet) noteTypes(b *bundle) {
 	}
 }
 
-// knownTypes returns the types of which a member may hold copies.
-func (f *Fleet) knownTypes(c *cluster) []federate.Type {
+// knownTypesLocked returns the types of which a member may hold copies.
+func (f *Fleet) knownTypesLocked(c *cluster) []federate.Type {
 	all := slices.AppendSeq(slices.Collect(maps.Values(f.watched)), maps.Values(f.bundleTypes))
 	for _, use := range c.types {
 		all = append(all, use.Type)

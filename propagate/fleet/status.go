@@ -1,13 +1,14 @@
 package fleet
 
 import (
-	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 )
 
 // Status is how one revision of a bundle stands. Nothing in it is about an earlier one.
@@ -42,6 +43,10 @@ type Status struct {
 	isFinal bool
 	// awaitsMembers is set before the first SetMembers.
 	awaitsMembers bool
+	// isChurning is set if the latest content waits, since it differs at every Put.
+	isChurning bool
+	// lostFailure describes a failure that holds a rollout up, although its cluster no longer shows it.
+	lostFailure string
 }
 
 // ClusterStatus is how a bundle stands in one member.
@@ -69,96 +74,93 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	if b == nil {
 		return Status{}, false
 	}
-	status := Status{Revision: b.input.Revision, Set: b.set, Err: b.err(), isDeleting: b.input.Deleting, isFinal: b.err() != nil, awaitsMembers: f.view == nil}
+	status := Status{Revision: b.input.Revision, Set: b.set, Err: b.err(), isDeleting: b.input.Deleting, awaitsMembers: f.view == nil}
 	if status.Err != nil {
+		status.isFinal = true
 		return status, true
 	}
 	status.Err = b.saveErr
-	if b.plan == nil || b.plan.input != b.input || b.plan.isRefused {
+	l := b.running()
+	if b.deferred != nil {
+		status.Warnings = []string{churnWarning}
+		status.isChurning = true
+	}
+	if l == nil || b.deferred != nil {
 		status.Pending = status.Err == nil
 		return status, true
 	}
-	status.Pending, status.Warnings = b.plan.view != f.view, slices.Clone(b.plan.warnings)
-	if status.Err == nil && b.plan.noPlacement != nil {
-		status.Err, status.isFinal = b.plan.noPlacement, true
+
+	status.Pending = l.view != f.view
+	status.Warnings = slices.Clone(l.warnings)
+	status.lostFailure = l.LostFailure()
+	if status.Err == nil && l.noPlacement != nil {
+		status.Err = l.noPlacement
+		status.isFinal = true
 	}
-	status.Done, status.Healthy = !status.Pending && status.Err == nil, true
-	for _, name := range slices.Sorted(maps.Keys(b.assignments)) {
-		status.add(b.assignments[name])
-	}
-	for _, r := range b.plan.rollouts {
-		if v := b.pace[r.Object]; f.isPlanned(b) && v.Progress.Clusters > 0 {
-			progress := propagate.Progress(v.Progress)
-			if len(b.input.Resources) == 1 {
-				progress.Object = federate.Ref{}
-			}
-			status.Rollouts = append(status.Rollouts, progress)
-		}
+	status.Done = !status.Pending && status.Err == nil
+	status.Healthy = true
+	now := time.Now()
+	for _, name := range l.Clusters() {
+		status.add(l, name, f.clusters[name], now)
 	}
 	status.Healthy = status.Healthy && status.Done
+	if l.view == f.view {
+		status.addRollouts(l)
+	}
 	return status, true
 }
 
-func (s *Status) add(a *assignment) {
-	state, _ := a.cluster.state()
-	cluster := ClusterStatus{Name: a.cluster.Name, Done: true, needsMending: state == MemberUnusable || state == MemberDuplicate}
+const churnWarning = "its content differs at every Put, so new revisions are taken ever more rarely: take times and random values out of its templates"
+
+func (s *Status) addRollouts(l *layout) {
+	for _, progress := range l.Progress() {
+		if len(l.input.Resources) == 1 {
+			progress.Object = federate.Ref{}
+		}
+		s.Rollouts = append(s.Rollouts, propagate.Progress(progress))
+	}
+}
+
+// add adds one cluster. Its member is nil if no list has had it.
+func (s *Status) add(l *layout, name string, member *cluster, now time.Time) {
+	cluster := ClusterStatus{Name: name, Done: true}
+	if member != nil {
+		state, _ := member.state()
+		cluster.needsMending = state == MemberUnusable || state == MemberDuplicate
+	}
 	isInvolved := false
-	for _, t := range a.ordered {
-		if t.purpose == inspect {
-			continue
-		}
+	for c := range l.Copies(name, now) {
 		isInvolved = true
-		result, isKnown := a.resultOf(t)
-		if isKnown {
-			s.Results = append(s.Results, result)
+		if c.IsKnown {
+			s.Results = append(s.Results, publicResult(name, c.Ref, c.Outcome, l.input.IncludeObjects))
 		}
-		// A copy that has gone is still in the saved state until the next plan.
-		isPending := !isKnown || t.hasGone() && !t.input.Deleting
-		cluster.Pending, cluster.Done = cluster.Pending || isPending, cluster.Done && !isPending && result.Done()
-		if t.purpose == place {
-			cluster.addCopy(t)
+		// A copy that has gone is still in the saved state until the next layout.
+		isPending := !c.IsKnown || (c.HasGone && !l.input.Deleting)
+		cluster.Pending = cluster.Pending || isPending
+		cluster.Done = cluster.Done && !isPending && c.IsDone()
+		if c.IsPlaced {
+			cluster.addCopy(c, l.input)
 			// Whoever has marked a copy to be ignored has also taken its health in hand.
-			s.Healthy = s.Healthy && (t.health.Status == health.Healthy || result.Reason == propagate.ReasonIgnored || result.Reason == propagate.ReasonHeld)
+			isLeftAlone := c.Reason == outcome.Ignored || c.Reason == outcome.Held
+			s.Healthy = s.Healthy && (c.Health.Status == health.Healthy || isLeftAlone)
 		}
 	}
-	if !isInvolved {
-		return
-	}
-	s.Clusters = append(s.Clusters, cluster)
-	s.Done, s.Pending = s.Done && cluster.Done, s.Pending || cluster.Pending
-	for _, warning := range a.warnings {
-		s.Warnings = appendNew(s.Warnings, warning)
+	if isInvolved {
+		s.Clusters = append(s.Clusters, cluster)
+		s.Done = s.Done && cluster.Done
+		s.Pending = s.Pending || cluster.Pending
 	}
 }
 
-// resultOf returns a task's result, and false if that is still to come.
-func (a *assignment) resultOf(t *task) (propagate.Result, bool) {
-	result := propagate.Result{Cluster: a.cluster.Name, Ref: t.Ref}
-	switch state, err := a.cluster.state(); {
-	case t.hasGone():
-		return t.result, true
-	case t.wait == beingCounted:
-		return result, false
-	case t.isHeld():
-		result.Action, result.Reason, result.Message = propagate.Skipped, propagate.ReasonRemovalLimit, t.wait.Message
-	case err != nil:
-		result.Action, result.Reason = propagate.Failed, propagate.ReasonUnreachable
-		result.Err = &propagate.Error{Cluster: result.Cluster, Ref: t.Ref, Reason: result.Reason, Err: fmt.Errorf("the cluster is %s: %w", state, err)}
-	default:
-		return t.result, t.seenBy != nil
-	}
-	return result, true
-}
-
-func (c *ClusterStatus) addCopy(t *task) {
+func (c *ClusterStatus) addCopy(placed plan.Copy, in *input) {
 	c.Summary.Selected++
-	c.Summary.DesiredReplicas += t.replicas.DesiredReplicas
-	c.Summary.ReadyReplicas += t.replicas.ReadyReplicas
-	if t.health.Status == health.Healthy {
+	c.Summary.DesiredReplicas += int64(placed.DesiredReplicas)
+	c.Summary.ReadyReplicas += int64(placed.ReadyReplicas)
+	if placed.Health.Status == health.Healthy {
 		c.Summary.Healthy++
 	}
 	bestFirst := []health.Status{"", health.Healthy, health.Progressing, health.Terminating, health.Failed}
-	if slices.Index(bestFirst, t.health.Status) > slices.Index(bestFirst, c.Health.Status) {
-		c.Health = health.Result{Status: t.health.Status, Message: t.input.describe(t.Ref, t.health.Message)}
+	if slices.Index(bestFirst, placed.Health.Status) > slices.Index(bestFirst, c.Health.Status) {
+		c.Health = health.Result{Status: placed.Health.Status, Message: in.describe(placed.Ref, placed.Health.Message)}
 	}
 }

@@ -2,303 +2,210 @@ package fleet
 
 import (
 	"context"
-	"math"
 	"slices"
-	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate"
-	"github.com/fedsync/fedsync/propagate/health"
-	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
-	"github.com/fedsync/fedsync/version"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
-// batch is the tasks of one step, and all that the engine needs for them.
-type batch struct {
-	assignment *assignment
-	session    *session
-	plan       *plan
-	tasks      map[federate.Ref]*task
-	member     *member.Member
-	opts       engine.Options
-	// sightings is the bundle's count when the step began.
-	sightings int
-	isRepair  bool
+// step is one piece of a bundle's work in one member.
+type step struct {
+	*assignment
+	session *session
+	input   *input
+	work    *work.Work
+	visit   *engine.Visit
 }
 
-// stepResult is the engine's result, and what is kept of it.
-type stepResult struct {
-	engine.Result
-	public   propagate.Result
-	replicas health.Summary
-}
-
-// step carries out those of a bundle's tasks in one member that are due.
-func (f *Fleet) step(ctx context.Context, s *session, key string) {
-	b := f.nextBatch(s, key)
-	if b == nil {
-		return
+// step has a bundle's next work in one member done, if any is due, and reports whether a request has failed.
+func (f *Fleet) step(ctx context.Context, s *session, key string, isStuck bool) (hasFailed bool) {
+	cancellable, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	next := f.beginStep(s, key, isStuck, cancel)
+	if next == nil {
+		return false
 	}
+
 	started := time.Now()
-	var mu sync.Mutex
-	var results []*stepResult
-	run := engine.Prepare(ctx, *b.plan.view, []*member.Member{b.member}, b.plan.resources, &b.opts)
-	run.Reconcile(ctx, b.member, func(result engine.Result) {
-		mu.Lock()
-		defer mu.Unlock()
-		results = append(results, &stepResult{Result: result})
-	})
-	summary := run.Finish(ctx)
-
-	step := Step{Key: key, Cluster: b.member.Name, Duration: time.Since(started), Age: time.Since(b.plan.input.putAt), Repair: b.isRepair}
-	for _, r := range results {
-		r.public = f.publish(&r.Result, &b.opts)
-		if !b.plan.input.IncludeObjects {
-			r.public.Object = nil
-		}
-		if r.Health.Status != "" {
-			r.replicas = f.base.Health.Summarize(r.Object)
-		}
-		step.Results = append(step.Results, r.public)
-	}
+	kept := f.openLedger(ctx, next.bundle, next.visit.Options, next.work)
+	next.visit.Ledger = kept
+	report := engine.Apply(cancellable, next.visit, next.work)
+	report.IsIncomplete = !kept.close(ctx)
 	if ctx.Err() != nil {
-		return
+		return false
 	}
-	if f.opts.Observe != nil {
-		f.opts.Observe(step)
-	}
-	f.noteResults(b, results, summary)
+
+	f.publish(next, &report, time.Since(started))
+	hasFailed = slices.ContainsFunc(report.Observations, func(seen work.Observation) bool {
+		return member.IsTransient(seen.Fault) && !seen.Fault.Is(outcome.Cancelled)
+	})
+	f.endStep(next, &report, hasFailed)
+	return hasFailed
 }
 
-// nextBatch returns nil if nothing is due.
-func (f *Fleet) nextBatch(s *session, key string) *batch {
+// beginStep returns nil if nothing is due.
+func (f *Fleet) beginStep(s *session, key string, isStuck bool, cancel context.CancelCauseFunc) *step {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	a, now := s.cluster.assignments[key], time.Now()
-	// A plan for a new revision queues the assignment again.
-	if a == nil || s.cluster.session != s || a.bundle.plan.input != a.bundle.input {
+	a := s.cluster.assignments[key]
+	// The next layout queues the assignment again.
+	if a == nil || s.cluster.session != s || a.bundle.running() == nil {
 		return nil
 	}
-	defer a.scheduleRetry(now)
-	due := f.dueTasks(a, s, now)
-	if len(due) == 0 {
+	l := a.bundle.layout
+	w, again := l.Next(a.cluster.Name, time.Now())
+	f.followNewsLocked(a.bundle)
+	if w == nil {
+		a.visit = nil
+		if !again.IsZero() {
+			s.queue.addAt(key, again)
+		}
 		return nil
 	}
-	b := &batch{assignment: a, session: s, plan: a.bundle.plan, tasks: map[federate.Ref]*task{}, sightings: a.bundle.sightings, isRepair: true}
-	b.member = &member.Member{
-		Cluster: a.planned,
-		Dynamic: s.client, Cache: s.cache, Secrets: &s.cluster.secrets, Slots: s.slots,
+
+	if a.visit == nil || a.visit.Member != s.memberFor(isStuck) {
+		a.visit = &engine.Visit{Member: s.memberFor(isStuck), Surroundings: a.surroundings}
 	}
-	// What a repair of a healthy copy needs to know has been read before.
-	if slices.ContainsFunc(due, func(t *task) bool { return t.seenBy != s || t.isAmiss() }) || a.surroundings == nil {
-		a.surroundings = &engine.Lookups{}
-	}
-	known := &engine.Known{
-		Only: sets.New[federate.Ref](), Resting: sets.New[federate.Ref](), Removals: map[federate.Ref]engine.KnownRemoval{},
-		Others: sights{f, a.bundle, b.plan, map[federate.Ref]string{}}, Surroundings: a.surroundings,
-	}
-	known.StandIns, known.OwnShares = a.bundle.exemptions(a.cluster.Name)
-	for _, t := range due {
-		t.hasChanged, t.isInStep, t.retryAt = false, true, time.Time{}
-		b.tasks[t.Ref], b.isRepair = t, b.isRepair && t.wasDone
-		known.Only.Insert(t.Ref)
-		if t.purpose != place {
-			known.Removals[t.Ref] = engine.KnownRemoval{Resource: t.Resource, Listed: t.isListed, Wait: t.wait}
-		}
-		if t.nextRepair().After(now) {
-			known.Resting.Insert(t.Ref)
-		}
-	}
-	known.Failed = a.failedBeyond(known.Only)
+	a.visit.Options = f.engineOptionsLocked(l.input, a.cluster)
+	a.cancel = cancel
+	return &step{assignment: a, session: s, input: l.input, work: w, visit: a.visit}
+}
+
+// engineOptionsLocked returns how an input is carried out in a member.
+func (f *Fleet) engineOptionsLocked(in *input, c *cluster) *engine.Options {
+	o := f.base
+	o.Policy = in.revision.Policy
 	if f.opts.BeforeRepair != nil {
-		known.BeforeWrite = f.beforeRepairOf(key, due)
-	}
-	f.configure(b, known)
-	return b
-}
-
-// beforeRepairOf calls Options.BeforeRepair for the writes that bring a copy back to a revision that it had.
-func (f *Fleet) beforeRepairOf(key string, due []*task) func(context.Context, federate.Ref, bool) error {
-	wasDone := make(map[federate.Ref]bool, len(due))
-	for _, t := range due {
-		wasDone[t.Ref] = t.wasDone
-	}
-	return func(ctx context.Context, ref federate.Ref, isRepair bool) error {
-		if !isRepair && !wasDone[ref] {
-			return nil
-		}
-		return f.opts.BeforeRepair(ctx, key)
-	}
-}
-
-// dueTasks returns the placements that are due or, if any removal is, all tasks.
-// Removals are ordered, and pruning has to know how the placements stand.
-func (f *Fleet) dueTasks(a *assignment, s *session, now time.Time) []*task {
-	var placements []*task
-	hasRemoval := false
-	for _, t := range a.ordered {
-		switch {
-		case !t.isDue(s, now):
-		case t.purpose != place:
-			hasRemoval = true
-		case t.isListed:
-			placements = append(placements, t)
-		}
-	}
-	if hasRemoval && f.mayRemove(a) {
-		return a.ordered
-	}
-	return placements
-}
-
-// mayRemove is false while the evidence for a removal may be about to change. The
-// assignment is queued again by the next plan, or once all bundles are known.
-func (f *Fleet) mayRemove(a *assignment) bool {
-	in := a.bundle.input
-	isContainer := func(t *task) bool { return kinds.IsContainer(t.GroupKind()) }
-	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && in.Deletion.Contents != ContentsDeleteAll && slices.ContainsFunc(a.ordered, isContainer)
-	return a.bundle.plan.view == f.view && !a.hasUnlisted() && (f.review.hasAllBundles || !mayTakeOthersAlong)
-}
-
-// configure gives a batch the engine's options.
-func (f *Fleet) configure(b *batch, known *engine.Known) {
-	in, owner := b.plan.input, b.assignment.bundle
-	b.opts = f.base
-	o := &b.opts
-	// The budget has counted the removals.
-	o.Known, o.Set, o.MaxRemovals = known, owner.set, math.MaxInt
-	o.Rollout, o.PruneDespiteFailures = in.rules(), in.PruneDespiteFailures
-	o.DeleteData = in.DeleteData
-	switch tracker := f.opts.Dispatch.Tracker.(type) {
-	case nil:
-		o.SetTracker(f.trackerOf(owner, b.member.Name))
-	case *version.Buffer:
-		// It reads as the buffer does, also narrowly.
-		o.Tracker = promptBuffer{tracker}
-	}
-	hasNamespace := false
-	for ref := range known.Removals {
-		o.Prune = o.Prune || in.byRef[ref] == nil
-		hasNamespace = hasNamespace || ref.GroupKind() == kinds.Namespace
+		o.BeforeRepair = func(ctx context.Context) error { return f.opts.BeforeRepair(ctx, in.Key) }
 	}
 	if !in.Deleting {
-		return
+		return &o
 	}
-	isHub := f.opts.HubID != "" && b.session.id == f.opts.HubID
-	o.Deleting, o.DeleteContainers, o.Release = true, !isHub || !hasNamespace, in.Deletion.Release
+
+	// The hub's own Namespaces and CRDs may hold the user's custom resources.
+	o.DeleteContainers = f.opts.HubID == "" || c.uid != f.opts.HubID
+	o.Release = in.Deletion.Release
 	o.Deletion = metav1.DeleteOptions{PropagationPolicy: in.Deletion.PropagationPolicy, GracePeriodSeconds: in.Deletion.GracePeriodSeconds}
 	switch in.Deletion.Contents {
 	case ContentsDeleteAll:
 		o.DeleteContents = true
 	case ContentsAwaitEmpty:
-		o.AwaitEmptyNamespaces, o.PruneTypes = true, append(federate.DefaultTypes(), f.knownTypes(b.session.cluster)...)
+		o.AwaitEmptyNamespaces = true
+		o.PruneTypes = append(federate.DefaultTypes(), f.knownTypesLocked(c)...)
 	default:
-		o.PruneTypes = f.knownTypes(b.session.cluster)
+		o.PruneTypes = f.knownTypesLocked(c)
+		// A bundle that has yet to be put may have copies of any kind.
+		o.LikelyTypes = federate.DefaultTypes()
 	}
+	return &o
 }
 
-// noteResults keeps a step's results, for the tasks that have not been replaced meanwhile.
-func (f *Fleet) noteResults(b *batch, results []*stepResult, summary engine.Summary) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	a, now := b.assignment, time.Now()
-	if a.cluster.session != b.session || a.ordered == nil {
+// publish logs a step's writes and failures, and tells Options.Observe of it.
+func (f *Fleet) publish(s *step, report *work.Report, took time.Duration) {
+	log := f.log.V(1)
+	if f.opts.Observe == nil && !log.Enabled() {
 		return
 	}
-	isNews, opensGate, freesRemoval := !slices.Equal(a.warnings, summary.Warnings), false, false
-	a.warnings = summary.Warnings
-	for _, t := range b.tasks {
-		opensGate = opensGate || t.holdsGate
-		t.isInStep, t.holdsGate = false, false
-	}
-	for _, r := range results {
-		t := b.tasks[r.Ref]
-		if a.task(r.Ref) != t {
+	told := Step{Key: s.input.Key, Cluster: s.work.Cluster.Name, Duration: took, Age: time.Since(s.input.putAt)}
+	repairs, changes := 0, 0
+	for i, seen := range report.Observations {
+		if seen.Fault.Is(outcome.Cancelled) {
 			continue
 		}
-		before := t.progress
-		t.note(b.session, r, now)
-		isJudged := !t.isAmiss() || !b.opts.Known.Surroundings.HasFailed()
-		t.nextTry = t.nextRetry(&r.Result, isJudged && len(summary.RecordErrs) == 0, now)
-		isNews = isNews || t.differsFrom(before)
-		opensGate = opensGate || before.seenBy != t.seenBy || before.sight != t.sight || before.hasTurn != t.hasTurn || before.result.Done() != t.result.Done()
-		freesRemoval = freesRemoval || t.result.Done() && !before.result.Done()
-		f.followUp(a, t, r)
-	}
-	if isNews {
-		f.statusChanged(a.bundle)
-	}
-	if b.sightings != a.bundle.sightings {
-		// A gate may have opened after this step had asked.
-		a.wake(propagate.ReasonWaveWaiting)
-		a.wakeIf(a.awaitsReplacement)
-	}
-	if opensGate {
-		a.wake(propagate.ReasonDependencyWaiting)
-		a.bundle.wakeMoves()
-		if len(b.plan.rollouts)+len(b.plan.schedules) > 0 {
-			f.advance(a.bundle)
+		task := &s.work.Tasks[i]
+		result := publicResult(told.Cluster, task.Ref, seen.Outcome, s.input.IncludeObjects)
+		told.Results = append(told.Results, result)
+		if seen.Action == outcome.Unchanged || seen.Action == outcome.Skipped {
+			continue
+		}
+		log.Info(string(result.Action), "cluster", result.Cluster, "object", result.Ref.String(), "reason", string(result.Reason), "detail", result.Detail())
+		if task.WasDone || seen.Repair {
+			repairs++
+		} else {
+			changes++
 		}
 	}
-	if freesRemoval && len(b.opts.Known.Removals) == 0 {
-		a.wake(propagate.ReasonRemovalWaiting, propagate.ReasonSuspended)
-	}
-	a.scheduleRetry(now)
-}
-
-// followUp passes a result on to whatever else depends on it.
-func (f *Fleet) followUp(a *assignment, t *task, r *stepResult) {
-	if t.isShort && f.opts.FailoverAfter > 0 && a.bundle.plan.schedules[t.Ref][a.cluster.Name] > 0 {
-		f.failover.unsettled.Insert(a.bundle)
-	}
-	switch reason := r.public.Reason; {
-	case reason == propagate.ReasonUnreachable:
-		signal(a.cluster.connection.probeNow)
-	case t.hasGone() && !t.input.Deleting, t.isFound():
-		f.requestPlanSoon(a.bundle)
-	case t.Namespace != "" && (reason == propagate.ReasonMissingDependency || reason == propagate.ReasonWaveWaiting):
-		a.awaitNamespace(t.Namespace)
-	case t.GroupKind() == kinds.Namespace && r.Writes():
-		a.cluster.namespaceWritten(t.Name)
+	told.Repair = repairs > 0 && changes == 0
+	if f.opts.Observe != nil && len(told.Results) > 0 {
+		f.opts.Observe(told)
 	}
 }
 
-// note keeps a result. One that adds nothing does not replace the write that went before it.
-func (t *task) note(s *session, r *stepResult, now time.Time) {
-	result := r.public
-	switch wasWritten := t.result.Action == propagate.Created || t.result.Action == propagate.Updated; {
-	case t.hasGone() && (result.Action == propagate.Failed || result.Action == propagate.Skipped && result.Done()):
-		result = t.result
-	case wasWritten && result.Action == propagate.Unchanged:
-		result = t.result
-		result.Object = r.public.Object
+// endStep gives the planner a step's observations, unless the member has been lost meanwhile.
+func (f *Fleet) endStep(s *step, report *work.Report, hasFailed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	a := s.assignment
+	if a.cluster.session != s.session {
+		return
 	}
-	if t.wasDone && r.Writes() {
-		t.countRepair(now)
+	a.cancel = nil
+	a.surroundings = s.visit.Surroundings
+	if hasFailed {
+		// The next try starts afresh.
+		a.visit = nil
+	} else {
+		a.acquit()
 	}
-	t.seenBy, t.seenAt, t.result, t.wasDone = s, now, result, t.wasDone || result.Done()
-	t.health, t.replicas, t.revision = r.Health, r.replicas, member.Revision{}
-	if r.Object != nil {
-		t.revision = member.Revision{UID: r.Object.GetUID(), ResourceVersion: r.Object.GetResourceVersion()}
+	f.noteSignsLocked(a.cluster, report)
+	// The bundle may have lost its work here, and been given new work since.
+	if a.cluster.assignments[a.bundle.key] != a {
+		return
 	}
-	isShort := decide.IsCurrent(r.Outcome) && r.replicas.ReadyReplicas < r.replicas.DesiredReplicas
-	if t.since.IsZero() || isShort != t.isShort || (r.Sight.Why == "") != (t.sight.Why == "") {
-		t.since = now
-	}
-	t.sight, t.isShort = r.Sight, isShort
-	t.hasTurn = t.hasTurn && t.sight.Has(decide.Outdated|decide.Failed|decide.Unreachable)
+	f.tellLocked(a, func(p *plan.Planner, name string, now time.Time) { p.Observe(name, report, now) })
+	f.followNamespacesLocked(s, report)
 }
 
-// differsFrom reports whether the status may show a difference.
-func (t *task) differsFrom(before progress) bool {
-	now, was := t.result, before.result
-	return now.Action != was.Action || now.Reason != was.Reason || now.Detail() != was.Detail() || !slices.Equal(now.Warnings(), was.Warnings()) ||
-		t.health != before.health || t.replicas != before.replicas || now.Object != nil && t.revision != before.revision
+// noteSignsLocked draws the consequences of what a step shows about its member.
+func (f *Fleet) noteSignsLocked(c *cluster, report *work.Report) {
+	for _, seen := range report.Observations {
+		switch {
+		case seen.Fault.Is(outcome.Unreachable):
+			signal(c.connection.probeNow)
+		case seen.Fault.Is(outcome.Throttled):
+			seconds, _ := apierrors.SuggestsClientDelay(seen.Fault.Err)
+			c.session.queue.pause(min(max(time.Duration(seconds)*time.Second, time.Second), lastRetry))
+		}
+	}
+}
+
+// followNamespacesLocked lets objects follow another bundle's Namespace at once.
+func (f *Fleet) followNamespacesLocked(s *step, report *work.Report) {
+	c := s.cluster
+	for i, seen := range report.Observations {
+		switch task := &s.work.Tasks[i]; {
+		case task.Namespace != "" && !seen.IsOutdated && plan.AwaitsNamespace(seen.Outcome):
+			s.awaitNamespace(task.Namespace)
+		case task.GroupKind() == kinds.Namespace && seen.Writes():
+			for waiting := range c.awaitingNamespace[task.Name] {
+				f.tellLocked(waiting, func(p *plan.Planner, name string, now time.Time) { p.SawNamespace(name, task.Name, now) })
+			}
+			delete(c.awaitingNamespace, task.Name)
+		}
+	}
+}
+
+// publicResult returns what the user sees of an outcome.
+func publicResult(cluster string, ref federate.Ref, from outcome.Outcome, showsObject bool) propagate.Result {
+	result := propagate.Result{
+		Cluster: cluster, Ref: ref, Message: from.Message, Unverified: from.Unverified,
+		Action: propagate.Action(from.Action), Reason: propagate.Reason(from.Reason),
+	}
+	if fault := from.Fault; fault != nil {
+		result.Err = &propagate.Error{Cluster: cluster, Ref: ref, Reason: result.Reason, Fields: fault.Fields, Missing: fault.Missing, Err: fault.Err}
+	}
+	if showsObject {
+		result.Object = from.Object
+	}
+	return result.WithWarnings(from.Warnings...)
 }

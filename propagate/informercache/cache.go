@@ -17,6 +17,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,6 +43,8 @@ type Options struct {
 	// OnChange is called after a copy was first seen, changed, or went away, our
 	// own writes included. It is called concurrently, and must not block.
 	OnChange func(federate.Ref)
+	// RequestTimeout is how long the cluster may take to answer a probe before everything is listed again. It defaults to 15 seconds.
+	RequestTimeout time.Duration
 	// Logger gets the failures of lists and watches. The zero value is silent.
 	Logger logr.Logger
 }
@@ -54,8 +57,9 @@ type Cache struct {
 	revisions
 	client dynamic.Interface
 	opts   Options
-	// outage is why the latest probe failed, or nil.
+	// outage is why the latest probe failed or is overdue, or nil.
 	outage atomic.Pointer[error]
+	prober prober
 
 	mu       sync.RWMutex
 	watchers map[schema.GroupVersionResource]*watcher

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,7 +22,11 @@ import (
 
 const (
 	probeInterval = 10 * time.Second
-	probeTimeout  = 4 * time.Second
+	// probePatience is how long reads go on while a probe has no answer, unless the cluster is known to be slow.
+	probePatience         = 4 * time.Second
+	defaultRequestTimeout = 15 * time.Second
+	// busyInterval is the interval while the cluster asks for fewer requests.
+	busyInterval = time.Minute
 	// probeRetry is the interval while the cluster is down. It is also how long a
 	// probe waits for the watch to report a deletion.
 	probeRetry = time.Second
@@ -28,13 +34,23 @@ const (
 
 var (
 	errDiverged   = errors.New("the cluster is not in the state that was cached: it may have been restored or replaced")
+	errOverdue    = fmt.Errorf("%w: its probe is overdue", member.ErrSilent)
 	errRecovering = errors.New("the cache is listing again after an outage")
 )
+
+// prober is what the latest probe has found. Only the probing goroutine uses it.
+type prober struct {
+	isDown, isBusy bool
+	latency        time.Duration
+}
 
 // keepProbing probes the cluster until ctx ends, and more often while it is down.
 func (c *Cache) keepProbing(ctx context.Context) {
 	interval := wait.DelayFunc(func() time.Duration {
-		if c.outage.Load() != nil {
+		switch {
+		case c.prober.isBusy:
+			return busyInterval
+		case c.prober.isDown:
 			return probeRetry
 		}
 		return probeInterval
@@ -53,19 +69,63 @@ func (c *Cache) probeCluster(ctx context.Context) {
 	if len(watchers) == 0 {
 		return
 	}
-	err := pickWitness(watchers).probe(ctx)
-	if err != nil && !errors.Is(err, errDiverged) {
-		if c.outage.Swap(&err) == nil && ctx.Err() == nil {
+	started := time.Now()
+	err := c.awaitProbe(ctx, pickWitness(watchers))
+	wasDown := c.prober.isDown
+	// A request to wait shows that the cluster lives. A stalled watch is still noticed by its timeout.
+	c.prober.isBusy = member.SignOf(err) == member.Busy
+	c.prober.isDown = err != nil && !c.prober.isBusy && !errors.Is(err, errDiverged)
+	switch {
+	case c.prober.isDown:
+		c.outage.Store(&err)
+		if !wasDown && ctx.Err() == nil {
 			c.opts.Logger.Error(err, "The cache cannot show that it is current")
 		}
 		return
-	}
-	if err != nil || c.outage.Load() != nil {
-		for _, w := range watchers {
-			w.restart(cmp.Or(err, errRecovering))
-		}
+	case errors.Is(err, errDiverged):
+		restartAll(watchers, err)
+	case wasDown:
+		restartAll(watchers, errRecovering)
+	case err == nil:
+		c.prober.latency = time.Since(started)
 	}
 	c.outage.Store(nil)
+}
+
+// awaitProbe makes reads fail while the answer is overdue. One that is only late costs no new list.
+// During an outage a request may have been lost, so further ones are sent, and the first answer counts.
+func (c *Cache) awaitProbe(ctx context.Context, witness *watcher) error {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answered := make(chan error)
+	ask := func() {
+		select {
+		case answered <- witness.probe(ctx, cmp.Or(c.opts.RequestTimeout, defaultRequestTimeout)):
+		case <-ctx.Done():
+		}
+	}
+	asking.Go(ask)
+	for {
+		select {
+		case err := <-answered:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(probePatience, 2*c.prober.latency)):
+			c.outage.CompareAndSwap(nil, &errOverdue)
+			if c.prober.isDown {
+				asking.Go(ask)
+			}
+		}
+	}
+}
+
+func restartAll(watchers []*watcher, why error) {
+	for _, w := range watchers {
+		w.restart(why)
+	}
 }
 
 func (c *Cache) allWatchers() []*watcher {
@@ -91,26 +151,20 @@ func pickWitness(watchers []*watcher) *watcher {
 
 // probe returns nil if the cluster answers, and is the one that the store describes.
 // It lists one copy by name, which is cheap and needs no further rights.
-func (w *watcher) probe(ctx context.Context) error {
+func (w *watcher) probe(ctx context.Context, timeout time.Duration) error {
 	held, reached, untrusted := w.store.sample()
 	api, opts := w.api, metav1.ListOptions{Limit: 1}
 	if held != nil {
 		api = w.resource.Namespace(held.key.Namespace)
 		opts = metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", held.key.Name).String()}
 	}
-	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	list, err := api.List(bounded, opts)
+	list, err := member.Attempt(ctx, timeout, func(ctx context.Context) (*unstructured.UnstructuredList, error) { return api.List(ctx, opts) })
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 		// The cluster is up. Only this resource has a problem.
 		if untrusted == nil {
 			w.restart(err)
 		}
-		return nil
-	case err != nil && member.ClientThrottled(err):
-		// The client's rate limit stopped the request, which says nothing of the
-		// cluster. A stalled watch is still noticed by its timeout.
 		return nil
 	case err != nil:
 		return markSilence(err)

@@ -36,6 +36,8 @@ const (
 	// earlier was cut, and one that outlasts it by watchGrace has stalled.
 	watchLength = 30 * time.Second
 	watchGrace  = 5 * time.Second
+	// shortestWatch bounds how far watches are shortened for a client that cuts them.
+	shortestWatch = 2 * time.Second
 
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 30 * time.Second
@@ -50,14 +52,16 @@ var (
 // reflector, which resumes a cut watch without a list. The server may be another
 // one by then, and that watch would stay silent.
 type watcher struct {
-	resource dynamic.NamespaceableResourceInterface
-	api      dynamic.ResourceInterface
-	selector string
-	only     func(federate.Ref) bool
-	log      logr.Logger
-	store    *store
-	stop     context.CancelFunc
-	patience time.Time
+	resource       dynamic.NamespaceableResourceInterface
+	api            dynamic.ResourceInterface
+	name, selector string
+	only           func(federate.Ref) bool
+	log            logr.Logger
+	store          *store
+	stop           context.CancelFunc
+	patience       time.Time
+	// length is what each watch asks for. lastCut is how long the latest one that was cut had lasted.
+	length, lastCut time.Duration
 
 	mu sync.Mutex
 	// abort ends the present attempt, or the pause after it.
@@ -70,7 +74,9 @@ func (c *Cache) startWatcher(resource schema.GroupVersionResource) *watcher {
 		api:      c.client.Resource(resource).Namespace(c.opts.Namespace),
 		selector: marker.Owner,
 		only:     c.opts.Only,
-		log:      c.opts.Logger.WithValues("resource", resource.String()),
+		log:      c.opts.Logger,
+		name:     resource.String(),
+		length:   watchLength,
 		store:    newStore(c.opts.OnChange),
 		patience: time.Now().Add(firstListPatience),
 		abort:    func(error) {},
@@ -95,7 +101,7 @@ func (w *watcher) run(ctx context.Context) {
 		if attempt.Err() != nil {
 			err = context.Cause(attempt)
 		} else {
-			w.log.Error(err, "The cache is not current, and will list again")
+			w.log.Error(err, "The cache is not current, and will list again", "resource", w.name)
 		}
 		w.store.fail(err)
 		if attempt.Err() != nil || time.Since(started) > watchLength {
@@ -132,7 +138,8 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 // watchOnce follows one watch, and returns nil if the server ended it on time.
 // It calls opened with the result of the request.
 func (w *watcher) watchOnce(ctx context.Context, resourceVersion string, opened func(error)) error {
-	started, seconds := time.Now(), int64(watchLength/time.Second)
+	started := time.Now()
+	seconds := int64(w.length / time.Second)
 	ctx, cancel := context.WithTimeout(ctx, watchLength+watchGrace)
 	defer cancel()
 	events, err := w.api.Watch(ctx, metav1.ListOptions{
@@ -153,11 +160,13 @@ func (w *watcher) watchOnce(ctx context.Context, resourceVersion string, opened 
 			switch {
 			case ctx.Err() != nil:
 				return errStalled
-			case !open && time.Since(started) < watchLength-time.Second:
+			case !open && time.Since(started) < w.length-time.Second:
+				w.noteCut(time.Since(started))
 				return errCut
 			case !open:
 				return nil
 			case event.Type == watch.Error || !isObject:
+				w.noteCut(time.Since(started))
 				return apierrors.FromObject(event.Object)
 			}
 			held, err := pack(obj, w.only)
@@ -166,6 +175,16 @@ func (w *watcher) watchOnce(ctx context.Context, resourceVersion string, opened 
 			}
 			w.store.apply(event.Type, held)
 		}
+	}
+}
+
+// noteCut has the watches end in time, if two in a row were cut at the same age. A client's
+// timeout or a proxy does that, and each cut costs a list.
+func (w *watcher) noteCut(age time.Duration) {
+	isRegular := (age - w.lastCut).Abs() < time.Second/2
+	w.lastCut = age
+	if isRegular && age >= shortestWatch+time.Second {
+		w.length = min(w.length, max(age*2/3, shortestWatch).Truncate(time.Second))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -23,6 +24,9 @@ type Policy struct {
 	Set string
 	// AnySet makes an empty Set accept all of the owner's copies. It is for reading.
 	AnySet bool
+
+	// FormerSets has, for each object that another set is handing over, the name of that set.
+	FormerSets map[federate.Ref]string
 
 	AdoptUnowned bool
 	AdoptAny     bool

@@ -3,6 +3,7 @@ package decide
 import (
 	"fmt"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -27,22 +28,13 @@ func WhyRemovalBlocks(result outcome.Outcome) string {
 	return ""
 }
 
-// WhyNotGone says why later waves must keep their copies while an earlier cluster
-// stands as r shows, or nothing.
-func WhyNotGone(r *Removal) string {
-	switch {
-	case r.ReadFault != nil:
-		return describeOutcome(outcome.Fail(r.ReadFault))
-	case r.Decision.Removes() || r.Decision.Reason == outcome.Terminating:
-		return "has not gone yet"
-	}
-	return ""
-}
-
-// NeedsOpenGate reports whether a try that allowed only repairs met something else.
-// A failure counts, since it may be due to what is still to come, such as the kind's CRD.
+// NeedsOpenGate reports whether a try that allowed only repairs met something else. A failure counts,
+// since it may be due to what is still to come, such as the kind's CRD. A dead cluster does not.
 func NeedsOpenGate(tried outcome.Outcome) bool {
-	return tried.Reason == outcome.WaveWaiting || tried.Fault != nil && !tried.Repair
+	if tried.Fault != nil {
+		return !tried.Repair && !tried.Fault.Is(outcome.Unreachable)
+	}
+	return tried.Reason == outcome.WaveWaiting
 }
 
 func describeOutcome(result outcome.Outcome) string {
@@ -52,4 +44,17 @@ func describeOutcome(result outcome.Outcome) string {
 		text += ": " + result.Fault.Err.Error()
 	}
 	return text
+}
+
+// WaitsForContainer is the message of a copy whose Namespace or CRD follows waves of its own.
+func WaitsForContainer(container federate.Ref) string {
+	return fmt.Sprintf("waits for %s, whose waves have not reached this cluster", container)
+}
+
+// WhyNotGone says why later waves keep their copies while an earlier cluster's removal has this outcome.
+func WhyNotGone(result outcome.Outcome) string {
+	if result.Fault != nil {
+		return describeOutcome(result)
+	}
+	return "has not gone yet"
 }

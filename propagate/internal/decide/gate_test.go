@@ -1,7 +1,6 @@
 package decide_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -26,21 +25,6 @@ func fleetOf(rings string) (fleet []federate.Cluster) {
 	return fleet
 }
 
-func layOut(rings, scope string) decide.Layout {
-	return waves.LayOut(fleetOf(rings), func(name string) bool { return strings.Contains(scope, name) })
-}
-
-func TestLayout(t *testing.T) {
-	where := func(holds func(int) bool) []int {
-		return slices.DeleteFunc([]int{0, 1, 2}, func(wave int) bool { return !holds(wave) })
-	}
-	for scope, awaitedInCall := range map[string][]int{"canary early rest": {0, 1}, "canary": {}, "early": {0}, "canary rest": {0, 1}} {
-		layout := layOut("canary early rest", scope)
-		assert.Equal(t, awaitedInCall, where(layout.AwaitedInCall), scope)
-		assert.Equal(t, []int{0, 1}, where(layout.Awaited), scope)
-	}
-}
-
 func TestEmptyWaves(t *testing.T) {
 	for _, c := range []struct {
 		rings            string
@@ -52,7 +36,7 @@ func TestEmptyWaves(t *testing.T) {
 		{rings: "early rest", blocked: true, warnings: []string{"wave 1 (ring=canary) has no cluster"}},
 		{rings: "early rest", allowed: true, warnings: []string{"wave 1 (ring=canary) has no cluster"}},
 	} {
-		obstacle, warnings := layOut(c.rings, c.rings).CheckEmpty(c.allowed)
+		obstacle, warnings := waves.CheckEmpty(fleetOf(c.rings), c.allowed)
 		assert.Equal(t, c.blocked, obstacle != "", c)
 		assert.Equal(t, c.warnings, warnings, c)
 	}
@@ -76,19 +60,6 @@ func TestPlacementAcrossWaves(t *testing.T) {
 	}
 }
 
-func TestTheSameBlockerIsNamedInAnyOrder(t *testing.T) {
-	sights := []decide.Sight{{}, decide.NotSeen(), {Marks: decide.Outdated, Why: "a"}, {Marks: decide.Unwell, Why: "c"}, {Marks: decide.Unwell, Why: "b"}}
-	for range 2 {
-		var all decide.Sight
-		for _, sight := range sights {
-			all = all.Join(sight)
-		}
-		assert.Equal(t, "b", all.Why)
-		assert.False(t, all.IsOnlyUnseen())
-		slices.Reverse(sights)
-	}
-}
-
 func TestWhatKeepsAGateShut(t *testing.T) {
 	updated, healthy := outcome.Outcome{Action: outcome.Updated}, health.Result{Status: health.Healthy}
 	for name, c := range map[string]struct {
@@ -105,23 +76,6 @@ func TestWhatKeepsAGateShut(t *testing.T) {
 		"unreachable":         {failed(outcome.Unreachable), healthy, "is Failed (Unreachable)"},
 	} {
 		assert.Equal(t, c.want, decide.WhyPlacementBlocks(c.result, c.state), name)
-	}
-}
-
-func TestWhatKeepsLaterWavesFromRemoving(t *testing.T) {
-	for name, c := range map[string]struct {
-		removal         decide.Removal
-		blocks, notGone bool
-	}{
-		"absent":         {decide.Removal{Decision: decide.Decision{Reason: outcome.Absent}}, false, false},
-		"foreign":        {decide.Removal{Decision: decide.Decision{Reason: outcome.NotOwned}}, false, false},
-		"still there":    {decide.Removal{Decision: decide.Decision{Op: decide.Delete}}, false, true},
-		"going":          {decide.Removal{Decision: decide.Decision{Reason: outcome.Terminating}}, false, true},
-		"over the limit": {decide.Removal{Decision: decide.Decision{Op: decide.Delete}, Result: outcome.Skip(outcome.RemovalLimit, "")}, true, true},
-		"unread":         {decide.Removal{ReadFault: fault(outcome.Timeout), Result: failed(outcome.Timeout)}, true, true},
-	} {
-		assert.Equal(t, c.blocks, decide.WhyRemovalBlocks(c.removal.Result) != "", name)
-		assert.Equal(t, c.notGone, decide.WhyNotGone(&c.removal) != "", name)
 	}
 }
 

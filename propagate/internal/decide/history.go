@@ -18,8 +18,6 @@ const (
 	stateCluster = "fedsync.io/cluster"
 	// stateReplicas is the member's replica count while its copy is being recreated.
 	stateReplicas = "fedsync.io/replicas"
-	// stateSoak says since when the cluster's wave has been healthy. One entry of each wave has it.
-	stateSoak = "fedsync.io/soak"
 )
 
 // History is what is known of a copy's past in one cluster.
@@ -65,8 +63,8 @@ func (p Policy) hadRevision(desired *Desired, live *unstructured.Unstructured, p
 	return recorded == digest.Seal(desired.hash, last)
 }
 
-// withState returns a copy of state with a key set or, if value is empty, removed.
-func withState(state map[string]string, key, value string) map[string]string {
+// WithState returns a copy of state with a key set or, if value is empty, removed.
+func WithState(state map[string]string, key, value string) map[string]string {
 	if state[key] == value {
 		return state
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
@@ -149,7 +150,7 @@ func NoteOutcome(entry version.Entry, live *unstructured.Unstructured) (version.
 	if seen == jobPending || seen == recorded || seen == jobSucceeded && recorded == "" {
 		return entry, false
 	}
-	entry.State = withState(entry.State, stateOutcome, seen)
+	entry.State = WithState(entry.State, stateOutcome, seen)
 	return entry, true
 }
 
@@ -159,6 +160,11 @@ func stateAfterWrite(past History, stored *unstructured.Unstructured) map[string
 	if Expires(stored) {
 		ended, cluster = outcomeOf(stored), string(past.ClusterID)
 	}
-	state := withState(past.Entry.State, stateReplicas, "")
-	return withState(withState(state, stateOutcome, ended), stateCluster, cluster)
+	state := WithState(past.Entry.State, stateReplicas, "")
+	return WithState(WithState(state, stateOutcome, ended), stateCluster, cluster)
+}
+
+// RanIn reports whether an entry is that of a Job that has run in the cluster with this identity.
+func RanIn(entry version.Entry, cluster types.UID) bool {
+	return cluster != "" && entry.State[stateCluster] == string(cluster)
 }

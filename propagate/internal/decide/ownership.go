@@ -34,7 +34,7 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 		switch {
 		case owner != p.Owner:
 			return foreign, fmt.Sprintf("belongs to owner %q", owner)
-		case set != "" && !p.acceptsSet(set):
+		case set != "" && !p.acceptsSet(set) && set != p.FormerSets[ref]:
 			return foreign, fmt.Sprintf("belongs to set %q", set) + p.advice(" (to work on that set, name it in %s)", "Set")
 		case p.Set != "" && set == "" && !p.KubeFed && marker.Label(live.Object, marker.KubeFed) == "true":
 			// Taking it into a set would take it from that controller.

@@ -143,7 +143,7 @@ func NoteReplicas(entry version.Entry, desired *Desired, successor *unstructured
 	if replicasOf(successor) == replicasOf(desired.Object) {
 		return entry, false
 	}
-	entry.State = withState(entry.State, stateReplicas, strconv.FormatInt(replicasOf(successor), 10))
+	entry.State = WithState(entry.State, stateReplicas, strconv.FormatInt(replicasOf(successor), 10))
 	return entry, true
 }
 

@@ -58,16 +58,8 @@ func (r Rollout) Check(resources []*federate.Resource) error {
 	return r.Validate()
 }
 
-// WhyUntried says why a resource that is held in a cluster keeps the later waves waiting, or nothing.
-func (r Rollout) WhyUntried(resource *federate.Resource, cluster federate.Cluster, fleet []federate.Cluster) string {
-	if r.Waves.PlacesAfter(r.Waves.Of(cluster), resource, fleet) {
-		return "is held by its placement"
-	}
-	return ""
-}
-
-// limits returns how many of a wave's clusters may be in flight, and how many may fail.
-func (r Rollout) limits(wave, size int) (inFlight, failures int) {
+// Limits returns how many of a wave's clusters may be in flight, and how many may fail.
+func (r Rollout) Limits(wave, size int) (inFlight, failures int) {
 	// Check has refused what cannot be scaled.
 	inFlight, _ = intstr.GetScaledValueFromIntOrPercent(&r.MaxInFlight, size, true)
 	if wave > 0 || len(r.Waves) == 0 {

@@ -62,3 +62,22 @@ func IdleOverrides(resources []*federate.Resource, fleet []federate.Cluster) (wa
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
 }
+
+// WaitForFailure keeps a deselected copy whose entry is all that shows that the revision has failed.
+func (p Policy) WaitForFailure() Wait {
+	return Wait{outcome.RemovalLimit, "it stays, since this revision has failed here; mend the cluster's labels or change the objects" + p.advice(" or, if it is to go, set %s", "MaxRemovals")}
+}
+
+// WaitForConfirmation keeps a copy for some reason until someone confirms its removal.
+func (p Policy) WaitForConfirmation(why string) Wait {
+	return Wait{outcome.RemovalLimit, why + p.advice("; mend the cause, or confirm this cluster's removals (see %s)", "ConfirmRemovals")}
+}
+
+// AdviceOnLostFailure says how to go on past a failure whose cluster has left its wave or the fleet.
+func (p Policy) AdviceOnLostFailure() string {
+	advice := "; bring it back, or change the objects"
+	if name := p.OptionNames["ConfirmFailure"]; name != "" {
+		advice += fmt.Sprintf(", or confirm its removals (see %s)", name)
+	}
+	return advice
+}

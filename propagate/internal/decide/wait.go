@@ -65,7 +65,7 @@ func (p Policy) PruningWaitsFor(ref federate.Ref, result outcome.Outcome) Wait {
 		return Wait{outcome.Suspended, fmt.Sprintf("it stays until %s is resumed%s", ref, p.pruneAnyway())}
 	case result.Reason == outcome.Unhealthy || result.Reason == outcome.JobFailed:
 		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is healthy%s", ref, p.pruneAnyway())}
-	case result.Action == outcome.Failed || result.Reason == outcome.Terminating || result.Reason == outcome.DependencyWaiting:
+	case result.Action == outcome.Failed || result.Reason.LeavesWork():
 		return Wait{outcome.RemovalWaiting, fmt.Sprintf("it stays until %s is written (%s)%s", ref, result.Reason, p.pruneAnyway())}
 	}
 	return Wait{}
@@ -118,9 +118,9 @@ func (p Policy) WaitForLimit(all []*Removal) Wait {
 	count := 0
 	for _, r := range all {
 		// A copy that could not be read may well be there, and would go on a retry.
-		// So would one that waits for a failed write.
+		// So would one that waits for a failed write, or for its wave.
 		unread := r.Result.Action == "" && r.ReadFault != nil
-		if r.Pending() || unread || r.Result.Reason == outcome.RemovalWaiting {
+		if r.Pending() || unread || r.Result.Reason == outcome.RemovalWaiting || r.Result.Reason == outcome.WaveWaiting {
 			count++
 		}
 	}

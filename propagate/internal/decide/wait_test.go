@@ -75,7 +75,7 @@ func TestWhatCountsTowardsTheLimit(t *testing.T) {
 		"to be released":    {decide.Removal{Decision: decide.Decision{Op: decide.Release}}, true},
 		"unread":            {decide.Removal{ReadFault: fault(outcome.Timeout)}, true},
 		"waits for a write": {decide.Removal{Decision: deletes, Result: outcome.Skip(outcome.RemovalWaiting, "")}, true},
-		"waits for a wave":  {decide.Removal{Decision: deletes, Result: outcome.Skip(outcome.WaveWaiting, "")}, false},
+		"waits for a wave":  {decide.Removal{Decision: deletes, Result: outcome.Skip(outcome.WaveWaiting, "")}, true},
 		"suspended":         {decide.Removal{Decision: deletes, Result: outcome.Skip(outcome.Suspended, "")}, false},
 		"absent":            {decide.Removal{}, false},
 	} {

@@ -21,42 +21,16 @@ func (w Waves) Of(cluster federate.Cluster) int {
 	return len(w)
 }
 
-// Layout is how a fleet, and the part of it that a call writes to, fall into waves.
-type Layout struct {
-	Waves Waves
-	// LastInScope is the latest wave with a cluster that the call writes to.
-	LastInScope int
-	// last is the latest wave with any cluster.
-	last     int
-	occupied []bool
-}
-
-// LayOut sorts a fleet into waves.
-func (w Waves) LayOut(fleet []federate.Cluster, inScope func(name string) bool) Layout {
-	l := Layout{Waves: w, occupied: make([]bool, len(w)+1)}
-	for _, cluster := range fleet {
-		wave := w.Of(cluster)
-		l.occupied[wave] = true
-		l.last = max(l.last, wave)
-		if inScope(cluster.Name) {
-			l.LastInScope = max(l.LastInScope, wave)
-		}
-	}
-	return l
-}
-
-// AwaitedInCall reports whether a cluster in the call's scope waits for this wave.
-func (l Layout) AwaitedInCall(wave int) bool { return wave < l.LastInScope }
-
-// Awaited reports whether any cluster waits for this wave, in this call or in another.
-func (l Layout) Awaited(wave int) bool { return wave < l.last }
-
 // CheckEmpty warns of each wave that has no cluster. An empty first wave is more
 // likely a typo or a missing canary than a wish to skip it. It therefore blocks
 // the rollout, unless allowed.
-func (l Layout) CheckEmpty(allowed bool) (obstacle string, warnings []string) {
-	for wave, selector := range l.Waves {
-		if l.occupied[wave] {
+func (w Waves) CheckEmpty(fleet []federate.Cluster, allowed bool) (obstacle string, warnings []string) {
+	occupied := make([]bool, len(w)+1)
+	for _, cluster := range fleet {
+		occupied[w.Of(cluster)] = true
+	}
+	for wave, selector := range w {
+		if occupied[wave] {
 			continue
 		}
 		empty := fmt.Sprintf("wave %d (%s) has no cluster", wave+1, selector)

@@ -19,8 +19,8 @@ import (
 )
 
 // protectContents keeps each Namespace and CRD among some removals from being deleted
-// with an object in it that should stay, or that this pass has not yet dealt with.
-func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *tasks, earlier []*decide.Removal) {
+// with an object in it that should stay, or that this step has not yet dealt with.
+func (a *applier) protectContents(ctx context.Context, removals []*removal, earlier []*decide.Removal) {
 	containers := slices.DeleteFunc(slices.Clone(removals), func(r *removal) bool {
 		return !kinds.IsContainer(r.GroupKind()) || !r.PendingDeletion()
 	})
@@ -28,24 +28,22 @@ func (p *pass) protectContents(ctx context.Context, removals []*removal, tasks *
 		return
 	}
 	byContainer := decide.Contents{}
-	for _, t := range tasks.all {
-		if t.target.Decision != federate.Remove {
-			byContainer.AddStaying(t.Ref)
-		}
+	for _, ref := range a.work.Staying {
+		byContainer.AddStaying(ref)
 	}
 	for _, r := range earlier {
 		byContainer.AddRemoval(r)
 	}
-	parallel.Each(p.opts.Concurrency, containers, func(r *removal) {
+	parallel.Each(a.Options.Concurrency, containers, func(r *removal) {
 		staying, earlier := byContainer.Of(&r.Removal)
 		decide.NoteContentsInCall(&r.Removal, staying, earlier)
 		if r.Pending() && r.Dependent.Name == "" {
-			p.findProtectedContent(ctx, r, earlier)
+			a.findProtectedContent(ctx, r, earlier)
 		}
 		if r.Pending() {
-			r.Result = p.rules.WaitForContents(&r.Removal).Outcome(&r.Removal)
+			r.Result = a.rules.WaitForContents(&r.Removal).Outcome(&r.Removal)
 		}
-		r.Decision = p.rules.Remove(&r.Removal)
+		r.Decision = a.rules.Remove(&r.Removal)
 	})
 }
 
@@ -61,8 +59,8 @@ type contentList struct {
 
 // findProtectedContent lists a container's contents. It fails the removal if none
 // of them should stay, but some could not be listed.
-func (p *pass) findProtectedContent(ctx context.Context, container *removal, earlier []*decide.Removal) {
-	if p.opts.DeleteContents && container.GroupKind() == kinds.Namespace {
+func (a *applier) findProtectedContent(ctx context.Context, container *removal, earlier []*decide.Removal) {
+	if a.Options.DeleteContents && container.GroupKind() == kinds.Namespace {
 		return
 	}
 	// In a plan, what the call deletes is still there.
@@ -70,9 +68,9 @@ func (p *pass) findProtectedContent(ctx context.Context, container *removal, ear
 	for _, r := range earlier {
 		deleted[r.Ref] = r.Result.Action == outcome.Deleted
 	}
-	lists, types, fault := p.contentLists(ctx, container)
-	parallel.Each(p.opts.Concurrency, lists, func(list *contentList) {
-		objs, fault := p.client.List(ctx, list.Address, "")
+	lists, types, fault := a.contentLists(ctx, container)
+	parallel.Each(a.Options.Concurrency, lists, func(list *contentList) {
+		objs, fault := a.client.List(ctx, list.Address, "")
 		// A kind that a Namespace's cluster does not serve has no objects there.
 		isEmpty := container.GroupKind() == kinds.Namespace && fault.Is(outcome.KindNotServed)
 		isExcused := list.isOptional && fault.Is(outcome.Forbidden)
@@ -80,7 +78,7 @@ func (p *pass) findProtectedContent(ctx context.Context, container *removal, ear
 			list.fault = fault
 		}
 		objs = slices.DeleteFunc(objs, func(obj *unstructured.Unstructured) bool { return deleted[federate.RefOf(obj)] })
-		p.searchContents(ctx, container, list, objs, types)
+		a.searchContents(ctx, container, list, objs, types)
 	})
 	var marked, data federate.Ref
 	for _, list := range lists {
@@ -91,20 +89,20 @@ func (p *pass) findProtectedContent(ctx context.Context, container *removal, ear
 	container.Dependent = cmp.Or(marked, data)
 	container.DependentIsData = marked.Name == ""
 	if fault != nil && container.Dependent.Name == "" {
-		container.Result = outcome.Fail(p.rules.FaultOfSearch("its contents", fault))
+		container.Result = outcome.Fail(a.rules.FaultOfSearch("its contents", fault))
 	}
 }
 
-func (p *pass) searchContents(ctx context.Context, container *removal, list *contentList, objs []*unstructured.Unstructured, types []federate.Type) {
+func (a *applier) searchContents(ctx context.Context, container *removal, list *contentList, objs []*unstructured.Unstructured, types []federate.Type) {
 	for _, obj := range objs {
-		if p.rules.Protects(obj, container.Live, container.Cause) {
+		if a.rules.Protects(obj, container.Live, container.Cause) {
 			list.marked = federate.RefOf(obj)
 			return
 		}
-		if list.data.Name != "" || !p.rules.IsOthersData(obj, container.Live) {
+		if list.data.Name != "" || !a.rules.IsOthersData(obj, container.Live) {
 			continue
 		}
-		isOurs, fault := p.isOwnedByOurs(ctx, obj, types, 0)
+		isOurs, fault := a.isOwnedByOurs(ctx, obj, types, 0)
 		if fault != nil {
 			list.fault = fault
 		} else if !isOurs {
@@ -114,12 +112,12 @@ func (p *pass) searchContents(ctx context.Context, container *removal, list *con
 }
 
 // contentLists also returns the types that it has come to know.
-func (p *pass) contentLists(ctx context.Context, container *removal) ([]*contentList, []federate.Type, *outcome.Fault) {
+func (a *applier) contentLists(ctx context.Context, container *removal) ([]*contentList, []federate.Type, *outcome.Fault) {
 	if container.GroupKind() == kinds.CRD {
 		lists, fault := customResourceLists(container.Live)
-		return lists, p.inputTypes(), fault
+		return lists, a.inputTypes(), fault
 	}
-	named, fault := p.namedContentTypes(ctx)
+	named, fault := a.namedContentTypes(ctx)
 	if fault != nil {
 		return nil, nil, fault
 	}
@@ -127,9 +125,11 @@ func (p *pass) contentLists(ctx context.Context, container *removal) ([]*content
 	// client-go's fake would panic on a list of a kind that it was not told about.
 	if !isFromStockFake(container.Live) {
 		var own []federate.Type
-		own, fault = p.ownContentTypes(ctx)
+		own, fault = a.ownContentTypes(ctx)
 		types = slices.Concat(named, own)
 	}
+	required := len(types)
+	types = slices.Concat(types, a.Options.LikelyTypes)
 	var lists []*contentList
 	listed := sets.New[schema.GroupVersionResource]()
 	for i, typ := range types {
@@ -139,7 +139,8 @@ func (p *pass) contentLists(ctx context.Context, container *removal) ([]*content
 			listed.Insert(typ.GroupVersionResource())
 			ref := federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: container.Name}
 			at := member.Address{Ref: ref, Resource: typ.GroupVersionResource()}
-			lists = append(lists, &contentList{Address: at, isOptional: i >= len(named) && p.opts.DeleteData})
+			isExcused := i >= len(named) && a.Options.DeleteData
+			lists = append(lists, &contentList{Address: at, isOptional: isExcused || i >= required})
 		}
 	}
 	slices.SortFunc(lists, func(a, b *contentList) int { return cmp.Compare(a.Resource.String(), b.Resource.String()) })
@@ -147,10 +148,10 @@ func (p *pass) contentLists(ctx context.Context, container *removal) ([]*content
 }
 
 // namedContentTypes returns the types that the caller has asked to search.
-func (p *pass) namedContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
-	types := slices.Clone(p.opts.PruneTypes)
-	for _, discovery := range []member.Discovery{p.member.PruneTypes, p.member.ContentTypes} {
-		discovered, fault := p.discover(ctx, discovery)
+func (a *applier) namedContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
+	types := slices.Clone(a.Options.PruneTypes)
+	for _, discovery := range []member.Discovery{a.Member.PruneTypes, a.Member.ContentTypes} {
+		discovered, fault := a.discover(ctx, discovery)
 		if fault != nil {
 			return nil, fault
 		}
@@ -160,15 +161,15 @@ func (p *pass) namedContentTypes(ctx context.Context) ([]federate.Type, *outcome
 }
 
 // ownContentTypes returns the types that are always searched: claims, workloads and all custom kinds.
-func (p *pass) ownContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
-	types := p.inputTypes()
+func (a *applier) ownContentTypes(ctx context.Context) ([]federate.Type, *outcome.Fault) {
+	types := a.inputTypes()
 	for _, gk := range decide.ContentKinds() {
 		typ, _ := federate.BuiltinType(gk)
 		types = append(types, typ)
 	}
-	crds, fault := p.listOnce(ctx, member.BuiltIn(kinds.CRD, "", ""))
-	hasDiscovery := p.member.PruneTypes != nil || p.member.ContentTypes != nil
-	if fault.Is(outcome.Forbidden) && (hasDiscovery || p.opts.DeleteData) {
+	crds, fault := a.listOnce(ctx, member.BuiltIn(kinds.CRD, "", ""))
+	hasDiscovery := a.Member.PruneTypes != nil || a.Member.ContentTypes != nil
+	if fault.Is(outcome.Forbidden) && (hasDiscovery || a.Options.DeleteData) {
 		return types, nil
 	}
 	for _, crd := range crds {
@@ -197,13 +198,13 @@ func customResourceLists(crd *unstructured.Unstructured) ([]*contentList, *outco
 
 // findFinalizedObject looks for an object of a CRD that has finalizers. That one needs
 // its operator too, so the CRD then goes before the workloads. A failed list shows again later.
-func (p *pass) findFinalizedObject(ctx context.Context, crd *removal) {
+func (a *applier) findFinalizedObject(ctx context.Context, crd *removal) {
 	lists, _ := customResourceLists(crd.Live)
 	for _, list := range lists {
-		objs, _ := p.client.List(ctx, list.Address, "")
+		objs, _ := a.client.List(ctx, list.Address, "")
 		if i := slices.IndexFunc(objs, func(obj *unstructured.Unstructured) bool { return len(obj.GetFinalizers()) > 0 }); i >= 0 {
 			crd.Finalized, crd.Stage = federate.RefOf(objs[i]), decide.Definitions
-			crd.Decision = p.rules.Remove(&crd.Removal)
+			crd.Decision = a.rules.Remove(&crd.Removal)
 		}
 	}
 }

@@ -18,14 +18,14 @@ const (
 )
 
 // awaitEstablished waits until a CRD's kind is served.
-func (p *pass) awaitEstablished(ctx context.Context, t *task, result outcome.Outcome) outcome.Outcome {
+func (a *applier) awaitEstablished(ctx context.Context, t *task, result outcome.Outcome) outcome.Outcome {
 	if isFromStockFake(result.Object) {
 		return result
 	}
 	seen, first := reading{live: result.Object}, true
 	ended := poll(ctx, time.Now().Add(establishWithin), func() bool {
 		if !first {
-			seen = p.readLive(ctx, t.Address)
+			seen = a.readLive(ctx, t.Address)
 		}
 		first = false
 		if seen.live != nil {
@@ -42,7 +42,7 @@ func (p *pass) awaitEstablished(ctx context.Context, t *task, result outcome.Out
 		return result.WithFault(seen.fault)
 	}
 	result.Object = seen.live
-	p.changes.note(t.Ref, result)
+	a.Changes.note(t.Ref, result)
 	return result
 }
 
@@ -50,12 +50,12 @@ func lacksSchema(result outcome.Outcome) bool {
 	return result.Fault.Is(outcome.UnknownField, outcome.KindNotServed)
 }
 
-// retryForNewSchema gives a server a moment to serve the schema of a CRD that this pass has written.
-func (p *pass) retryForNewSchema(ctx context.Context, s step, result outcome.Outcome) outcome.Outcome {
-	deadline := p.changes.schemaWritten(s.GroupKind()).Add(schemaLag)
+// retryForNewSchema gives a server a moment to serve the schema of a CRD that this visit has written.
+func (a *applier) retryForNewSchema(ctx context.Context, try attempt, result outcome.Outcome) outcome.Outcome {
+	deadline := a.Changes.schemaWritten(try.GroupKind()).Add(schemaLag)
 	if time.Now().Before(deadline) {
 		poll(ctx, deadline, func() bool {
-			result = p.convergeIfAllowed(ctx, s)
+			result = a.convergeIfAllowed(ctx, try)
 			return !lacksSchema(result)
 		})
 	}

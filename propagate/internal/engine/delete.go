@@ -13,39 +13,44 @@ import (
 )
 
 // readRemoval reads a task's copy, and decides on its removal.
-func (p *pass) readRemoval(ctx context.Context, r *removal) {
-	r.at, r.Ref, r.Cause, r.Suspended, r.History = r.Address, r.Address.Ref, r.cause, r.target.Suspended, p.history(r.task)
+func (a *applier) readRemoval(ctx context.Context, r *removal) {
+	r.at = r.Address
+	r.Ref = r.Address.Ref
+	r.Cause = r.task.Cause
+	r.Suspended = r.Target.Suspended
+	r.History = a.history(r.task)
 	purpose := decide.ToRemove
 	if r.Cause == decide.Deselection {
 		purpose = decide.ToDeselect
 	}
-	seen := p.read(ctx, r.at, r.History, purpose)
-	p.setLive(ctx, r, seen)
-	r.Decision = p.rules.Remove(&r.Removal)
-	if seen.cached && !p.rules.TrustsCache(decide.CachedRead{Purpose: purpose, Ref: r.Ref, Object: seen.live, History: r.History}, &r.Decision) {
-		p.setLive(ctx, r, p.readLive(ctx, r.at))
-		r.Decision = p.rules.Remove(&r.Removal)
+	seen := a.read(ctx, r.task, r.at, r.History, purpose)
+	a.setLive(ctx, r, seen)
+	r.Decision = a.rules.Remove(&r.Removal)
+	if seen.cached && !a.rules.TrustsCache(decide.CachedRead{Purpose: purpose, Ref: r.Ref, Object: seen.live, History: r.History}, &r.Decision) {
+		a.setLive(ctx, r, a.readLive(ctx, r.at))
+		r.Decision = a.rules.Remove(&r.Removal)
 	}
 }
 
 // setLive puts a reading among a removal's facts.
-func (p *pass) setLive(ctx context.Context, r *removal, seen reading) {
+func (a *applier) setLive(ctx context.Context, r *removal, seen reading) {
 	if seen.fault.Is(outcome.KindNotServed) {
-		r.at, seen = p.findAtOtherVersion(ctx, r, seen.fault)
+		r.at, seen = a.findAtOtherVersion(ctx, r, seen.fault)
 		if decide.CountsAsAbsent(&r.Removal, seen.fault) {
 			seen.fault = nil
 		}
 	}
-	r.Live, r.ReadFault = seen.live, seen.fault
-	if r.Live != nil && r.resource != nil && r.Rendered == nil {
-		r.Rendered = p.renderForRemoval(r.resource)
+	r.Live = seen.live
+	r.ReadFault = seen.fault
+	if r.Live != nil && r.Input != nil && r.Rendered == nil {
+		r.Rendered = a.renderForRemoval(r.Input)
 	}
 }
 
 // renderForRemoval returns an object only for its keep marker, or nil.
-func (p *pass) renderForRemoval(resource *federate.Resource) *unstructured.Unstructured {
+func (a *applier) renderForRemoval(resource *federate.Resource) *unstructured.Unstructured {
 	// A broken override must not hide the template's marker.
-	for _, cluster := range []federate.Cluster{p.member.Cluster, {}} {
+	for _, cluster := range []federate.Cluster{a.work.Cluster, {}} {
 		if rendered, err := resource.Render(cluster); err == nil {
 			return rendered
 		}
@@ -55,14 +60,14 @@ func (p *pass) renderForRemoval(resource *federate.Resource) *unstructured.Unstr
 
 // findAtOtherVersion reads a copy whose own API version is not served. It gives
 // neither a copy nor a fault if the cluster has no such kind at all.
-func (p *pass) findAtOtherVersion(ctx context.Context, r *removal, unserved *outcome.Fault) (member.Address, reading) {
-	definition, fault := p.client.Definition(ctx, r.at)
+func (a *applier) findAtOtherVersion(ctx context.Context, r *removal, unserved *outcome.Fault) (member.Address, reading) {
+	definition, fault := a.client.Definition(ctx, r.at)
 	for _, resource := range append([]schema.GroupVersionResource{r.Entry.Resource}, definition.Resources...) {
 		if resource.Resource == "" || resource == r.at.Resource {
 			continue
 		}
 		at := member.Address{Ref: r.Ref, Resource: resource}
-		if seen := p.readLive(ctx, at); !seen.fault.Is(outcome.KindNotServed) {
+		if seen := a.readLive(ctx, at); !seen.fault.Is(outcome.KindNotServed) {
 			return at, seen
 		}
 	}
@@ -79,15 +84,15 @@ func (p *pass) findAtOtherVersion(ctx context.Context, r *removal, unserved *out
 }
 
 // remove carries a removal out. After a conflict it reads and decides again.
-func (p *pass) remove(ctx context.Context, r removal) outcome.Outcome {
-	for attempt := 1; ; attempt++ {
-		result := p.sendRemoval(ctx, &r)
-		if !result.Fault.Is(outcome.Conflict) || attempt >= maxAttempts {
+func (a *applier) remove(ctx context.Context, r removal) outcome.Outcome {
+	for tries := 1; ; tries++ {
+		result := a.sendRemoval(ctx, &r)
+		if !result.Fault.Is(outcome.Conflict) || tries >= maxAttempts {
 			return result
 		}
 		before := r.Removal
-		p.setLive(ctx, &r, p.readLive(ctx, r.at))
-		decision, fault := p.rules.RemoveAgain(&before, &r.Removal)
+		a.setLive(ctx, &r, a.readLive(ctx, r.at))
+		decision, fault := a.rules.RemoveAgain(&before, &r.Removal)
 		if fault != nil {
 			return outcome.Fail(fault)
 		}
@@ -95,23 +100,25 @@ func (p *pass) remove(ctx context.Context, r removal) outcome.Outcome {
 	}
 }
 
-func (p *pass) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
+func (a *applier) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
 	result := outcome.Outcome{Action: outcome.Deleted, Reason: r.Cause.Reason(), Message: r.Decision.Message, Forget: true}
 	var fault *outcome.Fault
 	switch release := r.Decision.Op == decide.Release; {
 	case !r.Decision.Removes():
-		return p.rules.NotRemoved(&r.Removal)
-	case release && p.opts.Mode != Write:
-		result.Action, result.Before, result.Object = outcome.Released, r.Live, p.rules.Released(r.Live)
+		return a.rules.NotRemoved(&r.Removal)
+	case release && a.Options.Mode != Write:
+		result.Action = outcome.Released
+		result.Before = r.Live
+		result.Object = a.rules.Released(r.Live)
 	case release:
 		result.Action = outcome.Released
-		result.Object, fault = p.client.MergePatch(ctx, r.at, p.rules.ReleasePatch(r.Live))
-	case p.opts.Mode != Write:
+		result.Object, fault = a.client.MergePatch(ctx, r.at, a.rules.ReleasePatch(r.Live))
+	case a.Options.Mode != Write:
 		result.Before = r.Live
 	default:
-		fault = p.client.Delete(ctx, r.at, r.Live, p.opts.Deletion)
+		fault = a.client.Delete(ctx, r.at, r.Live, a.Options.Deletion)
 		if fault == nil {
-			return p.confirmGone(ctx, r, result)
+			return a.confirmGone(ctx, r, result)
 		}
 	}
 	if fault != nil {
@@ -121,15 +128,17 @@ func (p *pass) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
 }
 
 // confirmGone marks a deletion as Terminating unless the copy is seen to have gone.
-func (p *pass) confirmGone(ctx context.Context, r *removal, deleted outcome.Outcome) outcome.Outcome {
-	if rest, gone := p.hasGone(ctx, r); !gone {
-		deleted.Reason, deleted.Object = outcome.Terminating, rest
-		deleted.Entry, deleted.Forget = p.rules.UncertainEntry(r.at.Resource, r.Entry), false
+func (a *applier) confirmGone(ctx context.Context, r *removal, deleted outcome.Outcome) outcome.Outcome {
+	if rest, gone := a.hasGone(ctx, r); !gone {
+		deleted.Reason = outcome.Terminating
+		deleted.Object = rest
+		deleted.Entry = a.rules.UncertainEntry(r.at.Resource, r.Entry)
+		deleted.Forget = false
 	}
 	return deleted
 }
 
-func (p *pass) hasGone(ctx context.Context, r *removal) (rest *unstructured.Unstructured, gone bool) {
-	rest, fault := p.client.Get(ctx, r.at)
+func (a *applier) hasGone(ctx context.Context, r *removal) (rest *unstructured.Unstructured, gone bool) {
+	rest, fault := a.client.Get(ctx, r.at)
 	return rest, fault == nil && (rest == nil || rest.GetUID() != r.Live.GetUID())
 }

@@ -25,13 +25,13 @@ const probeNameLength = 40
 func isFromStockFake(obj *unstructured.Unstructured) bool { return obj.GetResourceVersion() == "" }
 
 // checkNotEmptied fails if an object without a spec would take something away from its copy.
-func (p *pass) checkNotEmptied(ctx context.Context, c *change) *outcome.Fault {
+func (a *applier) checkNotEmptied(ctx context.Context, c *change) *outcome.Fault {
 	if !c.desired.NoSpec || !decide.Empties(c.decision.Merged, c.live) {
 		return nil
 	}
 	// What seems to go may be a default that the server sets again.
 	if !isFromStockFake(c.live) {
-		updated, fault := p.client.Update(ctx, c.Address, c.decision.Merged, true)
+		updated, fault := a.client.Update(ctx, c.Address, c.decision.Merged, true)
 		if fault != nil && !member.FailedValidation(fault) {
 			return fault
 		}
@@ -44,18 +44,18 @@ func (p *pass) checkNotEmptied(ctx context.Context, c *change) *outcome.Fault {
 }
 
 // tryCreate sends the template as a create. AlreadyExists means that it passed validation.
-func (p *pass) tryCreate(ctx context.Context, c *change) *outcome.Fault {
-	_, fault := p.client.Create(ctx, c.Address, p.rules.Declared(c.desired, nil), true)
+func (a *applier) tryCreate(ctx context.Context, c *change) *outcome.Fault {
+	_, fault := a.client.Create(ctx, c.Address, a.rules.Declared(c.desired, nil), true)
 	return fault
 }
 
 // explainRefusal tells an immutable field from a typo. Servers word both alike,
 // but only for the first does a create of the same template pass validation.
-func (p *pass) explainRefusal(ctx context.Context, c *change, refusal *outcome.Fault) *outcome.Fault {
+func (a *applier) explainRefusal(ctx context.Context, c *change, refusal *outcome.Fault) *outcome.Fault {
 	if explained := decide.FaultOfStoredVersion(c.Ref, refusal); explained != nil {
 		return explained
 	}
-	switch fault := p.tryCreate(ctx, c); {
+	switch fault := a.tryCreate(ctx, c); {
 	case fault != nil && apierrors.IsAlreadyExists(fault.Err):
 		return &outcome.Fault{
 			Reason: outcome.Immutable, Fields: refusal.Fields,
@@ -70,8 +70,8 @@ func (p *pass) explainRefusal(ctx context.Context, c *change, refusal *outcome.F
 
 // checkUpdatesAreAdmitted finds a change freeze. Validation comes before admission,
 // so a refusal for an immutable field may have hidden one.
-func (p *pass) checkUpdatesAreAdmitted(ctx context.Context, c *change) *outcome.Fault {
-	if _, fault := p.client.Update(ctx, c.Address, c.live, true); !member.FailedValidation(fault) {
+func (a *applier) checkUpdatesAreAdmitted(ctx context.Context, c *change) *outcome.Fault {
+	if _, fault := a.client.Update(ctx, c.Address, c.live, true); !member.FailedValidation(fault) {
 		return fault
 	}
 	return nil
@@ -79,14 +79,14 @@ func (p *pass) checkUpdatesAreAdmitted(ctx context.Context, c *change) *outcome.
 
 // declaresImmutableChange reports whether the server refuses a value that the
 // template declares, rather than the loss of one that it leaves out.
-func (p *pass) declaresImmutableChange(ctx context.Context, c *change) (bool, *outcome.Fault) {
+func (a *applier) declaresImmutableChange(ctx context.Context, c *change) (bool, *outcome.Fault) {
 	admitted := c.desired.Object
 	if !isFromStockFake(c.live) {
 		// A create under another name shows what admission makes of the template.
-		renamed := p.rules.Declared(c.desired, nil)
+		renamed := a.rules.Declared(c.desired, nil)
 		renamed.SetName("")
 		renamed.SetGenerateName(c.Name[:min(len(c.Name), probeNameLength)])
-		created, fault := p.client.Create(ctx, c.Address, renamed, true)
+		created, fault := a.client.Create(ctx, c.Address, renamed, true)
 		if member.IsTransient(fault) {
 			return false, fault
 		}
@@ -96,7 +96,7 @@ func (p *pass) declaresImmutableChange(ctx context.Context, c *change) (bool, *o
 	if tree.Equal(overlaid.Object, c.live.Object) {
 		return false, nil
 	}
-	_, fault := p.client.Update(ctx, c.Address, overlaid, true)
+	_, fault := a.client.Update(ctx, c.Address, overlaid, true)
 	if member.FailedValidation(fault) {
 		return true, nil
 	}

@@ -20,12 +20,13 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/fakecluster"
+	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 	"github.com/fedsync/fedsync/test/fixture"
 	"github.com/fedsync/fedsync/version"
 )
@@ -53,17 +54,18 @@ type scene struct {
 	eu, us *fakecluster.Cluster
 	fleet  member.Fleet
 	scope  []string
-	opts   engine.Options
+	opts   call.Options
 	// results and summary are those of the latest call.
-	results []engine.Result
-	summary engine.Summary
+	results []work.Result
+	summary call.Summary
 }
 
 func inScene(t *testing.T, test func(*scene)) {
 	synctest.Test(t, func(t *testing.T) {
 		shop := fakecluster.Options{Namespaces: []string{"shop"}}
-		s := &scene{T: t, eu: fakecluster.New(shop), us: fakecluster.New(shop), scope: []string{"eu"}, opts: engine.Options{
-			Policy: decide.Policy{Owner: "me", Set: "set", MaxRemovals: 50}, Tracker: version.NewMemory(), Concurrency: 4, RequestTimeout: 15 * time.Second,
+		s := &scene{T: t, eu: fakecluster.New(shop), us: fakecluster.New(shop), scope: []string{"eu"}, opts: call.Options{
+			Options: engine.Options{Policy: decide.Policy{Owner: "me", Set: "set", MaxRemovals: 50}, Concurrency: 4, RequestTimeout: 15 * time.Second},
+			Tracker: version.NewMemory(),
 		}}
 		s.fleet = s.fleet.
 			With(&member.Member{Cluster: federate.Cluster{Name: "eu", Labels: map[string]string{"ring": "canary"}}, Dynamic: s.eu.Client()}).
@@ -82,23 +84,18 @@ func (s *scene) delete(manifest string) []string {
 	return s.reconcile(manifest, opts)
 }
 
-func (s *scene) reconcile(manifest string, opts engine.Options) (lines []string) {
+func (s *scene) reconcile(manifest string, opts call.Options) (lines []string) {
 	s.Helper()
 	require.NoError(s, opts.Check())
 	scope := s.fleet.Select(s.scope)
-	batch := engine.Prepare(s.Context(), s.fleet, scope, s.load(manifest), &opts)
-	var mu sync.Mutex
 	s.results = nil
-	parallel.Each(len(scope), scope, func(m *member.Member) {
-		batch.Reconcile(s.Context(), m, func(r engine.Result) {
-			mu.Lock()
-			defer mu.Unlock()
-			s.results = append(s.results, r)
-			line := fmt.Sprintf("%s %s %s/%s", r.Cluster, r.Ref.Name, r.Action, r.Reason)
-			lines = append(lines, strings.TrimSuffix(strings.TrimPrefix(line, "eu "), "/"))
-		})
+	var err error
+	s.summary, err = call.Run(s.Context(), s.fleet, scope, s.load(manifest), &opts, func(r work.Result) {
+		s.results = append(s.results, r)
+		line := fmt.Sprintf("%s %s %s/%s", r.Cluster, r.Ref.Name, r.Action, r.Reason)
+		lines = append(lines, strings.TrimSuffix(strings.TrimPrefix(line, "eu "), "/"))
 	})
-	s.summary = batch.Finish(s.Context())
+	require.NoError(s, err)
 	slices.Sort(lines)
 	return lines
 }

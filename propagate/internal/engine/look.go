@@ -2,136 +2,135 @@ package engine
 
 import (
 	"context"
-	"slices"
-	"sync"
-	"time"
+	"fmt"
 
-	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/parallel"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
-// This file finds out how copies stand, without writing to them.
+// This file finds out how copies stand, without changing them.
 
-// setSight notes what a placement's outcome shows, given the task's health.
-func (p *pass) setSight(ctx context.Context, t *task, result outcome.Outcome) {
-	if t.rollout != nil || t.isAwaited || p.opts.Known != nil {
-		t.sight = p.about(ctx, t, result, decide.SightOf(result, t.health))
+// look says what placing a copy would do, and how healthy it is now.
+func (a *applier) look(ctx context.Context, t *task) {
+	planned := a.inspect(ctx, t)
+	t.seen.Health = a.healthBefore(ctx, t, planned)
+	t.seen.IsOutdated = planned.Writes() || decide.NeedsOpenGate(planned)
+	if planned.Writes() {
+		t.seen.Outcome = outcome.Skip(outcome.WaveWaiting, "")
+		return
 	}
-	// A driver that keeps running sees the revisions that lie between two equal ones.
-	if result.Writes() && p.opts.Known == nil {
-		t.sight.WrittenAt = time.Now()
-	}
+	t.seen.Outcome = planned
+	a.noteContent(ctx, t, planned)
 }
 
-// about ties a sight to a task's copy.
-func (p *pass) about(ctx context.Context, t *task, result outcome.Outcome, sight decide.Sight) decide.Sight {
-	if t.rollout != nil && t.rollout.Soak > 0 && sight.Why == "" {
-		if desired, err := p.desired(ctx, t, result.Object); err == nil {
-			sight.Content = decide.ContentOf(p.member.Name, desired, result.Object)
-		}
-	}
-	return sight.Of(p.member.Name, t.Ref)
+// find says whether the cluster has a copy of ours.
+func (a *applier) find(ctx context.Context, t *task) {
+	seen := a.read(ctx, t, t.Address, a.history(t), decide.ToInspect)
+	t.seen.IsFound = a.rules.Holds(t.Ref, seen.live)
+	t.seen.Fault = seen.fault
 }
 
-// look sets a task's sight from a plan for it.
-func (p *pass) look(ctx context.Context, t *task) {
-	switch t.target.Decision {
-	case federate.Hold:
-		t.sight = p.heldSight(t.object, p.member.Cluster)
-	case federate.Place:
-		planned := p.inspect(ctx, t)
-		var state health.Result
-		// Only turns depend on the health of an earlier revision.
-		if decide.IsCurrent(planned) && !planned.Writes() || t.rollout.isPaced() {
-			state = p.healthBefore(ctx, t, planned)
-		}
-		t.sight = p.about(ctx, t, planned, decide.SightOfPlan(planned, state, t.target.Suspended))
-	}
-}
-
-// lookAtAll returns what all of a rollout's copies show here, and the tasks of those that hold it up.
-func (p *pass) lookAtAll(ctx context.Context, r *rollout) (sight decide.Sight, amiss []*task) {
-	var mu sync.Mutex
-	parallel.Each(p.opts.Concurrency, r.objects, func(o *object) {
-		t := p.newTask(o)
-		p.look(ctx, &t)
-		mu.Lock()
-		defer mu.Unlock()
-		sight = sight.Join(t.sight)
-		if t.sight.Why != "" {
-			amiss = append(amiss, &t)
-		}
-	})
-	return sight, amiss
-}
-
-// lookBeforeTurns posts how this cluster stands, for the rollouts in which it takes turns during a wave.
-func (p *pass) lookBeforeTurns(ctx context.Context, wave int) {
-	for _, r := range p.rollouts {
-		if r.board == nil || !r.IsPaced() || r.waveOf(p.member) != wave {
-			continue
-		}
-		if r == p.rollout {
-			p.leftovers(ctx)
-		}
-		tasks, removesNow := p.byRollout[r], wave == p.removalWave && !p.removesLast
-		p.lookAtTasks(ctx, tasks, removesNow)
-		if wave > 0 && r.Soak > 0 && p.opts.Wait > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.sight.Has(decide.Outdated) }) {
-			// What was seen before a soak says little about afterwards.
-			p.awaitEarlierWaves(ctx, r, wave)
-			p.rereading().lookAtTasks(ctx, tasks, removesNow)
+// check reads from the server a copy whose health is awaited. Only a Job's TTL is ever written.
+func (a *applier) check(ctx context.Context, t *task) {
+	result := outcome.Outcome{Action: outcome.Unchanged, Object: t.Seen}
+	live, fault := a.client.Get(ctx, t.Address)
+	switch {
+	case fault.Is(outcome.Unreachable, outcome.Cancelled):
+		result = result.WithFault(fault)
+	case fault != nil:
+		a.finish(t, result)
+		t.seen.Health = health.Result{Status: health.Progressing, Message: "it cannot be read: " + fault.Err.Error()}
+		return
+	case live != nil && live.GetUID() == t.Seen.GetUID():
+		result.Object = live
+		result = a.recordJobOutcome(ctx, t, result)
+	default:
+		if fault := decide.FaultOfVanished(a.Options.Health, t.Seen); fault != nil {
+			result = result.WithFault(fault)
 		}
 	}
-	if p.isPaced {
-		p.post(wave, false)
+	a.finish(t, result)
+	if result.Fault == nil {
+		a.judge(ctx, t, result)
 	}
 }
 
-// lookAtTasks is look, also for removals. One that comes later in the call must not hold a turn meanwhile.
-func (p *pass) lookAtTasks(ctx context.Context, tasks []*task, removesNow bool) {
-	parallel.Each(p.opts.Concurrency, tasks, func(t *task) {
-		if t.cause != decide.Pruning && t.target.Decision != federate.Remove {
-			p.look(ctx, t)
-			return
-		}
-		// A kind that could not be listed has no name, and has its sight already.
-		if t.Name != "" {
-			r := &removal{task: t}
-			p.readRemoval(ctx, r)
-			t.sight = decide.SightBeforeRemoval(&r.Removal, removesNow)
-		}
-	})
+// judge adds to an observation the health and the content that its task asks for.
+func (a *applier) judge(ctx context.Context, t *task, result outcome.Outcome) {
+	if !t.WantsHealth || !decide.ShowsCopy(result) {
+		return
+	}
+	t.seen.Health = a.healthOf(ctx, t, result)
+	t.seen.DesiredReplicas, t.seen.ReadyReplicas = replicasOf(result.Object)
+	a.noteContent(ctx, t, result)
 }
 
-// lookAtOutsiders posts how a wave's clusters outside the scope stand, once.
-func (b *Batch) lookAtOutsiders(ctx context.Context, r *rollout, wave int) {
-	r.board.inspections[wave].Do(func() {
-		var outsiders []*pass
-		for _, m := range b.fleet.Members() {
-			if !b.inScope(m.Name) && r.waveOf(m) == wave {
-				outsiders = append(outsiders, b.passOf(m))
-			}
+func replicasOf(obj *unstructured.Unstructured) (desired, ready int32) {
+	if obj == nil || !kinds.RunsPods(obj.GroupVersionKind().GroupKind()) {
+		return 0, 0
+	}
+	summary := health.Checks(nil).Summarize(obj)
+	return int32(summary.DesiredReplicas), int32(summary.ReadyReplicas)
+}
+
+func (a *applier) noteContent(ctx context.Context, t *task, result outcome.Outcome) {
+	if !t.WantsContent || !decide.IsCurrent(result) {
+		return
+	}
+	if desired, err := a.desired(ctx, t, result.Object); err == nil {
+		t.seen.Content = decide.ContentOf(a.work.Cluster.Name, desired, result.Object)
+	}
+}
+
+// healthBefore judges a copy as it is, and not as a planned write would leave it.
+func (a *applier) healthBefore(ctx context.Context, t *task, planned outcome.Outcome) health.Result {
+	if planned.Writes() {
+		planned = outcome.Outcome{Action: outcome.Skipped, Object: planned.Before}
+	}
+	if !decide.ShowsCopy(planned) {
+		return health.Result{}
+	}
+	return a.healthOf(ctx, t, planned)
+}
+
+// healthOf judges a copy, and reads what else that takes.
+func (a *applier) healthOf(ctx context.Context, t *task, result outcome.Outcome) health.Result {
+	var around decide.Surroundings
+	var fault *outcome.Fault
+	switch live := result.Object; {
+	case live == nil:
+	case t.GroupKind() == kinds.Job && t.Input == nil:
+		around.Desired = live
+	case t.GroupKind() == kinds.Job:
+		if desired, err := a.desired(ctx, t, live); err == nil {
+			around.Desired = desired.Object
 		}
-		parallel.Each(len(outsiders), outsiders, func(p *pass) {
-			sight, _ := p.lookAtAll(ctx, r)
-			r.board.post(map[string]decide.Sight{p.member.Name: sight}, true)
-		})
-	})
+	case t.GroupKind() == kinds.Claim:
+		if class := tree.String(live.Object, "spec", "storageClassName"); class != "" {
+			around.StorageClass, fault = a.lookUp(ctx, member.BuiltIn(kinds.StorageClass, "", class))
+		}
+	}
+	state := decide.Readiness(a.Options.Health, result, around)
+
+	// Where nothing waits for the verdict, it is not worth a request for the Namespace.
+	isAwaited := t.IsAwaited && decide.IsCurrent(result)
+	if isAwaited && fault == nil && state.Status == health.Healthy && t.Namespace != "" {
+		around.Namespace, fault = a.lookUp(ctx, member.BuiltIn(kinds.Namespace, "", t.Namespace))
+		state = decide.Readiness(a.Options.Health, result, around)
+	}
+	if fault != nil {
+		t.seen.IsUnjudged = true
+		return health.Result{Status: health.Progressing, Message: fmt.Sprintf("its surroundings cannot be read (%s)", fault.Reason)}
+	}
+	return state
 }
 
-// rereading is afresh for a few copies. It makes no list, and does not ask a cluster that was found dead.
-func (p *pass) rereading() *pass {
-	next := p.afresh()
-	next.client, next.cache = p.client, p.member.Cache
-	return next
-}
-
-// afresh returns a read-only pass that has none of p's readings, and knows of its writes.
-func (p *pass) afresh() *pass {
-	next := p.newPass(p.member)
-	next.knowsWrites = true
-	return next
+func (a *applier) lookUp(ctx context.Context, at member.Address) (*unstructured.Unstructured, *outcome.Fault) {
+	return a.Surroundings.Get(at, func() (*unstructured.Unstructured, *outcome.Fault) { return a.client.GetIfAllowed(ctx, at) })
 }

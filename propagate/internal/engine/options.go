@@ -1,22 +1,26 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/merge"
-	"github.com/fedsync/fedsync/internal/narrow"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
-	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -33,11 +37,23 @@ const (
 	DryRun
 )
 
+const (
+	defaultOwner          = "fedsync"
+	defaultConcurrency    = 8
+	defaultRequestTimeout = 15 * time.Second
+)
+
+// The values of propagate.Adoption.
+const (
+	AdoptNever = iota
+	AdoptUnowned
+	AdoptAny
+)
+
 // ErrHold is the error by which a Transform leaves a copy as it is.
 var ErrHold = errors.New("held by the transform")
 
-// Options is all that configures a Batch. Every part of the engine reads this one
-// value. Package propagate documents the fields under the same names.
+// Options says how steps are carried out. Package propagate documents the fields under the same names.
 type Options struct {
 	decide.Policy
 	Mode     Mode
@@ -46,74 +62,104 @@ type Options struct {
 	Retain             map[schema.GroupKind]merge.Policy
 	Transform          func(ctx context.Context, cluster federate.Cluster, desired, live *unstructured.Unstructured) error
 	AllowUnknownFields bool
+	// BeforeRepair, if not nil, can refuse to have a copy repaired.
+	BeforeRepair func(context.Context) error
 
-	Prune         bool
-	AllowEmpty    bool
-	PruneTypes    []federate.Type
+	PruneTypes []federate.Type
+	// LikelyTypes are searched before a Namespace is deleted, as far as that is allowed.
+	LikelyTypes   []federate.Type
 	FinalizerWait time.Duration
 
-	Rollout  decide.Rollout
-	Rollback bool
-	// OnProgress may be nil. It is not called concurrently.
-	OnProgress func(decide.Progress)
-	Wait       time.Duration
-	Health     health.Checks
+	Health health.Checks
 	// JudgeHealth gives each result of a plan the health that its copy has now.
 	JudgeHealth bool
 
-	ListReads   bool
-	OmitObjects bool
-	Tracker     version.Tracker
-	// ReadNarrowly is nil unless the Tracker can read a part of a record.
-	ReadNarrowly   narrow.Read[version.Key, version.Record]
+	ListReads      bool
+	OmitObjects    bool
 	Concurrency    int
 	RequestTimeout time.Duration
-	// WriteGrace is how long a write that was sent may still take after the call was cancelled.
+	// WriteGrace is how long a write that was sent may still take after its step was cancelled.
 	WriteGrace time.Duration
-
-	// Known is nil for a driver that remembers nothing between calls.
-	Known *Known
 }
 
-// Check refuses the options of a call that cannot be meant.
-func (o *Options) Check() error {
-	switch {
-	case o.Prune && o.Set == "":
-		return errors.New("pruning needs a set")
-	case o.MaxRemovals < 0, o.Wait < 0, o.FinalizerWait < 0:
-		return errors.New("the removal limit and the waits must not be negative")
-	case o.Rollback && o.Wait == 0:
-		return errors.New("a rollback needs a time to wait, in which the rollout can fail")
-	}
-	return errors.Join(CheckLabelValue("set", o.Set), checkTypes(o.PruneTypes))
+// Retention has the fields of propagate.Retention.
+type Retention = struct {
+	Kind  schema.GroupKind
+	Paths []string
+	Func  func(merged, live *unstructured.Unstructured)
 }
 
-// CheckInput refuses resources that cannot go to some clusters with these options.
-func (o *Options) CheckInput(resources []*federate.Resource, clusters []*member.Member) error {
-	if err := CheckResources(resources); err != nil || o.Deleting {
-		return err
+type transform = func(ctx context.Context, cluster federate.Cluster, desired, live *unstructured.Unstructured) error
+
+// UserOptions has the fields of propagate.Options, which this package cannot import. Callers
+// convert to it, so the compiler keeps the two alike.
+type UserOptions[Adoption ~int, R ~Retention, T ~transform] struct {
+	Owner              string
+	Tracker            version.Tracker
+	ServerSideApply    bool
+	AllowUnknownFields bool
+	Adopt              Adoption
+	LeaveSets          bool
+	Recreate           bool
+	KubeFed            bool
+	Retain             []R
+	Transform          T
+	Health             health.Checks
+	Concurrency        int
+	RequestTimeout     time.Duration
+	OptionNames        map[string]string
+	Logger             logr.Logger
+}
+
+// Compile checks the options, and fills in their defaults.
+func (u UserOptions[Adoption, R, T]) Compile() (Options, error) {
+	o := Options{
+		Policy: decide.Policy{
+			Owner:        cmp.Or(u.Owner, defaultOwner),
+			KubeFed:      u.KubeFed,
+			OptionNames:  maps.Clone(u.OptionNames),
+			AdoptUnowned: u.Adopt == AdoptUnowned,
+			AdoptAny:     u.Adopt == AdoptAny,
+			ServerSide:   u.ServerSideApply,
+			Recreate:     u.Recreate,
+		},
+		Transform:          u.Transform,
+		AllowUnknownFields: u.AllowUnknownFields,
+		Health:             maps.Clone(u.Health),
+		Concurrency:        cmp.Or(u.Concurrency, defaultConcurrency),
+		RequestTimeout:     cmp.Or(u.RequestTimeout, defaultRequestTimeout),
 	}
-	if o.Prune && len(resources) == 0 && !o.AllowEmpty {
-		return fmt.Errorf("there are no resources, so pruning would remove all of set %q: if that is meant, set AllowEmpty, or call Delete", o.Set)
+	if o.Concurrency < 0 || o.RequestTimeout < 0 {
+		return o, errors.New("the concurrency and the request timeout must not be negative")
 	}
-	for _, m := range clusters {
-		if _, err := decide.OrderIn(m.Cluster, resources); err != nil {
-			return err
+	if err := CheckLabelValue("owner", o.Owner); err != nil {
+		return o, err
+	}
+	var err error
+	o.Retain, err = CompileRetentions(u.Retain)
+	return o, err
+}
+
+// CompileRetentions returns what is retained of each kind.
+func CompileRetentions[R ~Retention](retentions []R) (map[schema.GroupKind]merge.Policy, error) {
+	policies := map[schema.GroupKind]merge.Policy{}
+	for _, given := range retentions {
+		retention := Retention(given)
+		if retention.Kind.Kind == "" {
+			return nil, errors.New("a retention needs a kind")
 		}
+		paths, err := tree.ParseFields(retention.Paths)
+		if err != nil {
+			return nil, fmt.Errorf("retention for %s: %w", retention.Kind, err)
+		}
+		policy := policies[retention.Kind]
+		policy.Paths = append(policy.Paths, paths...)
+		if retention.Func != nil {
+			policy.Funcs = append(policy.Funcs, retention.Func)
+		}
+		policies[retention.Kind] = policy
 	}
-	return o.Rollout.Check(resources)
-}
-
-// SetTracker sets Tracker and ReadNarrowly. A user's own type is read whole, even if it
-// embeds one of ours, since it may have a Get of its own.
-func (o *Options) SetTracker(tracker version.Tracker) {
-	o.Tracker, o.ReadNarrowly = tracker, nil
-	switch ours := tracker.(type) {
-	case *version.Memory:
-		o.ReadNarrowly = narrow.Of[version.Key, version.Record](ours)
-	case *version.Buffer:
-		o.ReadNarrowly = narrow.Of[version.Key, version.Record](ours)
-	}
+	return policies, nil
 }
 
 // CheckLabelValue refuses an owner or a set that cannot be put on a copy.
@@ -124,5 +170,10 @@ func CheckLabelValue(what, value string) error {
 	return nil
 }
 
-// followsWaves is false for a plan, which shows where a rollout ends, and for a deletion.
-func (o *Options) followsWaves() bool { return o.Mode == Write && !o.Deleting }
+// Selector returns the labels that all our copies have, and all that we may take over unasked.
+func (o *Options) Selector() labels.Set {
+	if o.KubeFed {
+		return labels.Set{marker.KubeFed: "true"}
+	}
+	return labels.Set{marker.Owner: o.Owner}
+}

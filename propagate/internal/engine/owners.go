@@ -22,9 +22,9 @@ import (
 const longestOwnerChain = 8
 
 // withoutAbsentOwners drops the template's owner references to objects that this cluster is not seen to have.
-func (p *pass) withoutAbsentOwners(ctx context.Context, desired *decide.Desired, live *unstructured.Unstructured) (*decide.Desired, *outcome.Fault) {
+func (a *applier) withoutAbsentOwners(ctx context.Context, desired *decide.Desired, live *unstructured.Unstructured) (*decide.Desired, *outcome.Fault) {
 	for _, ref := range desired.UnprovenOwners(live) {
-		owner, fault := p.findOwner(ctx, desired.Ref.Namespace, ref, p.inputTypes())
+		owner, fault := a.findOwner(ctx, desired.Ref.Namespace, ref, a.inputTypes())
 		if member.IsTransient(fault) {
 			return nil, fault
 		}
@@ -36,7 +36,7 @@ func (p *pass) withoutAbsentOwners(ctx context.Context, desired *decide.Desired,
 }
 
 // findOwner returns the object that a reference names, or nil. It guesses where a kind is served that is not among types.
-func (p *pass) findOwner(ctx context.Context, namespace string, ref metav1.OwnerReference, types []federate.Type) (*unstructured.Unstructured, *outcome.Fault) {
+func (a *applier) findOwner(ctx context.Context, namespace string, ref metav1.OwnerReference, types []federate.Type) (*unstructured.Unstructured, *outcome.Fault) {
 	gvk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 	if gvk.Kind == "" || gvk.Version == "" || ref.Name == "" || len(rest.IsValidPathSegmentName(ref.Name)) > 0 {
 		return nil, nil
@@ -52,11 +52,11 @@ func (p *pass) findOwner(ctx context.Context, namespace string, ref metav1.Owner
 	if typ.Namespaced || !isKnown {
 		at.Namespace = namespace
 	}
-	owner, fault := p.owners.Get(at, func() (*unstructured.Unstructured, *outcome.Fault) {
-		owner, fault := p.client.Get(ctx, at)
+	owner, fault := a.owners.Get(at, func() (*unstructured.Unstructured, *outcome.Fault) {
+		owner, fault := a.client.Get(ctx, at)
 		if !isKnown && fault.Is(outcome.KindNotServed) {
 			at.Namespace = ""
-			return p.client.Get(ctx, at)
+			return a.client.Get(ctx, at)
 		}
 		return owner, fault
 	})
@@ -68,25 +68,25 @@ func (p *pass) findOwner(ctx context.Context, namespace string, ref metav1.Owner
 
 // isOwnedByOurs reports whether obj has owners, and each of them leads to a copy of ours or has gone.
 // The garbage collector may not have caught up with what this call has just deleted.
-func (p *pass) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructured, types []federate.Type, depth int) (bool, *outcome.Fault) {
+func (a *applier) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructured, types []federate.Type, depth int) (bool, *outcome.Fault) {
 	refs := obj.GetOwnerReferences()
 	if len(refs) == 0 || depth == longestOwnerChain {
 		return false, nil
 	}
 	for _, ref := range refs {
-		owner, fault := p.findOwner(ctx, obj.GetNamespace(), ref, types)
+		owner, fault := a.findOwner(ctx, obj.GetNamespace(), ref, types)
 		switch {
 		case member.IsTransient(fault):
 			return false, fault
-		case fault.Is(outcome.KindNotServed) && p.hasInputOfKind(ref):
+		case fault.Is(outcome.KindNotServed) && a.hasInputOfKind(ref):
 			// Its CRD has gone before it.
 			continue
 		case fault != nil:
 			return false, nil
-		case owner == nil || p.rules.TakesItsDependantsAlong(owner):
+		case owner == nil || a.rules.TakesItsDependantsAlong(owner):
 			continue
 		}
-		if isOurs, fault := p.isOwnedByOurs(ctx, owner, types, depth+1); !isOurs {
+		if isOurs, fault := a.isOwnedByOurs(ctx, owner, types, depth+1); !isOurs {
 			return false, fault
 		}
 	}
@@ -95,15 +95,15 @@ func (p *pass) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructured
 
 // customOwnersOf returns the custom resources that own some objects, directly or not, and ends each chain at top.
 // It passes over one that it may not read, which is likely another team's.
-func (p *pass) customOwnersOf(ctx context.Context, objs []*unstructured.Unstructured, top *unstructured.Unstructured) (owners []*unstructured.Unstructured, _ *outcome.Fault) {
-	types, seen := p.inputTypes(), sets.New(top.GetUID())
+func (a *applier) customOwnersOf(ctx context.Context, objs []*unstructured.Unstructured, top *unstructured.Unstructured) (owners []*unstructured.Unstructured, _ *outcome.Fault) {
+	types, seen := a.inputTypes(), sets.New(top.GetUID())
 	for queue := slices.Clone(objs); len(queue) > 0; queue = queue[1:] {
 		for _, ref := range queue[0].GetOwnerReferences() {
 			if seen.Has(ref.UID) || !kinds.IsCustom(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()) {
 				continue
 			}
 			seen.Insert(ref.UID)
-			owner, fault := p.findOwner(ctx, queue[0].GetNamespace(), ref, types)
+			owner, fault := a.findOwner(ctx, queue[0].GetNamespace(), ref, types)
 			if member.IsTransient(fault) {
 				return nil, fault
 			}
@@ -115,17 +115,21 @@ func (p *pass) customOwnersOf(ctx context.Context, objs []*unstructured.Unstruct
 	return owners, nil
 }
 
-func (b *Batch) hasInputOfKind(ref metav1.OwnerReference) bool {
+func (a *applier) hasInputOfKind(ref metav1.OwnerReference) bool {
 	gk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
-	return slices.ContainsFunc(b.objects, func(o *object) bool { return o.GroupKind() == gk })
+	return a.hasInputOf(gk)
 }
 
-// inputTypes returns the custom types among the batch's resources.
-func (b *Batch) inputTypes() (types []federate.Type) {
-	for _, o := range b.objects {
-		if typ := o.input.Type(); kinds.IsCustom(typ.GroupKind()) && !slices.Contains(types, typ) {
+// inputTypes returns the custom types among the input.
+func (a *applier) inputTypes() (types []federate.Type) {
+	for _, resource := range a.work.Input {
+		if typ := resource.Type(); kinds.IsCustom(typ.GroupKind()) && !slices.Contains(types, typ) {
 			types = append(types, typ)
 		}
 	}
 	return types
+}
+
+func (a *applier) hasInputOf(gk schema.GroupKind) bool {
+	return slices.ContainsFunc(a.work.Input, func(resource *federate.Resource) bool { return resource.Ref().GroupKind() == gk })
 }

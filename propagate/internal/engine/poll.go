@@ -25,6 +25,6 @@ func poll(ctx context.Context, deadline time.Time, done func() bool) (isDone boo
 
 // timedOut returns fault for a wait that ran out, unless a dead cluster or a
 // cancelled call is the real cause.
-func (p *pass) timedOut(ctx context.Context, fault *outcome.Fault) *outcome.Fault {
-	return cmp.Or(p.client.Unusable(ctx), fault)
+func (a *applier) timedOut(ctx context.Context, fault *outcome.Fault) *outcome.Fault {
+	return cmp.Or(a.client.Unusable(ctx), fault)
 }

@@ -18,42 +18,42 @@ import (
 )
 
 // recreateIfSafe replaces a copy whose update was refused for an immutable field.
-func (p *pass) recreateIfSafe(ctx context.Context, c *change, immutable *outcome.Fault) outcome.Outcome {
-	obstacle, fault := p.whyNotRecreate(ctx, c)
+func (a *applier) recreateIfSafe(ctx context.Context, c *change, immutable *outcome.Fault) outcome.Outcome {
+	obstacle, fault := a.whyNotRecreate(ctx, c)
 	switch {
 	case fault != nil:
-		return p.failedWrite(c, outcome.Faultf(fault.Reason, "needs a new object, and is not recreated: %w", fault.Err))
+		return a.failedWrite(c, outcome.Faultf(fault.Reason, "needs a new object, and is not recreated: %w", fault.Err))
 	case obstacle != "":
 		explained := *immutable
 		explained.Err = fmt.Errorf("not recreated, since %s; %s: %w", obstacle, decide.ManualRecreate(c.live), immutable.Err)
-		return p.failedWrite(c, &explained)
+		return a.failedWrite(c, &explained)
 	}
-	return p.recreate(ctx, c)
+	return a.recreate(ctx, c)
 }
 
 // rerun replaces a Job that has ended, once the server has validated its successor.
-func (p *pass) rerun(ctx context.Context, c *change) outcome.Outcome {
-	if fault := p.checkNotEmptied(ctx, c); fault != nil {
-		return p.failedWrite(c, fault)
+func (a *applier) rerun(ctx context.Context, c *change) outcome.Outcome {
+	if fault := a.checkNotEmptied(ctx, c); fault != nil {
+		return a.failedWrite(c, fault)
 	}
 	if c.mode != Offline {
-		if fault := p.tryCreate(ctx, c); fault != nil && !apierrors.IsAlreadyExists(fault.Err) {
-			return p.failedWrite(c, fault)
+		if fault := a.tryCreate(ctx, c); fault != nil && !apierrors.IsAlreadyExists(fault.Err) {
+			return a.failedWrite(c, fault)
 		}
 	}
-	return p.recreate(ctx, c)
+	return a.recreate(ctx, c)
 }
 
 // whyNotRecreate adds to the pure rules what only the server can tell.
-func (p *pass) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.Fault) {
+func (a *applier) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.Fault) {
 	if obstacle := decide.WhyNotRecreate(c.decision, c.desired, c.live); obstacle != "" {
 		return obstacle, nil
 	}
-	if fault := p.checkUpdatesAreAdmitted(ctx, c); fault != nil {
+	if fault := a.checkUpdatesAreAdmitted(ctx, c); fault != nil {
 		return "", fault
 	}
 	if c.Entry.DesiredHash == "" {
-		if needed, fault := p.declaresImmutableChange(ctx, c); !needed {
+		if needed, fault := a.declaresImmutableChange(ctx, c); !needed {
 			return "it has all that its template declares, and without a record the rest may be the member's own", fault
 		}
 	}
@@ -61,41 +61,44 @@ func (p *pass) whyNotRecreate(ctx context.Context, c *change) (string, *outcome.
 	if c.GroupKind() == kinds.StatefulSet || !decide.MayOwnStorage(c.live) {
 		return "", nil
 	}
-	owned, fault := p.ownedStorage(ctx, c.live)
+	owned, fault := a.ownedStorage(ctx, c.live)
 	return decide.WhyStorageForbidsRecreate(owned), fault
 }
 
 // recreate deletes a copy, waits until it has gone, and creates its successor.
-func (p *pass) recreate(ctx context.Context, c *change) outcome.Outcome {
-	successor := p.rules.Successor(c.desired, c.live)
+func (a *applier) recreate(ctx context.Context, c *change) outcome.Outcome {
+	successor := a.rules.Successor(c.desired, c.live)
 	if c.mode != Write {
 		return outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Before: c.live, Object: successor}
 	}
-	entry := *p.rules.UncertainEntry(c.Resource, c.Entry)
-	entry.Set = cmp.Or(p.opts.Set, marker.Label(c.live.Object, marker.Set))
+	entry := *a.rules.UncertainEntry(c.Resource, c.Entry)
+	entry.Set = cmp.Or(a.Options.Set, marker.Label(c.live.Object, marker.Set))
 	entry, scaled := decide.NoteReplicas(entry, c.desired, successor)
 	if scaled {
 		// If the Tracker fails we go on, since this call still has the old copy.
-		p.records.Save(ctx, c.record, p.member.Name, entry)
+		a.Ledger.Save(ctx, c.Ref, entry)
 	}
 	propagation := decide.RecreatePropagation(c.desired)
-	if fault := p.client.Delete(ctx, c.Address, c.live, metav1.DeleteOptions{PropagationPolicy: &propagation}); fault != nil {
-		return p.failedWrite(c, fault)
+	if fault := a.client.Delete(ctx, c.Address, c.live, metav1.DeleteOptions{PropagationPolicy: &propagation}); fault != nil {
+		return a.failedWrite(c, fault)
 	}
 
-	next := c.step
-	next.Entry, next.Recorded, next.Unread, next.predecessor = entry, true, false, c.live
-	result := p.createOnceGone(ctx, next)
+	next := c.attempt
+	next.Entry = entry
+	next.Recorded = true
+	next.Unread = false
+	next.predecessor = c.live
+	result := a.createOnceGone(ctx, next)
 	if result.Entry == nil && !result.Forget {
 		result.Entry = &entry
 	}
 	return result
 }
 
-func (p *pass) createOnceGone(ctx context.Context, s step) (result outcome.Outcome) {
+func (a *applier) createOnceGone(ctx context.Context, try attempt) (result outcome.Outcome) {
 	conflicts := 0
-	poll(ctx, time.Now().Add(p.opts.RequestTimeout), func() bool {
-		result = p.createIfGone(ctx, s)
+	poll(ctx, time.Now().Add(a.Options.RequestTimeout), func() bool {
+		result = a.createIfGone(ctx, try)
 		if result.Fault.Is(outcome.Conflict) {
 			conflicts++
 			return conflicts >= maxAttempts
@@ -103,54 +106,54 @@ func (p *pass) createOnceGone(ctx context.Context, s step) (result outcome.Outco
 		return result.Reason != outcome.Terminating
 	})
 	if result.Reason == outcome.Terminating {
-		return result.WithFault(p.timedOut(ctx, outcome.Faultf(outcome.Timeout, "was deleted to be recreated, and has not gone yet; a later call creates it")))
+		return result.WithFault(a.timedOut(ctx, outcome.Faultf(outcome.Timeout, "was deleted to be recreated, and has not gone yet; a later call creates it")))
 	}
 	return result
 }
 
 // createIfGone asks the server, since a cache may still show the deleted copy.
-func (p *pass) createIfGone(ctx context.Context, s step) outcome.Outcome {
-	c, undecided := p.decideOn(ctx, s, p.readLive(ctx, s.Address))
+func (a *applier) createIfGone(ctx context.Context, try attempt) outcome.Outcome {
+	c, undecided := a.decideOn(ctx, try, a.readLive(ctx, try.Address))
 	switch {
 	case c == nil:
 		return undecided
 	case !c.decision.Writes():
-		return p.notWritten(ctx, c)
+		return a.notWritten(ctx, c)
 	case c.decision.Op == decide.Update:
 		// Someone has created it again before us.
-		return p.update(ctx, c)
+		return a.update(ctx, c)
 	}
-	stored, fault := p.sendSuccessor(ctx, c)
+	stored, fault := a.sendSuccessor(ctx, c)
 	if fault != nil {
-		return p.failedWrite(c, fault)
+		return a.failedWrite(c, fault)
 	}
-	return p.withRecordEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
+	return a.withRecordEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
 }
 
 // sendSuccessor creates a copy with what an update of its predecessor would have retained.
-func (p *pass) sendSuccessor(ctx context.Context, c *change) (*unstructured.Unstructured, *outcome.Fault) {
-	successor := p.rules.Successor(c.desired, c.predecessor)
+func (a *applier) sendSuccessor(ctx context.Context, c *change) (*unstructured.Unstructured, *outcome.Fault) {
+	successor := a.rules.Successor(c.desired, c.predecessor)
 	first := successor
 	if c.desired.ServerSide {
 		// We would own all that we apply, and the next apply would drop what is the member's.
-		first = p.rules.SuccessorToApply(c.desired, c.predecessor)
+		first = a.rules.SuccessorToApply(c.desired, c.predecessor)
 	}
-	stored, fault := p.sendCreate(ctx, c, first)
+	stored, fault := a.sendCreate(ctx, c, first)
 	if member.FailedValidation(fault) {
 		// Something that it had, such as its IP, was taken meanwhile. A copy without it is better than none.
-		return p.sendCreate(ctx, c, p.rules.Declared(c.desired, c.predecessor))
+		return a.sendCreate(ctx, c, a.rules.Declared(c.desired, c.predecessor))
 	}
 	if fault != nil {
 		return nil, fault
 	}
 	if !c.desired.ServerSide {
-		if patch := p.rules.HandBack(c.desired, c.predecessor, stored); patch != nil {
-			return p.client.MergePatch(ctx, c.Address, patch)
+		if patch := a.rules.HandBack(c.desired, c.predecessor, stored); patch != nil {
+			return a.client.MergePatch(ctx, c.Address, patch)
 		}
 		return stored, nil
 	}
 	if missing := decide.Missing(successor, first); missing != nil {
-		return p.client.Restore(ctx, c.Address, missing, stored.GetUID())
+		return a.client.Restore(ctx, c.Address, missing, stored.GetUID())
 	}
 	return stored, nil
 }

@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
@@ -48,38 +45,29 @@ func postpone(removals []*removal, matches func(*removal) bool, wait decide.Wait
 func (r *removal) pendingPrune() bool { return r.Pending() && r.Cause == decide.Pruning }
 
 // removeAll decides on every removal, counts them, and only then carries them out, round by round.
-func (p *pass) removeAll(ctx context.Context, tasks *tasks) {
-	all := newRemovals(append(tasks.remove, p.leftovers(ctx)...))
-	if len(all) == 0 {
-		return
-	}
-	parallel.Each(p.opts.Concurrency, all, func(r *removal) { p.prepareRemoval(ctx, r) })
-
+func (a *applier) removeAll(ctx context.Context, tasks []*task) {
+	all := newRemovals(tasks)
+	parallel.Each(a.Options.Concurrency, all, func(r *removal) { a.prepareRemoval(ctx, r) })
 	facts := factsOf(all)
-	p.rules.SpareReferents(facts)
-	postpone(all, (*removal).pendingPrune, p.pruningWait.Or(p.rules.PruningWaitsForDeselected(facts)))
-	for _, r := range all {
-		if r.pendingPrune() {
-			r.Result = p.stillNeeded[r.Ref].Outcome(&r.Removal)
-		}
-	}
-	postpone(all, (*removal).Pending, p.rules.WaitForLimit(facts))
+	a.rules.SpareReferents(facts)
+	postpone(all, (*removal).pendingPrune, a.rules.PruningWaitsForDeselected(facts))
+	postpone(all, (*removal).Pending, a.rules.WaitForLimit(facts))
 
 	var earlier []*decide.Removal
 	for _, round := range inRounds(all) {
-		p.protectContents(ctx, round, tasks, earlier)
+		a.protectContents(ctx, round, earlier)
 		postpone(round, (*removal).PendingDeletion, decide.WaitForEarlier(earlier))
-		parallel.Each(p.opts.Concurrency, round, func(r *removal) {
+		parallel.Each(a.Options.Concurrency, round, func(r *removal) {
 			if r.PendingDeletion() {
 				r.Result = decide.WaitForDependants(&r.Removal).Outcome(&r.Removal)
 			}
 			if r.Result.Action == "" {
-				r.Result = p.remove(ctx, *r)
+				r.Result = a.remove(ctx, *r)
 			}
 		})
-		p.awaitFinalizers(ctx, round, all)
+		a.awaitFinalizers(ctx, round, all)
 		for _, r := range round {
-			p.finishRemoval(r)
+			a.finishRemoval(r)
 		}
 		earlier = append(earlier, factsOf(round)...)
 	}
@@ -111,58 +99,30 @@ func newRemovals(tasks []*task) []*removal {
 }
 
 // prepareRemoval reads a copy, decides, and finds out whether it has to wait for its own reasons.
-func (p *pass) prepareRemoval(ctx context.Context, r *removal) {
-	p.readRemoval(ctx, r)
-	if r.GroupKind() == kinds.CRD && (r.Decision.Op == decide.Delete || r.Decision.Reason == outcome.Terminating) {
-		p.findFinalizedObject(ctx, r)
+func (a *applier) prepareRemoval(ctx context.Context, r *removal) {
+	a.readRemoval(ctx, r)
+	isGoing := r.Decision.Op == decide.Delete || r.Decision.Reason == outcome.Terminating
+	if isGoing && r.GroupKind() == kinds.CRD {
+		a.findFinalizedObject(ctx, r)
 	}
 	r.Result = decide.WaitForResume(&r.Removal).Outcome(&r.Removal)
-	if r.Pending() {
-		r.Result = p.opts.Known.removal(r.task.Ref).Wait.Outcome(&r.Removal)
-	}
-	if r.Pending() && r.Cause == decide.Deselection {
-		r.Result = p.slipWait(r.task).Outcome(&r.Removal)
-	}
-	if r.pendingPrune() && p.opts.HoldsSlips && p.hasTwinInDefault(r.task.Ref) {
-		r.Result = p.rules.WaitForNamespace().Outcome(&r.Removal)
-	}
-	if r.Pending() && p.opts.Rollback && p.hasFailed() {
-		r.Result = rolloutFailed.Outcome(&r.Removal)
-	}
-	if r.Pending() {
-		r.Result = p.replacementWait(ctx, r.task).Outcome(&r.Removal)
-	}
-	if r.Pending() {
-		if blocker := p.removalBlocker(ctx, r.task); blocker != "" {
-			r.Result = decide.Wait{Reason: outcome.WaveWaiting, Message: blocker}.Outcome(&r.Removal)
-		}
+	if r.Pending() && r.Gate.Reason != "" {
+		r.Result = r.Gate.Outcome(&r.Removal)
+		r.seen.IsOutdated = true
 	}
 	if r.PendingDeletion() && decide.MayOwnStorage(r.Live) {
-		p.findStorage(ctx, r)
+		a.findStorage(ctx, r)
 	}
-}
-
-// slipWait keeps a copy whose deselection looks like a slip.
-func (p *pass) slipWait(t *task) decide.Wait {
-	if p.opts.HoldsSlips {
-		t.slipSearch.Do(func() { t.whyUnplaced = t.resource.WhyUnplaced(p.fleet.Clusters()) })
-	}
-	return cmp.Or(p.rules.WaitForLabel(t.resource, p.member.Cluster), p.rules.WaitForUnplaced(t.whyUnplaced))
-}
-
-// hasTwinInDefault reports whether the input has an object of this name where those without a namespace go.
-func (b *Batch) hasTwinInDefault(ref federate.Ref) bool {
-	ref.Namespace = metav1.NamespaceDefault
-	return b.byRef[ref] != nil
 }
 
 // awaitFinalizers gives terminating copies the time to go that the caller allows. It
 // waits for those that another cluster needs gone, or another of all the removals does.
-func (p *pass) awaitFinalizers(ctx context.Context, removals, all []*removal) {
-	if p.opts.Mode != Write || p.opts.FinalizerWait == 0 {
+func (a *applier) awaitFinalizers(ctx context.Context, removals, all []*removal) {
+	if a.Options.Mode != Write || a.Options.FinalizerWait == 0 {
 		return
 	}
-	hasLater, awaited := false, map[*decide.Removal]bool{}
+	hasLater := false
+	awaited := map[*decide.Removal]bool{}
 	for _, later := range all {
 		if later.PendingDeletion() {
 			hasLater = true
@@ -172,44 +132,39 @@ func (p *pass) awaitFinalizers(ctx context.Context, removals, all []*removal) {
 		}
 	}
 	needsNoWait := func(r *removal) bool {
-		isAwaited := hasLater && r.Stage.NeedsOperator() || awaited[&r.Removal] || r.rollout.awaitedInCall(r.wave) || r.rollout.isPaced()
+		holdsOperator := hasLater && r.Removal.Stage.NeedsOperator()
+		isAwaited := holdsOperator || awaited[&r.Removal] || r.IsAwaited
 		return r.Result.Reason != outcome.Terminating || !isAwaited
 	}
 	terminating := slices.DeleteFunc(slices.Clone(removals), needsNoWait)
-	poll(ctx, time.Now().Add(p.opts.FinalizerWait), func() bool {
-		parallel.Each(p.opts.Concurrency, terminating, func(r *removal) {
-			if _, gone := p.hasGone(ctx, r); gone {
+	poll(ctx, time.Now().Add(a.Options.FinalizerWait), func() bool {
+		parallel.Each(a.Options.Concurrency, terminating, func(r *removal) {
+			if _, gone := a.hasGone(ctx, r); gone {
 				r.Result = outcome.Outcome{Action: outcome.Deleted, Reason: r.Cause.Reason(), Forget: true}
 			}
 		})
 		terminating = slices.DeleteFunc(terminating, needsNoWait)
-		return len(terminating) == 0 || p.client.Unusable(ctx) != nil
+		return len(terminating) == 0 || a.client.Unusable(ctx) != nil
 	})
 }
 
-func (p *pass) finishRemoval(r *removal) {
+func (a *applier) finishRemoval(r *removal) {
 	// A slow Tracker may have answered by now, and the later stages ask.
-	r.History = p.history(r.task)
+	r.History = a.history(r.task)
 	result := r.Result
-	p.noteRemoval(r.task, result)
-	// Nobody asked about a leftover that turns out to be gone or someone else's.
-	if r.Cause == decide.Pruning && p.opts.Known == nil && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
-		r.record.Note(p.member.Name, result)
-		return
-	}
 	if r.Decision.Removes() && result.Fault == nil && result.Reason != outcome.NotSelected {
-		result.Message = strings.Trim(p.whyRemoved(r)+"; "+result.Message, "; ")
+		result.Message = strings.Trim(a.whyRemoved(r)+"; "+result.Message, "; ")
 	}
-	p.finish(r.task, result)
+	a.finish(r.task, result)
 }
 
 // whyRemoved is empty for a deletion, which the caller asked for.
-func (p *pass) whyRemoved(r *removal) string {
+func (a *applier) whyRemoved(r *removal) string {
 	switch {
-	case p.opts.Deleting:
+	case a.Options.Deleting:
 		return ""
 	case r.Cause == decide.Pruning:
-		return fmt.Sprintf("it has left the input of set %q", p.opts.Set)
+		return fmt.Sprintf("it has left the input of set %q", a.Options.Set)
 	}
-	return r.resource.WhyDeselected(p.member.Cluster)
+	return r.Input.WhyDeselected(a.work.Cluster)
 }

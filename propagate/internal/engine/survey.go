@@ -8,78 +8,87 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/parallel"
-	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 	"github.com/fedsync/fedsync/version"
 )
 
-// Survey reports our copies in one cluster that are not among the batch's resources, as
-// the lists and the records show them. It writes nothing. The batch needs Options.Prune,
-// which has the records listed. Without a set, it covers all sets.
+// Survey returns our copies in one cluster that are not in the work's input, as the lists
+// and the work's records show them. It writes nothing. Without a set, it covers all sets.
 //
-// A kind that cannot be listed is reported with a Ref that has no name.
-func (b *Batch) Survey(ctx context.Context, m *member.Member, report func(Result)) {
-	p := b.scope[m.Name]
+// A kind that cannot be listed has a result whose Ref has no name.
+func Survey(ctx context.Context, visit *Visit, w *work.Work) (results []work.Result) {
+	a := newApplier(visit, w)
+	name := w.Cluster.Name
+	inInput := sets.New[federate.Ref]()
+	for _, resource := range w.Input {
+		inInput.Insert(resource.Ref())
+	}
 	recorded := map[federate.Ref]version.Entry{}
-	for _, record := range p.records.InSet() {
-		if entry, has := record.Clusters[m.Name]; has && p.rules.Owns(entry) {
+	for _, record := range w.Recorded {
+		if entry, has := record.Clusters[name]; has && a.rules.Owns(entry) {
 			recorded[federate.Ref(record.Key)] = entry
 		}
 	}
-	types, fault := p.typesToSurvey(ctx, recorded)
+	types, fault := a.typesToSurvey(ctx, recorded)
 	if fault != nil {
-		report(Result{Cluster: m.Name, Outcome: outcome.Fail(fault)})
-		return
+		return []work.Result{{Cluster: name, Index: -1, Outcome: outcome.Fail(fault)}}
 	}
-	selector := labels.Set{marker.Owner: p.opts.Owner}
-	if p.opts.Set != "" {
-		selector[marker.Set] = p.opts.Set
+	selector := labels.Set{marker.Owner: a.Options.Owner}
+	if a.Options.Set != "" {
+		selector[marker.Set] = a.Options.Set
 	}
+
 	var mu sync.Mutex
-	unlisted := map[schema.GroupKind]bool{}
-	parallel.Each(p.opts.Concurrency, types, func(at member.Address) {
-		objs, fault := p.client.List(ctx, at, selector.String())
-		if fault != nil && !fault.Is(outcome.KindNotServed) {
-			report(Result{Cluster: m.Name, Ref: at.Ref, Outcome: outcome.Fail(fault)})
-		}
-		found := p.surveyCopies(ctx, at, objs, report)
+	unlisted := sets.New[schema.GroupKind]()
+	parallel.Each(a.Options.Concurrency, types, func(at member.Address) {
+		objs, fault := a.client.List(ctx, at, selector.String())
+		found := a.surveyCopies(ctx, at, objs, inInput)
 		mu.Lock()
 		defer mu.Unlock()
-		unlisted[at.GroupKind()] = fault != nil && !fault.Is(outcome.KindNotServed)
-		for _, ref := range found {
-			delete(recorded, ref)
+		if fault != nil && !fault.Is(outcome.KindNotServed) {
+			unlisted.Insert(at.GroupKind())
+			results = append(results, work.Result{Cluster: name, Ref: at.Ref, Index: -1, Outcome: outcome.Fail(fault)})
 		}
+		for _, result := range found {
+			delete(recorded, result.Ref)
+		}
+		results = append(results, found...)
 	})
 	for ref, entry := range recorded {
-		if p.byRef[ref] == nil && !unlisted[ref.GroupKind()] {
-			absent := decide.JudgeAbsent(entry)
-			report(Result{Cluster: m.Name, Ref: ref, Set: entry.Set, Outcome: absent, Health: p.healthBefore(ctx, &task{}, absent)})
+		if inInput.Has(ref) || unlisted.Has(ref.GroupKind()) {
+			continue
 		}
+		absent := work.Result{Cluster: name, Ref: ref, Index: -1, Set: entry.Set, Outcome: decide.JudgeAbsent(entry)}
+		absent.Health = a.healthBefore(ctx, bareTask(member.Address{Ref: ref}), absent.Outcome)
+		results = append(results, absent)
 	}
+	return results
 }
 
 // typesToSurvey returns one address for each kind, at the version that the cluster prefers if that is known.
-func (p *pass) typesToSurvey(ctx context.Context, recorded map[federate.Ref]version.Entry) (all []member.Address, _ *outcome.Fault) {
+func (a *applier) typesToSurvey(ctx context.Context, recorded map[federate.Ref]version.Entry) (all []member.Address, _ *outcome.Fault) {
 	add := func(gk schema.GroupKind, resource schema.GroupVersionResource) {
 		if resource.Resource != "" && !slices.ContainsFunc(all, func(at member.Address) bool { return at.GroupKind() == gk }) {
 			all = append(all, member.Address{Ref: federate.Ref{Group: gk.Group, Kind: gk.Kind}, Resource: resource})
 		}
 	}
 	var types []federate.Type
-	for _, discovery := range []member.Discovery{p.member.PruneTypes, p.member.ContentTypes} {
-		discovered, fault := p.discover(ctx, discovery)
+	for _, discovery := range []member.Discovery{a.Member.PruneTypes, a.Member.ContentTypes} {
+		discovered, fault := a.discover(ctx, discovery)
 		if fault != nil {
 			return nil, fault
 		}
 		types = append(types, discovered...)
 	}
-	for _, typ := range append(types, p.opts.PruneTypes...) {
+	for _, typ := range append(types, a.Options.PruneTypes...) {
 		add(typ.GroupKind(), typ.GroupVersionResource())
 	}
 	for ref, entry := range recorded {
@@ -88,31 +97,23 @@ func (p *pass) typesToSurvey(ctx context.Context, recorded map[federate.Ref]vers
 	return all, nil
 }
 
-func (p *pass) surveyCopies(ctx context.Context, kind member.Address, objs []*unstructured.Unstructured, report func(Result)) (found []federate.Ref) {
+func (a *applier) surveyCopies(ctx context.Context, kind member.Address, objs []*unstructured.Unstructured, inInput sets.Set[federate.Ref]) (found []work.Result) {
 	for _, live := range objs {
 		at := kind
-		at.Namespace, at.Name = live.GetNamespace(), live.GetName()
-		if p.byRef[at.Ref] != nil || !p.rules.IsOurs(at.Ref, live) {
+		at.Namespace = live.GetNamespace()
+		at.Name = live.GetName()
+		if inInput.Has(at.Ref) || !a.rules.IsOurs(at.Ref, live) {
 			continue
 		}
-		found = append(found, at.Ref)
-		result := p.rules.JudgeAlone(live, p.opts.Retain[at.GroupKind()])
-		state := p.healthBefore(ctx, p.leftoverTask(at, nil), result)
-		report(Result{Cluster: p.member.Name, Ref: at.Ref, Set: marker.Label(live.Object, marker.Set), Outcome: result, Health: state})
+		result := work.Result{Cluster: a.work.Cluster.Name, Ref: at.Ref, Index: -1, Set: marker.Label(live.Object, marker.Set)}
+		result.Outcome = a.rules.JudgeAlone(live, a.Options.Retain[at.GroupKind()])
+		result.Health = a.healthBefore(ctx, bareTask(at), result.Outcome)
+		found = append(found, result)
 	}
 	return found
 }
 
-// healthBefore judges a copy as it is, and not as a planned write would leave it.
-func (p *pass) healthBefore(ctx context.Context, t *task, planned outcome.Outcome) health.Result {
-	if planned.Writes() {
-		planned = outcome.Outcome{Action: outcome.Skipped, Object: planned.Before}
-	}
-	switch {
-	case !decide.ShowsCopy(planned):
-		return health.Result{}
-	case planned.Object == nil:
-		return decide.Readiness(p.opts.Health, planned, decide.Surroundings{})
-	}
-	return p.healthOf(ctx, t, planned, p.surroundings)
+// bareTask returns a task for an object that is not in the input.
+func bareTask(at member.Address) *task {
+	return &task{Task: &work.Task{Object: &work.Object{Address: at, Index: -1}}, Address: at, seen: &work.Observation{}}
 }

@@ -89,7 +89,6 @@ func TestFrozenClusterCostsOneRoundOfRequests(t *testing.T) {
 			assert.Contains(s, line, "Failed/Unreachable")
 		}
 		assert.Equal(s, s.opts.RequestTimeout*5/4, time.Since(start))
-		assert.NotNil(s, s.fleet.Members()[0].Outage())
 	})
 }
 

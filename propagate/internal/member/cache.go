@@ -111,3 +111,11 @@ func (l *Listings) Get(ctx context.Context, resource schema.GroupVersionResource
 	})
 	return list.objs[types.NamespacedName{Namespace: namespace, Name: name}], list.err
 }
+
+// RevisionOf returns an object's revision, which is zero for nil.
+func RevisionOf(obj *unstructured.Unstructured) Revision {
+	if obj == nil {
+		return Revision{}
+	}
+	return Revision{UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
+}

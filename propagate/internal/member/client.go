@@ -3,6 +3,7 @@ package member
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,10 @@ type Address struct {
 	federate.Ref
 	Resource schema.GroupVersionResource
 }
+
+// ErrSuperseded is the cause with which to cancel work that other work follows. The writes that
+// were sent are then waited for, since one that landed late could undo the other work.
+var ErrSuperseded = errors.New("other work has taken its place")
 
 // Client sends one call's requests to a member. It is safe for concurrent use.
 // Each call tries the cluster anew, whatever an earlier one found.
@@ -174,10 +179,15 @@ func (c *Client) do(ctx context.Context, at Address, send func(context.Context, 
 }
 
 func (c *Client) write(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
-	if c.WriteGrace == 0 || ctx.Done() == nil || ctx.Err() != nil {
+	if ctx.Done() == nil || ctx.Err() != nil {
 		return c.do(ctx, at, send)
 	}
-	lingering, cancel := deadline.Linger(ctx, c.WriteGrace)
+	lingering, cancel := deadline.Linger(ctx, func() time.Duration {
+		if errors.Is(context.Cause(ctx), ErrSuperseded) {
+			return c.timeout
+		}
+		return c.WriteGrace
+	})
 	defer cancel()
 	obj, fault := c.do(lingering, at, send)
 	if fault.Is(outcome.Cancelled) {

@@ -14,15 +14,6 @@ type Fleet struct {
 	clusters []federate.Cluster
 }
 
-// NewFleet returns a fleet whose members have only names and labels. The names must differ.
-func NewFleet(clusters []federate.Cluster) Fleet {
-	f := Fleet{clusters: slices.SortedFunc(slices.Values(clusters), func(a, b federate.Cluster) int { return strings.Compare(a.Name, b.Name) })}
-	for _, cluster := range f.clusters {
-		f.members = append(f.members, &Member{Cluster: cluster})
-	}
-	return f
-}
-
 // Members returns all members. The caller must not change the slice.
 func (f Fleet) Members() []*Member { return f.members }
 
@@ -33,6 +24,14 @@ func (f Fleet) Clusters() []federate.Cluster { return f.clusters }
 func (f Fleet) Has(name string) bool {
 	_, found := f.index(name)
 	return found
+}
+
+// Member returns the member of this name, or nil.
+func (f Fleet) Member(name string) *Member {
+	if i, found := f.index(name); found {
+		return f.members[i]
+	}
+	return nil
 }
 
 // Select returns the named members in the fleet's order, each once. Nil names

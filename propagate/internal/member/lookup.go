@@ -131,3 +131,8 @@ func (c *Client) ReplicasPath(ctx context.Context, at Address) ([]string, *outco
 		return nil, nil
 	})
 }
+
+// AddressOf returns where a resource's copies are served.
+func AddressOf(resource *federate.Resource) Address {
+	return Address{Ref: resource.Ref(), Resource: resource.Type().GroupVersionResource()}
+}

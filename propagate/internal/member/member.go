@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
 // Discovery gives types that a cluster serves.
@@ -28,15 +27,12 @@ type Member struct {
 	PruneTypes, ContentTypes Discovery
 	// Secrets is set by [Fleet.With], and outlives a change of client or labels.
 	Secrets *SecretUIDs
-	// Slots, if not nil, bounds the requests in flight over all calls, by its capacity.
-	Slots chan struct{}
+	// Slots bound the requests in flight over all calls. A request takes a place in each, in this order.
+	Slots []chan struct{}
 
-	outage atomic.Pointer[outcome.Fault]
+	// latency is how long its latest answer took.
+	latency atomic.Int64
 }
-
-// Outage returns why the cluster was last found dead or overloaded. It is nil
-// once the cluster has answered again.
-func (m *Member) Outage() *outcome.Fault { return m.outage.Load() }
 
 // SecretUIDs remembers the UIDs of the Secrets that follow waves. A Secret's
 // record can be read only with its UID, so nothing else can show which revision

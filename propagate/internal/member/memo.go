@@ -2,7 +2,6 @@ package member
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -11,9 +10,8 @@ import (
 // Memo makes each request once, and shares its answer. The zero value is ready
 // for concurrent use.
 type Memo[K comparable, V any] struct {
-	mu        sync.Mutex
-	answers   map[K]*answer[V]
-	hasFailed atomic.Bool
+	mu      sync.Mutex
+	answers map[K]*answer[V]
 }
 
 type answer[V any] struct {
@@ -35,12 +33,6 @@ func (m *Memo[K, V]) Get(key K, ask func() (V, *outcome.Fault)) (V, *outcome.Fau
 	m.mu.Unlock()
 	a.once.Do(func() {
 		a.value, a.fault = ask()
-		if a.fault != nil {
-			m.hasFailed.Store(true)
-		}
 	})
 	return a.value, a.fault
 }
-
-// HasFailed reports whether any answer was a fault.
-func (m *Memo[K, V]) HasFailed() bool { return m.hasFailed.Load() }

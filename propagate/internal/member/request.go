@@ -3,17 +3,13 @@ package member
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/internal/deadline"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
@@ -37,7 +33,7 @@ func (c *Client) Unusable(ctx context.Context) *outcome.Fault {
 // Request calls send under the client's deadline, and classifies its error. If
 // the cluster may be dead, it probes it first.
 func Request[T any](ctx context.Context, c *Client, at Address, send func(context.Context) (T, error)) (value T, _ *outcome.Fault) {
-	if slots := c.member.Slots; slots != nil {
+	for _, slots := range c.member.Slots {
 		// Each holder has a deadline, and ends with ctx.
 		slots <- struct{}{}
 		defer func() { <-slots }()
@@ -45,9 +41,10 @@ func Request[T any](ctx context.Context, c *Client, at Address, send func(contex
 	if fault := c.Unusable(ctx); fault != nil {
 		return value, fault
 	}
-	answer, err := attempt(ctx, c.timeout, send)
+	started := time.Now()
+	answer, err := Attempt(ctx, c.timeout, send)
 	if err == nil {
-		c.member.outage.Store(nil)
+		c.member.latency.Store(int64(time.Since(started)))
 		return answer, nil
 	}
 	fault := classify(err, at)
@@ -55,15 +52,17 @@ func Request[T any](ctx context.Context, c *Client, at Address, send func(contex
 	if suspect {
 		c.probe(ctx, fault.Err)
 	} else if isStatus(err) {
-		c.member.outage.Store(nil)
+		c.member.latency.Store(int64(time.Since(started)))
 	}
-	if unusable := c.Unusable(ctx); unusable != nil && (suspect || !isStatus(err)) {
+	isVerdict := isStatus(err) && !suspect
+	if unusable := c.Unusable(ctx); unusable != nil && !isVerdict {
 		return value, unusable
 	}
 	return value, fault
 }
 
-func attempt[T any](ctx context.Context, timeout time.Duration, send func(context.Context) (T, error)) (T, error) {
+// Attempt sends one request under a deadline. If the server only asked to wait until then, its error is a 429.
+func Attempt[T any](ctx context.Context, timeout time.Duration, send func(context.Context) (T, error)) (T, error) {
 	// sleeping is set while client-go waits to retry: it has an answer, and has sent no new request.
 	var responded, sleeping atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -90,44 +89,4 @@ func attempt[T any](ctx context.Context, timeout time.Duration, send func(contex
 		err = errToldToWait
 	}
 	return value, err
-}
-
-// isSilence reports whether an error may mean that the API server was not reached.
-// A proxy in front of a dead one answers in its place.
-func isSilence(err error) bool {
-	status, _ := statusOf(err)
-	fromGateway := status.Code == http.StatusBadGateway || status.Code == http.StatusServiceUnavailable || status.Code == http.StatusGatewayTimeout
-	return Unanswered(err) || fromGateway && !admissionDenial.MatchString(status.Message)
-}
-
-// probe tells a dead or overloaded cluster from one request that a webhook holds
-// up. Any other answer, a refusal included, shows that the cluster lives.
-func (c *Client) probe(ctx context.Context, cause error) {
-	asked := time.Now()
-	c.probing <- struct{}{}
-	defer func() { <-c.probing }()
-	if c.Unusable(ctx) != nil || c.answered.After(asked) {
-		return
-	}
-	system := BuiltIn(kinds.Namespace, "", metav1.NamespaceSystem)
-	_, err := attempt(ctx, c.timeout/4, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return c.api(system).Get(ctx, system.Name, metav1.GetOptions{})
-	})
-	switch {
-	case errors.Is(err, errToldToWait):
-		c.markDown(ctx, &outcome.Fault{Reason: outcome.Throttled, Err: err})
-	case err != nil && isSilence(err):
-		c.markDown(ctx, outcome.Faultf(outcome.Unreachable, "the cluster does not answer: %w", cause))
-	default:
-		c.answered = time.Now()
-		c.member.outage.Store(nil)
-	}
-}
-
-func (c *Client) markDown(ctx context.Context, fault *outcome.Fault) {
-	c.down.Store(fault)
-	// A probe that the caller cut short says nothing about the cluster.
-	if ctx.Err() == nil {
-		c.member.outage.Store(fault)
-	}
 }

@@ -70,25 +70,23 @@ func TestProbeTellsADeadClusterFromOneBadRequest(t *testing.T) {
 			_, fault := client.Get(t.Context(), account)
 			assert.Equal(t, c.want, fault.Reason)
 			assert.Equal(t, c.down, client.Unusable(t.Context()) != nil)
-			assert.Equal(t, c.down, m.Outage() != nil)
 		})
 	}
 }
 
-func TestMemberRemembersAnOutageUntilItAnswers(t *testing.T) {
+func TestAnOutageLastsForOneClient(t *testing.T) {
 	var code atomic.Int64
 	code.Store(http.StatusBadGateway)
 	m := memberBehind(t, func(w http.ResponseWriter, r *http.Request) { respond(int(code.Load()))(w, r) })
 	first := m.NewClient(time.Minute, false)
 	_, fault := first.Get(t.Context(), account)
-	require.Equal(t, fault, m.Outage())
+	require.True(t, fault.Is(outcome.Unreachable))
 
 	code.Store(http.StatusOK)
 	_, fault = first.Get(t.Context(), account)
 	assert.True(t, fault.Is(outcome.Unreachable), "the same call asks no more")
 	_, fault = m.NewClient(time.Minute, false).Get(t.Context(), account)
 	assert.Nil(t, fault)
-	assert.Nil(t, m.Outage())
 }
 
 func TestCancelledProbeIsNoOutage(t *testing.T) {
@@ -102,7 +100,6 @@ func TestCancelledProbeIsNoOutage(t *testing.T) {
 	})
 	_, fault := m.NewClient(time.Minute, false).Get(ctx, account)
 	assert.Equal(t, outcome.Cancelled, fault.Reason)
-	assert.Nil(t, m.Outage())
 }
 
 func TestExpiredTokenIsRetriedOnce(t *testing.T) {

@@ -65,3 +65,6 @@ func (o Outcome) WithFault(fault *Fault) Outcome {
 
 // Writes reports whether the copy was created or updated or, in a plan, would be.
 func (o Outcome) Writes() bool { return o.Action == Created || o.Action == Updated }
+
+// IsDone reports whether nothing is left to do for the copy.
+func (o Outcome) IsDone() bool { return o.Action != Failed && !o.Reason.LeavesWork() }

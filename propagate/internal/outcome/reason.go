@@ -38,6 +38,7 @@ const (
 
 	Terminating       Reason = "Terminating"
 	Suspended         Reason = "Suspended"
+	RepairBackoff     Reason = "RepairBackoff"
 	RemovalLimit      Reason = "RemovalLimit"
 	RemovalWaiting    Reason = "RemovalWaiting"
 	WaveWaiting       Reason = "WaveWaiting"
@@ -83,5 +84,15 @@ func (r Reason) RetryAfter() time.Duration {
 		return RetryRarely
 	default:
 		return 0
+	}
+}
+
+// LeavesWork reports whether a result with this reason is unfinished, although it need not be a failure.
+func (r Reason) LeavesWork() bool {
+	switch r {
+	case Terminating, Suspended, RepairBackoff, RemovalLimit, RemovalWaiting, WaveWaiting, DependencyWaiting, RolledBack, NotRolledBack:
+		return true
+	default:
+		return false
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/version"
@@ -26,6 +28,10 @@ type Record struct {
 	announced []string
 	// pending has each cluster's new entry, or nil if its entry is to be removed.
 	pending map[string]*version.Entry
+	// beforeUnsaved has the entries that still count, since a Job's outcome could not be saved.
+	beforeUnsaved map[string]version.Entry
+
+	announcement parallel.Once
 }
 
 func (r *Record) setStored(stored version.Record, policy decide.Policy) {
@@ -40,12 +46,22 @@ func (r *Record) setStored(stored version.Record, policy decide.Policy) {
 	}
 }
 
-// History returns what was on record for a cluster when the call began.
+// History returns what is on record for a cluster, as the call has left it so far.
 func (r *Record) History(cluster string) decide.History {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	entry, recorded := r.stored.Clusters[cluster]
-	return decide.History{Entry: entry, Recorded: recorded, Unread: r.unread}
+	if entry, isUnsaved := r.beforeUnsaved[cluster]; isUnsaved {
+		return decide.History{Entry: entry, Recorded: true}
+	}
+	entry, isPending := r.pending[cluster]
+	switch {
+	case entry != nil:
+		return decide.History{Entry: *entry, Recorded: true}
+	case isPending:
+		return decide.History{Unread: r.unread}
+	}
+	stored, recorded := r.stored.Clusters[cluster]
+	return decide.History{Entry: stored, Recorded: recorded, Unread: r.unread}
 }
 
 // Entries returns each cluster's entry as the call has left it so far.
@@ -61,23 +77,6 @@ func (r *Record) Entries() map[string]version.Entry {
 		}
 	}
 	return entries
-}
-
-// Latest is History as the call has left it so far.
-func (r *Record) Latest(cluster string) decide.History {
-	past := r.History(cluster)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if entry := r.pending[cluster]; entry != nil {
-		return decide.History{Entry: *entry, Recorded: true}
-	}
-	return past
-}
-
-// Amend changes the entry that a cluster has, until Flush.
-func (r *Record) Amend(cluster string, change func(version.Entry) version.Entry) {
-	entry := change(r.Latest(cluster).Entry)
-	r.Note(cluster, outcome.Outcome{Entry: &entry})
 }
 
 // Note keeps what an outcome means for a cluster's entry, until Flush.
@@ -138,4 +137,28 @@ func (r *Record) sourceChanged() bool {
 		return stored.TemplateVersion != r.source.TemplateVersion || stored.OverridesVersion != r.source.OverridesVersion ||
 			stored.Object.UID != "" && r.source.Object.UID != "" && stored.Object.UID != r.source.Object.UID
 	}
+}
+
+// noteSave keeps a Job's outcome from counting until it is saved, since the Job is then cleaned up.
+// That the Job was created counts in any case, or it could run again at once.
+func (r *Record) noteSave(cluster string, before, entry version.Entry, isSaved bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.beforeUnsaved, cluster)
+	if isSaved || entry.DesiredHash != before.DesiredHash {
+		return
+	}
+	if r.beforeUnsaved == nil {
+		r.beforeUnsaved = map[string]version.Entry{}
+	}
+	r.beforeUnsaved[cluster] = before
+}
+
+// SourceOf returns what a resource's record says of its origin. It is nil in a deletion, whose record goes with its last entry.
+func SourceOf(resource *federate.Resource, isDeleting bool) *version.Source {
+	if resource == nil || isDeleting {
+		return nil
+	}
+	source := version.Source(resource.Origin())
+	return &source
 }

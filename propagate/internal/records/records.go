@@ -36,6 +36,9 @@ var errFrozen = errors.New("the tracker does not answer")
 // Records are the records of one call's objects. It is safe for concurrent use
 // between Load and Wait.
 type Records struct {
+	// WritesThrough flushes a version.Buffer for each entry with a State, such as the outcome of a Job.
+	WritesThrough bool
+
 	tracker     version.Tracker
 	get         func(context.Context, version.Key) (version.Record, error)
 	policy      decide.Policy
@@ -43,7 +46,9 @@ type Records struct {
 	timeout     time.Duration
 
 	// input has the records of the call's input, in its order.
-	input []*Record
+	input      []*Record
+	inputByRef map[federate.Ref]*Record
+	isNarrow   bool
 	// loaded is closed once all reads have ended. Then inSet has the records that
 	// pruning starts from, or listErr says why not.
 	loaded  chan struct{}
@@ -64,18 +69,27 @@ type Records struct {
 func New(tracker version.Tracker, policy decide.Policy, concurrency int, timeout time.Duration) *Records {
 	return &Records{
 		tracker: tracker, get: tracker.Get, policy: policy, concurrency: concurrency, timeout: timeout,
-		loaded: make(chan struct{}), byRef: map[federate.Ref]*Record{},
+		loaded: make(chan struct{}), byRef: map[federate.Ref]*Record{}, inputByRef: map[federate.Ref]*Record{},
 	}
 }
 
-// Narrow has Load ask read, if that is not nil, for the entries of only some clusters.
-func (rs *Records) Narrow(read narrow.Read[version.Key, version.Record], clusters []string) {
+// Narrow has Load read the entries of only some clusters. A user's own tracker is
+// read whole, even if it embeds one of ours, since it may have a Get of its own.
+func (rs *Records) Narrow(clusters []string) {
+	var read narrow.Read[version.Key, version.Record]
+	switch ours := rs.tracker.(type) {
+	case *version.Memory:
+		read = narrow.Of[version.Key, version.Record](ours)
+	case *version.Buffer:
+		read = narrow.Of[version.Key, version.Record](ours)
+	}
 	if read == nil {
 		return
 	}
 	query := narrow.Query{Clusters: clusters, Accepts: func(owner, set string) bool {
 		return owner == "" || rs.policy.Owns(version.Entry{Owner: owner, Set: set})
 	}}
+	rs.isNarrow = true
 	rs.get = func(ctx context.Context, key version.Key) (version.Record, error) { return read(ctx, key, query) }
 }
 
@@ -83,12 +97,17 @@ func (rs *Records) Narrow(read narrow.Read[version.Key, version.Record], cluster
 // nil source, the record goes with its last entry.
 func (rs *Records) Add(ref federate.Ref, source *version.Source) *Record {
 	r := &Record{key: version.Key(ref), source: source, isInput: true, unread: true}
-	rs.input, rs.byRef[ref] = append(rs.input, r), r
+	rs.input = append(rs.input, r)
+	rs.inputByRef[ref] = r
+	rs.byRef[ref] = r
 	return r
 }
 
-// Leftover returns the record of an object that has left the input.
-func (rs *Records) Leftover(ref federate.Ref) *Record {
+// Of returns the record of any object. That of one beyond the input has only what the listing has shown.
+func (rs *Records) Of(ref federate.Ref) *Record {
+	if r := rs.inputByRef[ref]; r != nil {
+		return r
+	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if rs.byRef[ref] == nil {
@@ -150,7 +169,7 @@ func (rs *Records) listSet(ctx context.Context) {
 	}
 	rs.inSet = listed
 	for _, stored := range listed {
-		if r := rs.Leftover(federate.Ref(stored.Key)); !r.isInput {
+		if r := rs.Of(federate.Ref(stored.Key)); !r.isInput {
 			r.setStored(stored, rs.policy)
 		}
 	}
@@ -186,8 +205,11 @@ func (rs *Records) Announce(ctx context.Context, r *Record, entries map[string]v
 
 // Save stores one cluster's entry now, and reports whether that worked.
 func (rs *Records) Save(ctx context.Context, r *Record, cluster string, entry version.Entry) bool {
+	before := r.History(cluster).Entry
 	r.Note(cluster, outcome.Outcome{Entry: &entry})
-	return rs.write(ctx, r.changeTo(map[string]version.Entry{cluster: entry}))
+	isSaved := rs.write(ctx, r.changeTo(map[string]version.Entry{cluster: entry}))
+	r.noteSave(cluster, before, entry, isSaved)
+	return isSaved
 }
 
 // Wait waits for the requests that are still running.
@@ -196,7 +218,7 @@ func (rs *Records) Wait() { rs.background.Wait() }
 // Flush writes the records that have changed. It comes after Wait.
 func (rs *Records) Flush(ctx context.Context) {
 	// What was written should get on record even if the caller has just given up.
-	flushing, cancel := deadline.Linger(ctx, flushGrace)
+	flushing, cancel := deadline.Linger(ctx, func() time.Duration { return flushGrace })
 	defer cancel()
 
 	var changes []version.Change
@@ -209,11 +231,28 @@ func (rs *Records) Flush(ctx context.Context) {
 }
 
 func (rs *Records) write(ctx context.Context, change version.Change) bool {
-	_, err := request(ctx, rs, func(ctx context.Context) (struct{}, error) { return struct{}{}, rs.tracker.Update(ctx, change) })
+	_, err := request(ctx, rs, func(ctx context.Context) (struct{}, error) { return struct{}{}, rs.update(ctx, change) })
 	if err != nil {
 		rs.noteError(fmt.Errorf("writing the record of %s: %w", federate.Ref(change.Key), err))
 	}
 	return err == nil
+}
+
+// update writes through a buffer what no copy could show after a restart, if that was asked for.
+func (rs *Records) update(ctx context.Context, change version.Change) error {
+	if err := rs.tracker.Update(ctx, change); err != nil {
+		return err
+	}
+	buffer, isBuffer := rs.tracker.(*version.Buffer)
+	if !isBuffer || !rs.WritesThrough {
+		return nil
+	}
+	for _, entry := range change.Set {
+		if len(entry.State) > 0 {
+			return buffer.FlushKey(ctx, change.Key)
+		}
+	}
+	return nil
 }
 
 // Errors returns the Tracker's failures, and apart from them the reason why the

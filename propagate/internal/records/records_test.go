@@ -147,7 +147,7 @@ func TestListingFindsLeftovers(t *testing.T) {
 	rs, _ := f.open()
 	rs.Load(t.Context(), true)
 	assert.Len(t, rs.InSet(), 2)
-	assert.Equal(t, decide.History{Entry: ours, Recorded: true}, rs.Leftover(other).History("us"))
+	assert.Equal(t, decide.History{Entry: ours, Recorded: true}, rs.Of(other).History("us"))
 	rs.Wait()
 	assert.Equal(t, map[federate.Ref][]string{it: {"eu"}, other: {"us"}}, rs.Clusters())
 }

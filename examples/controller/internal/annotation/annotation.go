@@ -39,11 +39,15 @@ const (
 const ConfirmRemovals = fleet.AnnotationConfirmRemovals
 
 // OptionNames returns what stands for each of the library's options in the controller.
-func OptionNames() map[string]string {
+// Confirmation is the key of the annotation that confirms this shard's removals.
+func OptionNames(confirmation string) map[string]string {
 	return map[string]string{
-		"Adopt":      "the label kubefed.io/managed=true on it",
-		"DeleteData": "the annotation " + DeleteData + "=true",
-		"Release":    "the annotation " + Orphan + "=true",
+		// A held removal's status has the whole command.
+		"ConfirmRemovals": "",
+		"ConfirmFailure":  "the annotation " + confirmation + " on the system namespace",
+		"Adopt":           "the label kubefed.io/managed=true on it",
+		"DeleteData":      "the annotation " + DeleteData + "=true",
+		"Release":         "the annotation " + Orphan + "=true",
 	}
 }
 

@@ -27,6 +27,7 @@ type Config struct {
 
 	MaxRemovals, Workers                         int
 	RequestTimeout, ProbeInterval, FailoverAfter time.Duration
+	LeaveAfter                                   time.Duration
 	ServerSide, DryRun                           bool
 
 	LeaderElect             bool
@@ -53,13 +54,14 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	flags.StringVar(&c.Namespace, "namespace", "kube-federation-system", "the namespace of FederatedTypeConfigs, KubeFedClusters and the Lease")
 	flags.StringVar(&c.Owner, "owner", "fedsync", "marks copies as this controller's; others' objects are left alone")
 	shard := flags.String("shard", "", "a label `selector` for the federated objects to handle (default: all)")
-	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that cluster or namespace changes remove unconfirmed from a cluster in ten minutes")
+	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that cluster or namespace changes remove unconfirmed from all clusters in ten minutes")
 	flags.BoolVar(&c.ServerSide, "server-side", false, "use server-side apply, which also leaves what people add to a copy")
 	flags.BoolVar(&c.DryRun, "dry-run", false, "print what would change, write nothing, and exit")
 	flags.IntVar(&c.Workers, "workers", 8, "concurrent requests to each member, and of each kind to the hub")
 	flags.DurationVar(&c.RequestTimeout, "request-timeout", 15*time.Second, "deadline of a request to a member")
 	flags.DurationVar(&c.ProbeInterval, "probe-interval", 5*time.Second, "time between probes of a member")
 	flags.DurationVar(&c.FailoverAfter, "failover-after", 0, "move a member's picks and replicas once it has been down this long (default: never)")
+	flags.DurationVar(&c.LeaveAfter, "leave-after", time.Minute, "how long a member that has dropped out of the list keeps its place")
 	flags.BoolVar(&c.LeaderElect, "leader-elect", false, "work only while holding the shard's Lease")
 	flags.DurationVar(&c.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
 	flags.StringVar(&c.MetricsAddr, "metrics-addr", "", "`address` to serve /metrics on (default: none)")
@@ -88,8 +90,8 @@ func Parse(args []string, out io.Writer) (Config, error) {
 		return c, fmt.Errorf("--owner %q must be a label value, and not empty", c.Owner)
 	case c.MaxRemovals < 0 || c.FailoverAfter < 0:
 		return c, errors.New("--max-removals and --failover-after must not be negative")
-	case c.Workers < 1 || c.RequestTimeout <= 0 || c.ProbeInterval <= 0:
-		return c, errors.New("--workers, --request-timeout and --probe-interval must be positive")
+	case c.Workers < 1 || c.RequestTimeout <= 0 || c.ProbeInterval <= 0 || c.LeaveAfter <= 0:
+		return c, errors.New("--workers, --request-timeout, --probe-interval and --leave-after must be positive")
 	case c.LeaseDuration < time.Second:
 		return c, errors.New("--lease-duration must be at least a second")
 	}

@@ -27,12 +27,10 @@ func (e *Engine) confirmRemovals(ctx context.Context) error {
 	return e.store.ClearAnnotation(ctx, system, e.opts.Confirmation)
 }
 
-// withConfirmationAdvice puts our command in place of the library's advice. It has no
-// count, which would rewrite every held status whenever it changed.
-func (e *Engine) withConfirmationAdvice(message, cluster string) string {
-	cause, _, _ := strings.Cut(message, "; ")
-	return fmt.Sprintf("%s; mend the cause, or confirm with: kubectl annotate --overwrite namespace %s %s",
-		cause, e.opts.Hub.Namespace, shellQuote(e.opts.Confirmation+"="+cluster))
+// confirmationAdvice has no count, which would rewrite every held status whenever it changed.
+func (e *Engine) confirmationAdvice(cluster string) string {
+	return fmt.Sprintf("; mend the cause, or confirm with: kubectl annotate --overwrite namespace %s %s",
+		e.opts.Hub.Namespace, shellQuote(e.opts.Confirmation+"="+cluster))
 }
 
 var shellSafe = regexp.MustCompile(`^[\w./=:@-]+$`)

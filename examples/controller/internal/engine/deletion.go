@@ -30,7 +30,7 @@ func (e *Engine) planDeletion(ctx context.Context, obj *object, in *hub.Inputs) 
 			e.fleet.Forget(current.bundle.Key)
 		}
 	}
-	e.put(obj, current.stoppedBy(status.DeletionHeld, hold))
+	e.put(obj, in, current.stoppedBy(status.DeletionHeld, hold))
 	if hold != nil {
 		// What holds it may be another shard's, whose going sends no event.
 		return queue.ErrAgain

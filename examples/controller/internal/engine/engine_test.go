@@ -3,18 +3,22 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/hub"
 	"github.com/fedsync/fedsync/examples/controller/internal/status"
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/propagate/health"
 )
@@ -33,24 +37,44 @@ func TestAStatusWaitsForASlowMemberForABoundedTime(t *testing.T) {
 
 func TestManyClustersNewsIsReportedTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var obj object
-		now := fleet.Status{Revision: "1", Done: true, Clusters: make([]fleet.ClusterStatus, 1000)}
+		obj := object{key: hub.Key{Name: "shop"}}
+		f := wideFleet(t, obj.key.String(), 100)
+		reached := milestone{revision: "1", isDone: true}
 		reports := 0
-		for range now.Clusters {
-			if obj.turnToReport(now) == 0 {
+		for i := range 100 {
+			if obj.awaitsTurn(reached) <= 0 && obj.turnToReport(f, reached, fmt.Append(nil, i)) == 0 {
 				reports++
 			}
 			<-time.After(25 * time.Millisecond)
 		}
 		assert.Equal(t, 3, reports)
-		assert.Equal(t, 5*time.Second, obj.turnToReport(now))
-		now.Healthy = true
-		assert.Zero(t, obj.turnToReport(now), "the end does not wait")
-		now.Revision = "2"
-		assert.Zero(t, obj.turnToReport(now))
-		now.Clusters = now.Clusters[:manyClusters-1]
-		assert.Zero(t, obj.turnToReport(now))
+		assert.Equal(t, time.Second/2, obj.awaitsTurn(reached))
+		reached.isHealthy = true
+		assert.Zero(t, obj.awaitsTurn(reached))
+		assert.Zero(t, obj.turnToReport(f, reached, []byte("healthy")), "the end does not wait")
+		reached.revision = "2"
+		assert.Zero(t, obj.turnToReport(f, reached, []byte("new")))
 	})
+}
+
+// wideFleet returns a running Fleet with one bundle in many members.
+func wideFleet(t *testing.T, key string, width int) *fleet.Fleet {
+	f, err := fleet.New(fleet.Options{})
+	require.NoError(t, err)
+	ended := make(chan error)
+	go func() { ended <- f.Start(t.Context()) }()
+	t.Cleanup(func() { assert.NoError(t, <-ended) })
+	members := make([]fleet.Member, width)
+	for i := range members {
+		members[i] = fleet.Member{Name: fmt.Sprint("member-", i), Client: fakecluster.New(fakecluster.Options{}).Client()}
+	}
+	require.NoError(t, f.SetMembers(members))
+	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": "shop"}}}
+	resource, err := federate.New(namespace, federate.Spec{Placement: federate.Everywhere()}, federate.Options{})
+	require.NoError(t, err)
+	require.NoError(t, f.Put(fleet.Bundle{Key: key, Resources: []*federate.Resource{resource}}))
+	synctest.Wait()
+	return f
 }
 
 func TestReportsYieldToWritesForABoundedTime(t *testing.T) {

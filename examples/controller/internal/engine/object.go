@@ -27,6 +27,8 @@ type loaded struct {
 type object struct {
 	key hub.Key
 	uid types.UID
+	// hasHadState is set once the hub has had a state of ours. Only planning uses it.
+	hasHadState bool
 
 	mu     sync.Mutex
 	loaded loaded
@@ -36,9 +38,9 @@ type object struct {
 	superseded string
 	// reported is a digest of the resourceVersion and the content, less its times, of the last status that was written.
 	reported [sha256.Size]byte
-	// milestone is that of the latest report, which was at reportedAt.
-	milestone  milestone
-	reportedAt time.Time
+	// milestone is that of the latest report. Until nextTurn, only another milestone is reported.
+	milestone milestone
+	nextTurn  time.Time
 }
 
 // milestone is the part of a status that users wait for.
@@ -92,16 +94,27 @@ func (o *object) leftOfPatience(isPending bool) (left time.Duration) {
 	return left
 }
 
-// turnToReport returns how long the report on an object in many clusters waits, whose news
-// would otherwise be written one by one. With zero it takes the turn.
-func (o *object) turnToReport(now fleet.Status) (left time.Duration) {
-	reached := milestone{now.Revision, now.Done, now.Healthy, now.Err != nil}
+func milestoneOf(now fleet.Status) milestone {
+	return milestone{now.Revision, now.Done, now.Healthy, now.Err != nil}
+}
+
+// awaitsTurn spares the making of a report that the fleet would put off.
+func (o *object) awaitsTurn(reached milestone) (left time.Duration) {
 	o.with(func() {
-		if reached == o.milestone && len(now.Clusters) >= manyClusters {
-			left = max(0, time.Duration(len(now.Clusters))*intervalPerCluster-time.Since(o.reportedAt))
+		if reached == o.milestone {
+			left = time.Until(o.nextTurn)
 		}
+	})
+	return left
+}
+
+// turnToReport returns how long a report waits. With zero it takes the turn.
+func (o *object) turnToReport(f *fleet.Fleet, reached milestone, report []byte) (left time.Duration) {
+	o.with(func() {
+		left = f.TurnToReport(o.key.String(), report, reached != o.milestone)
+		o.nextTurn = time.Now().Add(left)
 		if left == 0 {
-			o.milestone, o.reportedAt = reached, time.Now()
+			o.milestone = reached
 		}
 	})
 	return left

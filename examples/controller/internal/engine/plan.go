@@ -44,22 +44,26 @@ func (e *Engine) plan(ctx context.Context, key hub.Key) error {
 	if current.bundle.Revision != in.Revision() || current.reason != "" {
 		current = load(in)
 	}
-	// Where only KubeFed's status lists the copies, that list is stored first, since our status may not keep it.
-	clusters, stored := annotation.ClustersOf(in.Object)
-	switch {
-	case stored && in.Claimed():
-		current.bundle.State = in.State()
-	case len(clusters) == 0:
-		current.bundle.State = ""
-	default:
-		current.bundle.State = annotation.StateOf(in.Object)
-		err = e.claim(ctx, obj, in, current.bundle.State)
-	}
+	current.bundle.State, err = e.storedState(ctx, obj, in)
 	if errors.Is(err, queue.ErrAgain) {
 		return err
 	}
-	e.put(obj, current.stoppedBy(status.ComputePlacementFailed, err))
+	e.put(obj, in, current.stoppedBy(status.ComputePlacementFailed, err))
 	return err
+}
+
+// storedState returns an object's state. Where only KubeFed's status lists the copies, that list
+// is stored first, since our status may not keep it. A state that goes later is the fleet's to save again.
+func (e *Engine) storedState(ctx context.Context, obj *object, in *hub.Inputs) (string, error) {
+	clusters, isStored := annotation.ClustersOf(in.Object)
+	if isStored || len(clusters) == 0 || obj.hasHadState {
+		obj.hasHadState = obj.hasHadState || isStored
+		return in.State(), nil
+	}
+	state := annotation.StateOf(in.Object)
+	err := e.claim(ctx, obj, in, state)
+	obj.hasHadState = err == nil
+	return state, err
 }
 
 func load(in *hub.Inputs) loaded {
@@ -88,7 +92,7 @@ func (l loaded) stoppedBy(reason status.Code, err error) loaded {
 	return l
 }
 
-func (e *Engine) put(obj *object, next loaded) {
+func (e *Engine) put(obj *object, in *hub.Inputs, next loaded) {
 	obj.with(func() {
 		if obj.loaded.bundle.Revision != next.bundle.Revision {
 			obj.waitingSince = time.Time{}
@@ -96,7 +100,7 @@ func (e *Engine) put(obj *object, next loaded) {
 		obj.loaded = next
 	})
 	// Its error is in the status too.
-	_ = e.fleet.Put(next.bundle)
+	_ = hub.Keeper.Put(e.fleet, in.Object, next.bundle)
 	e.orphans.Delete(next.ref)
 	e.reports.Add(obj.key)
 }

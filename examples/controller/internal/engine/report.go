@@ -24,8 +24,6 @@ import (
 const (
 	// patience is how long a status waits for a slow member before it says Pending.
 	patience = time.Minute
-	// From manyClusters on, two reports that differ only in details are intervalPerCluster apart for each.
-	manyClusters, intervalPerCluster = 50, 10 * time.Millisecond
 	// sweepInterval is between writes of the records that reporting has left behind.
 	sweepInterval = 5 * time.Minute
 	// writeGrace and flushTimeout together fit in the manager's 30 seconds for shutting down.
@@ -63,11 +61,11 @@ func (e *Engine) reportNow(ctx context.Context, key hub.Key) error {
 	if in == nil || current.bundle.Revision != in.Revision() || now.Revision != current.bundle.Revision || obj.isAheadOf(in) || in.Deleting() && now.Done {
 		return err
 	}
-	if left := obj.turnToReport(now); left > 0 {
+	if left := obj.awaitsTurn(milestoneOf(now)); left > 0 {
 		e.reports.AddAfter(key, left)
 		return nil
 	}
-	if err := e.writeStatus(ctx, obj, in, e.observe(in, current, now)); err != nil {
+	if err := e.writeStatus(ctx, obj, in, e.observe(in, current, now), milestoneOf(now)); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	if current.bundle.Resources == nil || in.Deleting() {
@@ -76,7 +74,7 @@ func (e *Engine) reportNow(ctx context.Context, key hub.Key) error {
 	return e.records.FlushKey(ctx, version.Key(current.ref))
 }
 
-func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, seen status.Observation) error {
+func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, seen status.Observation, reached milestone) error {
 	stored := status.Of(in.Object)
 	next, changed := stored.Next(seen, time.Now())
 	if !changed {
@@ -90,6 +88,10 @@ func (e *Engine) writeStatus(ctx context.Context, obj *object, in *hub.Inputs, s
 	}
 	obj.with(func() { changed = obj.reported != digestAt(in.Object.GetResourceVersion()) })
 	if !changed {
+		return nil
+	}
+	if left := obj.turnToReport(e.fleet, reached, content); left > 0 {
+		e.reports.AddAfter(obj.key, left)
 		return nil
 	}
 	resourceVersion, err := e.store.WriteStatus(ctx, in, next.JSON())
@@ -135,7 +137,7 @@ func (e *Engine) observe(in *hub.Inputs, current loaded, now fleet.Status) statu
 func (e *Engine) withAdvice(removal status.Copy, in *hub.Inputs) status.Copy {
 	switch code := removal.Status; {
 	case code == status.RemovalHeld:
-		removal.Message = e.withConfirmationAdvice(removal.Message, removal.Name)
+		removal.Message += e.confirmationAdvice(removal.Name)
 	case !in.Deleting() && code == status.DeletionHeld:
 		removal.Status = status.WaitingForRemoval
 	case !in.Deleting():
@@ -155,7 +157,7 @@ func (e *Engine) flush(ctx context.Context) {
 	keys := e.store.Keys()
 	workqueue.ParallelizeUntil(ctx, e.opts.Fleet.Dispatch.Concurrency, len(keys), func(i int) {
 		if obj := e.object(keys[i].String()); obj != nil {
-			obj.with(func() { obj.reportedAt = time.Time{} })
+			obj.with(func() { obj.milestone = milestone{} })
 		}
 		if err := e.reportNow(ctx, keys[i]); err != nil {
 			e.log.Error(err, "Could not report at shutdown", "object", keys[i])

@@ -11,23 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-
 // GoesWithItsCRD reports whether a deleted object may have been deleted by the
 // hub itself, because its CRD was. Nobody has then asked for its copies to go.
 func (s *Store) GoesWithItsCRD(ctx context.Context, in *Inputs) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	resource := in.Kind.Federated
-	crd, err := s.client.Resource(definitions).Get(ctx, resource.GroupResource().String(), metav1.GetOptions{})
-	switch {
-	case apierrors.IsForbidden(err):
+	goes, err := Keeper.GoesWithItsCRD(ctx, s.client, resource.GroupResource(), in.Object)
+	if apierrors.IsForbidden(err) {
 		return s.isClosedToNewObjects(ctx, resource)
-	case err != nil:
-		return false, fmt.Errorf("reading the CRD of %s: %w", resource.GroupResource(), err)
 	}
-	deleted := crd.GetDeletionTimestamp()
-	return deleted != nil && !in.Object.GetDeletionTimestamp().Before(deleted), nil
+	return goes, err
 }
 
 // isClosedToNewObjects tells that a CRD is being deleted without the right to read

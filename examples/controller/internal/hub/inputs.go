@@ -144,7 +144,16 @@ func (in *Inputs) Revision() string {
 	for _, key := range []string{annotation.Name, annotation.Orphan, annotation.DeleteOption, annotation.ConfirmDeletion, annotation.Abandon, annotation.DeleteData, federate.AnnotationKeep} {
 		text = strconv.AppendQuote(text, annotations[key])
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(text))
+	digest := sha256.New()
+	digest.Write(text)
+	// A hub that was restored gives a generation out twice.
+	digest.Write(in.spec)
+	for _, other := range []*cached{in.namespace, in.preference} {
+		if other != nil {
+			digest.Write(other.spec)
+		}
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
 }
 
 // Load returns the object's resource, gated by its namespace and split by its preference.

@@ -36,6 +36,7 @@ func TestRevisionFollowsWhatShapesTheCopies(t *testing.T) {
 	for _, change := range []func(){
 		func() { in.Object.SetGeneration(2) },
 		func() { in.Object.SetUID("other") },
+		func() { in.spec = []byte(`{"template":{}}`) },
 		func() { in.Object.SetAnnotations(map[string]string{"fedsync.io/abandon-clusters": "eu"}) },
 		func() { in.preference = &cached{}; in.preference.UID = "preference" },
 	} {

@@ -24,6 +24,7 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
 const (
@@ -41,28 +42,42 @@ type metadataPatch struct {
 	Annotations     map[string]*string `json:"annotations,omitempty"`
 }
 
+// Keeper has the rules for a federated object's finalizer and state.
+var Keeper = fleet.Keeper{Finalizer: annotation.Finalizer, StateAnnotation: annotation.Clusters}
+
 // Claim puts the finalizer and a state on an object in one write, provided
 // that nobody has changed it. It returns the new resourceVersion.
 func (s *Store) Claim(ctx context.Context, in *Inputs, state string) (string, error) {
+	claimed := in.metadata()
+	if isChanged, err := Keeper.Claim(claimed, state); !isChanged {
+		return in.Object.GetResourceVersion(), err
+	}
 	change := metadataPatch{Annotations: map[string]*string{annotation.Clusters: &state}}
 	if !in.Claimed() {
-		change.Finalizers = new(append(in.Object.GetFinalizers(), annotation.Finalizer))
+		change.Finalizers = &claimed.Finalizers
 	}
 	resourceVersion, err := patchMetadata(ctx, s.opts.Metadata.Resource(in.Kind.Federated), in.Object, change)
 	return resourceVersion, in.Kind.withhold(err)
 }
 
-// Claimed reports whether the object has the finalizer.
-func (in *Inputs) Claimed() bool {
-	return slices.Contains(in.Object.GetFinalizers(), annotation.Finalizer)
+// metadata returns a copy of what Keeper edits.
+func (in *Inputs) metadata() *metav1.ObjectMeta {
+	return &metav1.ObjectMeta{Annotations: in.Object.GetAnnotations(), Finalizers: in.Object.GetFinalizers()}
 }
+
+// Claimed reports whether the object has the finalizer.
+func (in *Inputs) Claimed() bool { return Keeper.HasClaimed(in.Object) }
 
 // State returns the stored state, or "".
 func (in *Inputs) State() string { return in.Object.GetAnnotations()[annotation.Clusters] }
 
 // Finalize lets a deleted object go.
 func (s *Store) Finalize(ctx context.Context, in *Inputs) error {
-	_, err := patchMetadata(ctx, s.opts.Metadata.Resource(in.Kind.Federated), in.Object, metadataPatch{Finalizers: finalizersWithout(in.Object, annotation.Finalizer)})
+	released := in.metadata()
+	if !Keeper.Release(released) {
+		return nil
+	}
+	_, err := patchMetadata(ctx, s.opts.Metadata.Resource(in.Kind.Federated), in.Object, metadataPatch{Finalizers: &released.Finalizers})
 	return in.Kind.withhold(err)
 }
 

@@ -102,6 +102,7 @@ func describe(result propagate.Result, failed, timedOut Code) Cluster {
 	code := map[propagate.Reason]Code{
 		propagate.ReasonTerminating:    WaitingForRemoval,
 		propagate.ReasonSuspended:      Suspended,
+		propagate.ReasonRepairBackoff:  Suspended,
 		propagate.ReasonWaveWaiting:    WaveWaiting,
 		propagate.ReasonNotOwned:       AlreadyExists,
 		propagate.ReasonRenderFailed:   ApplyOverridesFailed,

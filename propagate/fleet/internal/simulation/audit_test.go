@@ -7,7 +7,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/fleet"
-	"github.com/fedsync/fedsync/propagate/internal/holding"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // These situations have no result of their own.
@@ -22,12 +22,12 @@ const (
 // Its reads may hang in a frozen member until the probes end the session.
 const inFlight = 20 * time.Second
 
-func (w *world) decode(text string) holding.State {
-	state, err := holding.Decode(text)
+func (w *world) decode(text string) state.State {
+	decoded, err := state.Decode(text)
 	if err != nil {
 		w.violate("a saved state cannot be read: %v", err)
 	}
-	return state
+	return decoded
 }
 
 // auditWrite checks that there was evidence for a write that a member has just accepted.
@@ -42,7 +42,7 @@ func (w *world) auditWrite(m *member, verb string, ref federate.Ref) {
 		w.auditGate(a, m, revisionOf{ref, m.valueOf(ref)})
 	case a.wants(ref, m) && time.Since(a.unwantedAt[copyOf{ref, m.name}]) > inFlight:
 		w.violate("delete of %s in %s, where it is wanted", ref, m.name)
-	case !a.deleting && phase != holding.Leaving && !a.wants(ref, m) && time.Since(a.unwantedAt[copyOf{ref, m.name}]) > inFlight:
+	case !a.deleting && phase != state.Leaving && !a.wants(ref, m) && time.Since(a.unwantedAt[copyOf{ref, m.name}]) > inFlight:
 		w.violate("delete of %s in %s, which the saved state has not cleared", ref, m.name)
 	}
 }
@@ -70,7 +70,7 @@ func (w *world) auditSave(a *app, text string) {
 				w.violate("the state has lost %s in %s", ref, m.name)
 			}
 			mayBeAsked := slices.ContainsFunc(a.placements, func(p placement) bool { return p.names != nil || p.selects(m) || m.wasJustSelectedBy(p) })
-			if was != holding.Leaving && is == holding.Leaving && !mayBeAsked && !a.confirmed[m.name] {
+			if was != state.Leaving && is == state.Leaving && !mayBeAsked && !a.confirmed[m.name] {
 				a.unasked[m.name]++
 				w.reached[clearedUnasked]++
 			}

@@ -1,0 +1,257 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/backoff"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/state"
+	"github.com/fedsync/fedsync/version"
+)
+
+const (
+	// errorCalm is how long an Err keeps its words. Those of a network error vary, and each
+	// change would lead to a new status, and so to another Put.
+	errorCalm = 5 * time.Second
+	// churnWindow is how soon after a revision other content has to come to look like its consequence.
+	churnWindow = 5 * time.Second
+)
+
+// input is what was put for a bundle. It is immutable.
+type input struct {
+	Bundle
+	revision *plan.Revision
+	putAt    time.Time
+}
+
+// bundle is what the Fleet knows of one key.
+type bundle struct {
+	key string
+	// set marks the bundle's copies. It is empty with LeaveSets.
+	set string
+
+	input *input
+	// deferred is a later input that waits, since the content differs at every Put. churn spaces those.
+	deferred   *input
+	churn      backoff.Repeats
+	acceptedAt time.Time
+	// refusal is why the input is not worked on: a garbled state, or another bundle's claim.
+	refusal error
+	claimed []federate.Ref
+
+	store
+	// entries are the records, unless the user gave a tracker. A nil one has been removed.
+	entries map[state.Copy]*version.Entry
+	// rollouts is the latest that is known of the soaks and the failures. haltedAt is set while nobody follows them.
+	rollouts map[string]state.Rollout
+	haltedAt time.Time
+
+	// requests counts the requests for a layout. No copy is removed by a layout from before the one in doubtedSince.
+	requests, doubtedSince int
+	// layout is the one that has been started, and draft one that waits to be saved. Each may be nil.
+	layout, draft *layout
+	assignments   map[string]*assignment
+	// withdrawnFor is the latest input whose error was told of.
+	withdrawnFor *input
+
+	// seen is what the latest review of a handover went by. rebalances counts the limits that were lifted during it.
+	seen       map[state.Copy]state.Replicas
+	rebalances int
+	reports    reports
+
+	uncleared []state.Removal
+	// verdicts are the budget's, until the state has them.
+	verdicts map[state.Copy]state.Phase
+}
+
+// running returns the layout of the present revision, or nil.
+func (b *bundle) running() *layout {
+	if b.layout == nil || b.err() != nil || !b.layout.Revision.Is(b.input.revision) {
+		return nil
+	}
+	return b.layout
+}
+
+// err returns why the bundle's copies are left as they are, or nil.
+func (b *bundle) err() error {
+	if b.refusal != nil {
+		return b.refusal
+	}
+	return b.input.Err
+}
+
+func (b *bundle) savesState() bool { return b.err() == nil && !b.input.Deleting }
+
+// Put adds a bundle, or replaces the one of its key. Putting the same content again is free. A new
+// revision cancels the work on the old one. Content that differs at every Put meets a backoff.
+//
+// It returns an error if the bundle is invalid, its State is garbled, or another bundle has one of
+// its objects. The copies then stay as they are, and the status has the error too, if there is a Key.
+// A bundle that waits for an object takes its copies over, in place, once the other has given it up.
+func (f *Fleet) Put(put Bundle) error { return f.put(put, false) }
+
+// put is Put. lacksFinalizer is set if the state has to be saved again, whatever State says.
+func (f *Fleet) put(put Bundle, lacksFinalizer bool) error {
+	if put.Key == "" {
+		return errors.New("a bundle needs a key")
+	}
+	next, invalid := f.newInput(put)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b := f.ensureBundleLocked(put.Key)
+	f.offerLocked(b, next)
+	if f.opts.Save != nil {
+		f.noteStoredLocked(b, put.State, lacksFinalizer)
+	}
+	if invalid != nil {
+		return invalid
+	}
+	return b.refusal
+}
+
+// offerLocked finds out what is new about an input.
+func (f *Fleet) offerLocked(b *bundle, next *input) {
+	hasOtherState := b.input != nil && !b.isLoaded && b.input.State != next.State
+	if b.input == nil || hasOtherState || !b.input.hasIntentOf(next) {
+		b.churn = backoff.Repeats{}
+		f.acceptLocked(b, next)
+		return
+	}
+	switch {
+	case b.input.hasContentOf(next):
+		b.churn = backoff.Repeats{}
+		f.dropDeferredLocked(b)
+		f.adoptFunctionsLocked(b, next)
+	case b.deferred != nil && b.deferred.hasContentOf(next):
+		// The same content twice is no churn.
+		b.churn = backoff.Repeats{}
+		f.acceptLocked(b, next)
+	default:
+		if b.deferred == nil && next.putAt.Sub(b.acceptedAt) > churnWindow {
+			b.churn = backoff.Repeats{}
+		}
+		wasDeferred := b.deferred != nil
+		b.deferred = next
+		f.acceptDeferredLocked(b, next.putAt)
+		if b.deferred != nil && !wasDeferred {
+			f.limitLocked(b, next.putAt)
+			f.statusChangedLocked(b)
+		}
+	}
+}
+
+func (f *Fleet) dropDeferredLocked(b *bundle) {
+	if b.deferred != nil {
+		b.deferred = nil
+		f.limitLocked(b, time.Now())
+		f.statusChangedLocked(b)
+	}
+}
+
+// acceptDeferredLocked accepts a deferred input if its time has come.
+func (f *Fleet) acceptDeferredLocked(b *bundle, now time.Time) {
+	switch {
+	case b.deferred == nil:
+	case b.churn.Next().After(now):
+		f.timed.Insert(b)
+	default:
+		b.churn.Count(now)
+		f.acceptLocked(b, b.deferred)
+	}
+}
+
+// adoptFunctionsLocked lays the same revision out again, if only a Revision could show that its functions are the same.
+func (f *Fleet) adoptFunctionsLocked(b *bundle, next *input) {
+	mayHaveOtherFunction := func(resource *federate.Resource) bool {
+		isFunction := resource.Selector() == nil && !resource.Excludes("")
+		return isFunction && resource != b.input.revision.Resource(resource.Ref())
+	}
+	if next.Revision != "" || !slices.ContainsFunc(next.Resources, mayHaveOtherFunction) {
+		return
+	}
+	same := *b.input
+	same.Resources = next.Resources
+	same.revision = b.input.revision.WithFunctionsOf(next.Resources)
+	b.input = &same
+	f.requestLayoutLocked(b)
+}
+
+// acceptLocked makes an input the bundle's revision.
+func (f *Fleet) acceptLocked(b *bundle, next *input) {
+	f.haltLocked(b)
+	if b.input != nil && b.input.changesASecret(next) {
+		b.rollouts = state.WithoutFailures(b.rollouts)
+	}
+	b.input = next
+	b.deferred = nil
+	b.acceptedAt = time.Now()
+	b.refusal = f.loadLocked(b)
+	f.claimLocked(b)
+	f.noteTypesLocked(b)
+	f.tellOtherClaimantsLocked(b)
+	f.saves.acquit(b.key)
+	f.requestLayoutLocked(b)
+}
+
+// haltLocked ends the work on a bundle's present layout.
+func (f *Fleet) haltLocked(b *bundle) {
+	if b.layout != nil && b.haltedAt.IsZero() {
+		b.rollouts = b.layout.Rollouts()
+		b.haltedAt = time.Now()
+	}
+	for _, a := range b.assignments {
+		a.cancelStep()
+		a.acquit()
+	}
+}
+
+// Forget drops a bundle from memory. It deletes nothing.
+func (f *Fleet) Forget(key string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b := f.bundles[key]
+	if b == nil {
+		return
+	}
+	delete(f.bundles, key)
+	f.unplanned.Delete(key)
+	for _, set := range []sets.Set[*bundle]{f.refused, f.haunted, f.timed, f.failover.unsettled} {
+		set.Delete(b)
+	}
+	f.saves.acquit(key)
+	f.setUnclearedLocked(b, nil)
+	f.withdrawLocked(b)
+	others := f.claims.sharingWith(b)
+	f.setClaimsLocked(b, nil)
+	f.doubtAllLocked(others)
+	f.retryRefusedLocked()
+}
+
+func (f *Fleet) ensureBundleLocked(key string) *bundle {
+	if f.bundles[key] == nil {
+		f.bundles[key] = &bundle{key: key, set: f.setOf(key), assignments: map[string]*assignment{}, verdicts: map[state.Copy]state.Phase{}}
+		f.review.lastNewKey = time.Now()
+	}
+	return f.bundles[key]
+}
+
+// setOf returns the key itself if it is a label value. The result is on copies, and so is a stored format.
+func (f *Fleet) setOf(key string) string {
+	switch {
+	case f.opts.Dispatch.LeaveSets:
+		return ""
+	case engine.CheckLabelValue("set", key) == nil:
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("bundle-%x", sum[:16])
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fedsync/fedsync/propagate/internal/work"
+)
+
+// inherit takes over the progress of each task whose goal is the same, and the turns that are under way.
+func (p *Planner) inherit(previous *Planner) {
+	isSame := len(p.clusters) == len(previous.clusters)
+	for _, c := range p.clusters {
+		before := previous.cluster(c.Name)
+		if before == nil {
+			isSame = false
+			continue
+		}
+		isSame = p.inheritCluster(c, before, previous) && isSame
+	}
+	for _, r := range p.rollouts {
+		if i := slices.IndexFunc(previous.rollouts, func(before *rollout) bool { return before.Object == r.Object }); i >= 0 {
+			r.told = previous.rollouts[i].told
+		}
+	}
+	p.news.StatusChanged = !isSame
+}
+
+// inheritCluster reports whether a cluster has exactly the tasks that it had.
+func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame bool) {
+	if before.id != "" && c.id != "" && before.id != c.id {
+		return false
+	}
+	if c.outage == nil {
+		c.outage = before.outage
+		c.isAway = before.isAway
+	}
+	for _, was := range before.standings {
+		for _, s := range c.standings {
+			if s.rollout.Object == was.rollout.Object && was.summary.turn == turnStarted {
+				s.setTurn(turnStarted)
+			}
+		}
+	}
+	// A Transform may depend on any label or value. What a variable reads is in the goal's target.
+	hasOtherValues := p.opts.ReadsValues && !maps.Equal(c.Values, before.Values)
+	if hasOtherValues || !maps.Equal(c.Labels, before.Labels) {
+		return false
+	}
+
+	heirOf := func(was *task) *task {
+		if was == nil {
+			return nil
+		}
+		t := c.task(p.object(was.Ref))
+		if t == nil || t.goal != was.goal || t.Address != was.Address {
+			return nil
+		}
+		// Another set's copy was not ours to write, and is now.
+		if p.formerSets[t.Ref] != "" && previous.formerSets[t.Ref] == "" {
+			return nil
+		}
+		return t
+	}
+	heirs := 0
+	for _, was := range before.tasks {
+		if t := heirOf(was); t != nil {
+			t.progress = was.progress
+			heirs++
+		}
+	}
+	c.step = before.step
+	c.step.tasks = nil
+	for _, was := range before.step.tasks {
+		c.step.tasks = append(c.step.tasks, heirOf(was))
+	}
+	return heirs == len(c.tasks) && heirs == len(before.tasks)
+}
+
+// WantsStep reports whether all of the step that a cluster is doing is still wanted.
+func (p *Planner) WantsStep(name string) bool {
+	c := p.cluster(name)
+	if c == nil || c.step.tasks == nil || slices.Contains(c.step.tasks, nil) {
+		return false
+	}
+	return c.step.op != work.Remove || !p.limits.HoldsRemovals
+}

@@ -1,0 +1,251 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
+)
+
+// Observe takes in what came of a cluster's latest step.
+func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
+	c := p.cluster(name)
+	if c == nil || c.step.tasks == nil {
+		return
+	}
+	ended := c.step
+	c.step.tasks = nil
+	for i, t := range ended.tasks {
+		if t == nil {
+			continue
+		}
+		t.isRunning = false
+		switch ended.op {
+		case work.Place, work.Remove:
+			p.observeWrite(t, &report.Observations[i], report.IsIncomplete, now)
+		case work.Look:
+			p.observeLook(t, &report.Observations[i], now)
+		case work.Check:
+			p.observeCheck(t, &report.Observations[i], now)
+		case work.Revert:
+			p.observeRevert(t, &report.Observations[i])
+		case work.Search:
+			p.observeSearch(t, report)
+		}
+	}
+	c.warnings = append(c.warnings, report.Warnings...)
+	p.scheduleCheck(c, ended, now)
+
+	p.recount(c)
+	p.decideTouched(now)
+	for _, t := range ended.tasks {
+		if t != nil {
+			p.tellOthers(t)
+		}
+	}
+	p.reportFinal(c, ended)
+	p.doomIfFailed(ended, now)
+	p.wake(c)
+}
+
+// observeWrite takes in the observation of a placement or a removal.
+func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete bool, now time.Time) {
+	// A step that was cut short says nothing, if there will be another.
+	if p.opts.Retries && seen.Fault.Is(outcome.Cancelled) {
+		t.need = max(t.need, due)
+		if t.standing != nil && t.standing.wave.soak.isBeingProven {
+			t.need = dueLive
+		}
+		return
+	}
+	before := t.progress
+	hadFailedWrite := t.hasFailedWrite()
+	if t.wasDone && seen.Writes() {
+		t.retry.repairs.Count(now)
+	}
+	t.result = p.merged(t, seen.Outcome)
+	t.wasDone = t.wasDone || (p.opts.Retries && t.result.IsDone())
+	t.revision = seen.Revision
+	t.undo = seen.Undo
+	t.phase = settled
+	if seen.IsOutdated {
+		t.phase = gated
+	}
+	if t.purpose == toPlace {
+		p.observePlacement(t, seen, now)
+	} else {
+		t.evidence.seenAt = now
+	}
+
+	// Our own write comes back as an event, with nothing new in it.
+	isInCache := seen.IsInCache
+	if t.event != (member.Revision{}) && t.event == t.revision && t.need == due {
+		t.need = noNeed
+		isInCache = true
+	}
+	if p.opts.Retries {
+		t.retry.schedule(t, seen, isIncomplete, now)
+		if isInCache {
+			t.retry.noteWatched()
+		}
+		p.news.StatusChanged = p.news.StatusChanged || t.differsFrom(&before, p.opts.KeepsObjects)
+	}
+	if hadFailedWrite && !t.hasFailedWrite() {
+		t.cluster.retryDependants(now)
+	}
+	p.dropObject(t)
+}
+
+func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Time) {
+	if !p.wantsHealth(t) {
+		t.health = seen.Health
+		return
+	}
+	p.noteEvidence(t, seen, now)
+	if seen.Writes() && t.standing != nil && !p.opts.Watched {
+		t.standing.wave.writtenAt = now
+	}
+	isAwaitable := decide.IsCurrent(seen.Outcome) || seen.Reason == outcome.Terminating
+	if p.opts.Wait > 0 && isAwaitable {
+		t.phase = unreached
+		p.awaitIfReached(t, seen.IsFromCache, now)
+	}
+}
+
+// noteEvidence keeps a copy's health, and what the gates make of it.
+func (p *Planner) noteEvidence(t *task, seen *work.Observation, now time.Time) {
+	next := replicas{desired: seen.DesiredReplicas, ready: seen.ReadyReplicas, since: t.replicas.since}
+	wasHealthy := t.evidence.why == ""
+	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
+	isHealthy := t.evidence.why == ""
+	if next.since.IsZero() || isHealthy != wasHealthy || next.isShort() != t.replicas.isShort() {
+		next.since = now
+	}
+	t.health = seen.Health
+	t.replicas = next
+	if t.isShort() && p.Schedules[t.Ref][t.cluster.Name] > 0 {
+		p.news.HasShortCopy = true
+	}
+}
+
+func (t *task) isShort() bool { return decide.IsCurrent(t.result) && t.replicas.isShort() }
+
+// merged returns a task's new result. One that adds nothing does not replace the write that went before it.
+func (p *Planner) merged(t *task, seen outcome.Outcome) outcome.Outcome {
+	before := t.result
+	isSkipped := seen.Action == outcome.Skipped
+	findsNothing := isSkipped && seen.IsDone()
+	switch {
+	case t.hasGone() && (seen.Action == outcome.Failed || findsNothing):
+		return before
+	case before.Writes() && seen.Action == outcome.Unchanged:
+		before.Object = seen.Object
+		return before
+	case before.Action == outcome.Deleted && isSkipped && seen.Reason == outcome.Terminating:
+		seen.Action = outcome.Deleted
+	case before.Action == outcome.Deleted && isSkipped && (seen.Reason == outcome.Absent || seen.Reason == outcome.NotSelected):
+		return outcome.Outcome{Action: outcome.Deleted, Reason: p.causeOf(t).Reason()}
+	}
+	return seen
+}
+
+// dropObject frees a copy's memory, unless a wait, a rollback or pruning may need it.
+func (p *Planner) dropObject(t *task) {
+	isLeftAlone := t.result.Reason == outcome.Held || t.result.Reason == outcome.Ignored
+	isAwaited := t.phase == awaited || t.phase == unreached
+	if !p.opts.KeepsObjects && !isLeftAlone && !isAwaited {
+		t.result.Object = nil
+	}
+}
+
+// differsFrom reports whether a status may show a difference.
+func (t *task) differsFrom(before *progress, showsObject bool) bool {
+	now, was := t.result, before.result
+	switch {
+	case t.phase != before.phase, now.Action != was.Action, now.Reason != was.Reason:
+		return true
+	case t.phase != gated && now.Message != was.Message, !slices.Equal(now.Warnings, was.Warnings):
+		return true
+	case now.Fault != nil && was.Fault != nil && now.Fault.Err.Error() != was.Fault.Err.Error():
+		return true
+	case t.health != before.health, t.replicas.desired != before.replicas.desired, t.replicas.ready != before.replicas.ready:
+		return true
+	}
+	return showsObject && t.revision != before.revision
+}
+
+// retryDependants gives another try to the workloads that have waited for a failed write.
+func (c *cluster) retryDependants(now time.Time) {
+	for _, t := range c.tasks {
+		if t.phase == settled && t.result.Reason == outcome.DependencyWaiting {
+			t.retry.at = now
+		}
+	}
+}
+
+// observeLook renews a task's evidence, and leaves its result as it is.
+func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
+	// A failure stays one.
+	if t.result.Fault != nil {
+		return
+	}
+	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
+	if t.target.Suspended {
+		t.evidence.marks &^= outdated | broken
+	}
+	if t.phase == unseen {
+		t.phase = settled
+		return
+	}
+	if t.phase == settled && p.interruption == nil {
+		p.followRelapse(t, now)
+	}
+}
+
+// observeSearch gives a cluster a task for all that a search has found, or could not list.
+func (p *Planner) observeSearch(search *task, report *work.Report) {
+	c := search.cluster
+	search.phase = settled
+	slices.SortFunc(report.Found, func(a, b member.Address) int { return compareRefs(a.Ref, b.Ref) })
+	for _, at := range report.Found {
+		o := p.leftovers[at.Ref]
+		if o == nil {
+			o = p.addLeftover(at)
+		}
+		t := &task{object: o, cluster: c}
+		t.goal = goal{purpose: toRemove, target: federate.Target{Decision: federate.Remove}, hold: p.slipOf(o, c.Cluster)}
+		// Clusters may serve one kind at different versions.
+		if at.Resource.Version != o.Resource.Version {
+			t.target.Version = at.Resource.Version
+		}
+		c.add(t)
+		p.linkTask(t)
+	}
+	for _, unlisted := range report.Unlisted {
+		o := &object{Object: work.Object{Address: member.Address{Ref: unlisted.Kind}, Index: -1}, position: search.position, rollout: search.rollout}
+		t := &task{object: o, goal: goal{purpose: toSearch}, cluster: c}
+		t.phase = settled
+		t.result = outcome.Fail(unlisted.Fault)
+		c.add(t)
+		p.linkTask(t)
+		p.report(t)
+	}
+}
+
+// tellOthers wakes the other clusters that wait for one task, and not for its wave.
+func (p *Planner) tellOthers(t *task) {
+	switch {
+	case t.purpose == toPlace:
+		p.wakeReplaced(t)
+		p.wakeStandIns()
+	case t.hasGone():
+		p.noteDeparture(t)
+		p.news.StateChanged = p.news.StateChanged || !p.Revision.Policy.Deleting
+	case t.isFound():
+		p.news.StateChanged = true
+	}
+}

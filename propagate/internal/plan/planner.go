@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/state"
+	"github.com/fedsync/fedsync/propagate/internal/work"
+)
+
+// Options says what a planner can rely on, and how long it waits.
+type Options struct {
+	// TrustsState is set if the state lists every copy that was written. Otherwise any cluster may have one.
+	TrustsState bool
+	// Searches lists each cluster for what has left the input.
+	Searches bool
+	// Watched is set if the planner is told of each change to a copy, with [Planner.Saw].
+	Watched bool
+	// Retries keeps every task open: it tries failures again, and repairs drift.
+	Retries bool
+	// ShowsEnd follows no waves and no order, and so shows where the work would end.
+	ShowsEnd bool
+	// AssumesConfirmation lets the removals go ahead that wait to be counted or confirmed.
+	AssumesConfirmation bool
+
+	// Wait is how long a copy may take to become healthy. With zero, nothing waits, and no copy fails for its health.
+	Wait time.Duration
+	// Rollback reverts all updates if a rollout has more failures than it tolerates.
+	Rollback bool
+
+	// ReportsHealth judges every copy, and KeepsObjects keeps the object of every result.
+	ReportsHealth, KeepsObjects bool
+	// ReadsValues is set if any copy may depend on any of its cluster's values.
+	ReadsValues bool
+	// MostPerStep, if not zero, bounds a step's new placements, so that their results come sooner.
+	MostPerStep int
+}
+
+// Planner has one revision's tasks in all clusters, and how far each has got.
+type Planner struct {
+	Layout
+	opts Options
+
+	objects []*object
+	// leftovers are the objects that have left the input.
+	leftovers map[federate.Ref]*object
+	// clusters are in order of name. They include only those that have a task.
+	clusters []*cluster
+	// rollouts has that of the whole first, if there is one.
+	rollouts   []*rollout
+	formerSets map[federate.Ref]string
+
+	stage stage
+	// isDoomed is set once there is to be a rollback.
+	isDoomed bool
+	// interruption, if not nil, ends every wait.
+	interruption *outcome.Fault
+	limits       Limits
+
+	news News
+	// touched are the rollouts whose counts have changed since they were last decided, and moved those decided since the last news.
+	touched, moved []*rollout
+}
+
+// News is what has changed since it was last taken.
+type News struct {
+	// Ready are the clusters that may have work.
+	Ready []string
+	// Results are final. There are none with Options.Retries.
+	Results []work.Result
+	// Progress has the rollouts that have moved on.
+	Progress []Progress
+	// StatusChanged is set if a copy's result or health has changed.
+	StatusChanged bool
+	// StateChanged is set if a new layout would have another state.
+	StateChanged bool
+	// HasShortCopy is set if a copy with a share of replicas lacks ready ones.
+	HasShortCopy bool
+}
+
+// Start makes the planner ready for Next. It takes over from previous, which may be nil, all that still holds.
+// Remembered is what is known of the rollouts, under the names that the clusters had before this layout.
+func (p *Planner) Start(previous *Planner, remembered map[string]state.Rollout, now time.Time) {
+	p.remember(state.RenameRollouts(remembered, p.Renames))
+	if previous != nil && previous.Revision.Is(p.Revision) {
+		p.inherit(previous)
+	} else {
+		p.news.StatusChanged = true
+	}
+	for _, r := range p.rollouts {
+		p.touch(r)
+	}
+	p.Review(now)
+}
+
+// Review wakes every cluster that has anything left to do. That costs no step unless one is due.
+func (p *Planner) Review(now time.Time) {
+	for _, c := range p.clusters {
+		p.recount(c)
+		if c.has(func(t *task) bool { return !t.isAtRest(now) }) {
+			p.wake(c)
+		}
+	}
+	p.decideTouched(now)
+}
+
+// TakeNews returns what has changed, and forgets it.
+func (p *Planner) TakeNews() News {
+	news := p.news
+	p.news = News{}
+	for _, name := range news.Ready {
+		p.cluster(name).isWoken = false
+	}
+	for _, r := range p.moved {
+		r.hasMoved = false
+		if progress := r.progress(); progress != r.told {
+			r.told = progress
+			news.Progress = append(news.Progress, progress)
+		}
+	}
+	p.moved = nil
+	return news
+}
+
+// wake has the driver ask for a cluster's next step.
+func (p *Planner) wake(c *cluster) {
+	if !c.isWoken {
+		c.isWoken = true
+		p.news.Ready = append(p.news.Ready, c.Name)
+	}
+}
+
+// cluster returns nil for one that has no task.
+func (p *Planner) cluster(name string) *cluster {
+	i, isFound := slices.BinarySearchFunc(p.clusters, name, func(c *cluster, name string) int { return strings.Compare(c.Name, name) })
+	if !isFound {
+		return nil
+	}
+	return p.clusters[i]
+}
+
+// object returns nil for one that is neither in the input nor left over.
+func (p *Planner) object(ref federate.Ref) *object {
+	if i := p.Revision.indexOf(ref); i >= 0 {
+		return p.objects[i]
+	}
+	return p.leftovers[ref]
+}
+
+// followsWaves is false for a plan, and for a deletion.
+func (p *Planner) followsWaves() bool { return !p.opts.ShowsEnd && !p.Revision.Policy.Deleting }

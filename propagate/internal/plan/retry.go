@@ -1,0 +1,75 @@
+package plan
+
+import (
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/fedsync/fedsync/propagate/internal/backoff"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 30 * time.Second
+	// recheckInterval is for results whose cause sends no event: an object without our
+	// label, or a refusal that a new CRD or a freed port may end.
+	recheckInterval = time.Minute
+)
+
+// retry says when a task gets another step although no event has come.
+type retry struct {
+	// at is zero for never.
+	at       time.Time
+	attempts int
+	// unlessWatched drops the retry once a cache has the copy, since events then come.
+	unlessWatched bool
+	// repairs spaces the repairs of a copy. A new revision starts a new task, and so never waits.
+	repairs backoff.Repeats
+}
+
+func (r *retry) isDue(now time.Time) bool { return !r.at.IsZero() && !r.at.After(now) }
+
+func (r *retry) noteWatched() {
+	if r.unlessWatched {
+		r.at = time.Time{}
+	}
+}
+
+// schedule sets the retry that follows an observation. isIncomplete is set if its record could not be written.
+func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now time.Time) {
+	attempts := r.attempts
+	*r = retry{repairs: r.repairs}
+	reason := seen.Reason
+	// An open gate makes a task due by itself.
+	mayPass := reason.RetryAfter() > 0 && t.phase != gated
+	// Such a verdict may rest on another object, such as the Namespace.
+	isAwaitedInVain := t.isAwaitedByOthers() && decide.IsCurrent(seen.Outcome) && seen.Object != nil && t.evidence.why != ""
+	switch {
+	case reason == outcome.RepairBackoff:
+		r.at = now.Add(max(r.repairs.Next().Sub(now), firstRetry))
+	case mayPass, isIncomplete, seen.IsUnjudged, isAwaitedInVain:
+		delay := backoff.Doubled(firstRetry, lastRetry, attempts)
+		if reason == outcome.Throttled {
+			seconds, _ := apierrors.SuggestsClientDelay(seen.Fault.Err)
+			delay = max(delay, reason.RetryAfter(), time.Duration(seconds)*time.Second)
+		}
+		r.at = now.Add(delay)
+		r.attempts = attempts + 1
+	case reason == outcome.Invalid || reason == outcome.UnknownField || reason == outcome.RenderFailed:
+		r.at = now.Add(recheckInterval)
+	case t.purpose == toPlace && seen.Object != nil:
+		r.at = now.Add(recheckInterval)
+		r.unlessWatched = true
+	}
+}
+
+// isAwaitedByOthers reports whether another cluster or another copy waits for this one.
+func (t *task) isAwaitedByOthers() bool {
+	if t.standing != nil && (t.standing.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced()) {
+		return true
+	}
+	return t.cluster.order.Needed.Has(t.Ref)
+}

@@ -1,0 +1,60 @@
+package work
+
+import (
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/outcome"
+)
+
+// Report is what came of one step.
+type Report struct {
+	// Observations has one for each task, in their order.
+	Observations []Observation
+	// Found has what a Search has found, and Unlisted the kinds that it could not list.
+	Found    []member.Address
+	Unlisted []Unlisted
+	Warnings []string
+	// IsIncomplete is set if a record could not be written.
+	IsIncomplete bool
+}
+
+// Unlisted is a kind that could not be listed. It is zero if the cluster's kinds are not known.
+type Unlisted struct {
+	Kind  federate.Ref
+	Fault *outcome.Fault
+}
+
+// Observation is how one copy stands after a step.
+type Observation struct {
+	outcome.Outcome
+	// Health is zero unless it was asked for, and a copy of ours was seen.
+	Health                         health.Result
+	DesiredReplicas, ReadyReplicas int32
+	// Content changes when the copy gets another revision. It is zero unless it was asked for.
+	Content uint64
+	// Revision is that of the copy, if there is one.
+	Revision member.Revision
+	Undo     *Undo
+
+	// IsOutdated is set if a change or a removal is still to come: it has met the task's gate, or was only looked at.
+	IsOutdated bool
+	// IsFromCache is set if the member's cache has answered, and IsInCache if that has this revision now.
+	IsFromCache, IsInCache bool
+	// IsFound is set, by Find, for a copy of ours that is not being deleted.
+	IsFound bool
+	// IsUnjudged is set if something that the health depends on could not be read.
+	IsUnjudged bool
+}
+
+// Result is how one object stands in one cluster.
+type Result struct {
+	Cluster string
+	Ref     federate.Ref
+	// Index is the object's place in the input, or -1.
+	Index int
+	outcome.Outcome
+	Health health.Result
+	// Set is the copy's, in a survey.
+	Set string
+}
