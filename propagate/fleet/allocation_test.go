@@ -29,3 +29,21 @@ func TestAStepAllocatesNothingForTheOtherMembers(t *testing.T) {
 	}
 	assert.Less(t, float64(bytesPerRepair(200)), 1.15*float64(bytesPerRepair(10)))
 }
+
+func TestARolloutStepsAndAllocatesInProportionToItsMembers(t *testing.T) {
+	perMember := func(size int) (steps, bytes float64) {
+		synctest.Test(t, func(t *testing.T) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, count := rollOut(t, size)
+			runtime.ReadMemStats(&after)
+			steps = float64(count) / float64(size)
+			bytes = float64(after.TotalAlloc-before.TotalAlloc) / float64(size)
+		})
+		return steps, bytes
+	}
+	_, fewBytes := perMember(50)
+	steps, manyBytes := perMember(500)
+	assert.LessOrEqual(t, steps, 3.0, "a look, a write, and a look at the write's event")
+	assert.Less(t, manyBytes, 1.15*fewBytes)
+}

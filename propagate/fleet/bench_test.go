@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -202,5 +203,54 @@ func BenchmarkStep(b *testing.B) {
 				b.ReportMetric(large[40]/small[40], "1000/30")
 			}
 		})
+	}
+}
+
+// rollOut takes one ConfigMap through a canary, and then through the other members, ten at a time.
+// It returns the CPU seconds and the steps that this took.
+func rollOut(tb testing.TB, size int) (cpu float64, steps int) {
+	w := newWide(tb, size, 0)
+	w.steps = make(chan fleet.Step, 100*size)
+	b := configMapBundle(tb, "settings", "one", federate.Everywhere())
+	w.start(b)
+	defer w.stop()
+	for len(w.steps) > 0 {
+		<-w.steps
+	}
+	b = configMapBundle(tb, "settings", "two", federate.Everywhere())
+	b.Waves = []labels.Selector{labels.Set{"ring": "c0000"}.AsSelector()}
+	b.Pacing.MaxInFlight = intstr.FromInt32(10)
+	before := cpuSeconds()
+	w.put(b)
+	for updated := 0; updated < size; steps++ {
+		if step := <-w.steps; step.Results[0].Action == propagate.Updated {
+			updated++
+		}
+	}
+	return cpuSeconds() - before, steps
+}
+
+// cpuSeconds is what the process has used. The runtime counts that at each collection.
+func cpuSeconds() float64 {
+	runtime.GC()
+	samples := []metrics.Sample{{Name: "/cpu/classes/user:cpu-seconds"}}
+	metrics.Read(samples)
+	return samples[0].Value.Float64()
+}
+
+// BenchmarkRollout compares the CPU of a paced rollout in 2,000 members with that in 200.
+func BenchmarkRollout(b *testing.B) {
+	for b.Loop() {
+		var small, large []float64
+		for range 9 {
+			few, _ := rollOut(b, 200)
+			many, _ := rollOut(b, 2000)
+			small = append(small, few)
+			large = append(large, many)
+		}
+		slices.Sort(small)
+		slices.Sort(large)
+		b.ReportMetric(large[4], "cpu-s-in-2000")
+		b.ReportMetric(large[4]/small[4], "2000/200")
 	}
 }

@@ -163,7 +163,7 @@ func TestCanaryWhoseCredentialsBreakKeepsItsGateShut(t *testing.T) {
 
 	isRevoked.Store(true)
 	p.put(rollout, configMap, "settings", "b")
-	p.awaitReasons("shop", propagate.ReasonUnreachable, propagate.ReasonWaveWaiting)
+	p.awaitReasons("shop", propagate.ReasonForbidden, propagate.ReasonWaveWaiting)
 	assert.Equal(t, "a", p.values(prod)["settings"])
 	isRevoked.Store(false)
 	p.awaitDone()
