@@ -59,7 +59,7 @@ func (f *Fleet) assignLocked(b *bundle, isNewRevision bool, now time.Time) {
 		}
 		f.setTypesLocked(a, typesOf(l.Addresses(name)))
 		l.SetOutage(name, c.outage(), now)
-		if c.session != nil && l.HasUnlisted(name) {
+		if c.session != nil && (l.HasUnlisted(name) || a.lacksIdentity()) {
 			// The member has become ready since the layout was begun.
 			f.requestLayoutLocked(b)
 		}
@@ -97,6 +97,12 @@ func (f *Fleet) dropAssignmentLocked(a *assignment) {
 			delete(a.cluster.awaitingNamespace, name)
 		}
 	}
+}
+
+// lacksIdentity reports whether the layout was made before the member said which cluster it is.
+func (a *assignment) lacksIdentity() bool {
+	c := a.cluster
+	return c.twin == "" && a.bundle.layout.IdentityOf(c.Name) != c.id
 }
 
 func (a *assignment) enqueue() {

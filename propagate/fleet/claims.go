@@ -53,6 +53,9 @@ func (c claims) handoversOf(b *bundle) (from map[federate.Ref]plan.Predecessor, 
 			case other == b:
 			case b.wants(ref) && other.hasGivenUp(ref) && other.lists(ref):
 				from[ref] = plan.Predecessor{Set: other.set, State: other.state}
+			case b.hasGivenUp(ref) && other.input.Err != nil && other.lists(ref) && b.set != "":
+				// It wanted the object when it last said anything.
+				to[ref] = plan.Successor{Key: other.key, HasTaken: true}
 			case b.hasGivenUp(ref) && other.wants(ref) && other.refusal == nil && b.set != "":
 				_, hasTaken := other.state.Objects[ref]
 				to[ref] = plan.Successor{Key: other.key, HasTaken: hasTaken}

@@ -64,7 +64,9 @@ type Fleet struct {
 	watched, bundleTypes map[schema.GroupVersionResource]federate.Type
 
 	bundles map[string]*bundle
-	claims  claims
+	// bundlesBySet is empty with LeaveSets.
+	bundlesBySet map[string]*bundle
+	claims       claims
 	// stateLocks has, for each key whose state is being worked out or saved, a channel that closes afterwards.
 	stateLocks map[string]chan struct{}
 	// unplanned are the keys whose next state is still to be worked out.
@@ -106,6 +108,7 @@ func New(opts Options) (*Fleet, error) {
 		lastSessions: map[string]chan struct{}{},
 		bundleTypes:  map[schema.GroupVersionResource]federate.Type{},
 		bundles:      map[string]*bundle{},
+		bundlesBySet: map[string]*bundle{},
 		claims:       claims{},
 		stateLocks:   map[string]chan struct{}{},
 		unplanned:    sets.New[string](),
@@ -214,6 +217,7 @@ func (f *Fleet) reviewBundles() {
 		f.mu.Lock()
 		if l := b.running(); l != nil {
 			l.Review(time.Now())
+			f.reviewStraysLocked(b)
 			f.followNewsLocked(b)
 		}
 		f.mu.Unlock()

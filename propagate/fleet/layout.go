@@ -34,6 +34,8 @@ type layout struct {
 	before   *state.State
 	verdicts map[state.Copy]state.Phase
 
+	// strays are those that it takes over.
+	strays   strays
 	warnings []string
 	// noPlacement is about a resource that has none, and so is never written.
 	noPlacement error
@@ -127,11 +129,12 @@ func (f *Fleet) beginLayoutLocked(b *bundle) (*layout, plan.Situation) {
 	s.State.Clearances = f.budget.Recent(f.review.clearances[b.key], now)
 	s.State.Rollouts = b.rollouts
 	s.Predecessors, s.Successors = f.claims.handoversOf(b)
+	s.Strays = f.givenUpStraysLocked(b)
 	if b.layout != nil {
 		s.Facts.Gone, s.Facts.Found = b.layout.Findings()
 		s.Facts.Previous = b.layout.Revision.Resource
 	}
-	return &layout{input: b.input, view: f.view, request: b.requests, before: &before, verdicts: s.Facts.Verdicts}, s
+	return &layout{input: b.input, view: f.view, request: b.requests, before: &before, verdicts: s.Facts.Verdicts, strays: s.Strays}, s
 }
 
 // bind returns a state as it applies to a bundle's resources. Without sets, it is about

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // Member is a cluster that receives copies.
@@ -78,6 +79,8 @@ type cluster struct {
 	since    time.Time
 	presence presence
 	uid      types.UID
+	// id is what a state has of uid.
+	id state.ID
 	// hasMoved is set once its address has led to another cluster than before.
 	hasMoved bool
 	// twin is the senior member that has the same uid.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 const (
@@ -157,6 +158,12 @@ func (f *Fleet) noteAnswerLocked(c *cluster, uid types.UID) {
 	// While other first probes are awaited, a cluster that nobody else has concerns only its own member.
 	concernsNoOther := !c.isAdmitted && f.unadmitted > 1 && !f.uids.Has(uid)
 	c.uid = uid
+	c.id = state.IDOf(uid)
+	for _, a := range c.assignments {
+		if a.lacksIdentity() {
+			f.requestLayoutSoonLocked(a.bundle)
+		}
+	}
 	if c.probed != MemberReady {
 		f.setProbedLocked(c, MemberReady, nil)
 	}

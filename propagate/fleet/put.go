@@ -46,6 +46,7 @@ type bundle struct {
 	// refusal is why the input is not worked on: a garbled state, or another bundle's claim.
 	refusal error
 	claimed []federate.Ref
+	strays  strays
 
 	store
 	// entries are the records, unless the user gave a tracker. A nil one has been removed.
@@ -193,6 +194,7 @@ func (f *Fleet) acceptLocked(b *bundle, next *input) {
 	}
 	b.input = next
 	b.deferred = nil
+	b.strays = nil
 	b.acceptedAt = time.Now()
 	b.refusal = f.loadLocked(b)
 	f.claimLocked(b)
@@ -223,6 +225,7 @@ func (f *Fleet) Forget(key string) {
 		return
 	}
 	delete(f.bundles, key)
+	delete(f.bundlesBySet, b.set)
 	f.unplanned.Delete(key)
 	for _, set := range []sets.Set[*bundle]{f.refused, f.haunted, f.timed, f.failover.unsettled} {
 		set.Delete(b)
@@ -237,11 +240,16 @@ func (f *Fleet) Forget(key string) {
 }
 
 func (f *Fleet) ensureBundleLocked(key string) *bundle {
-	if f.bundles[key] == nil {
-		f.bundles[key] = &bundle{key: key, set: f.setOf(key), assignments: map[string]*assignment{}, verdicts: map[state.Copy]state.Phase{}}
-		f.review.lastNewKey = time.Now()
+	if b := f.bundles[key]; b != nil {
+		return b
 	}
-	return f.bundles[key]
+	b := &bundle{key: key, set: f.setOf(key), assignments: map[string]*assignment{}, verdicts: map[state.Copy]state.Phase{}}
+	f.bundles[key] = b
+	if b.set != "" {
+		f.bundlesBySet[b.set] = b
+	}
+	f.review.lastNewKey = time.Now()
+	return b
 }
 
 // setOf returns the key itself if it is a label value. The result is on copies, and so is a stored format.

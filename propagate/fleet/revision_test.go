@@ -182,3 +182,31 @@ func TestOnlyAStepThatMeetsDriftIsARepair(t *testing.T) {
 		assert.EqualValues(t, 1, repairs.Load())
 	})
 }
+
+func TestACopyThatMissedItsMoveIsTakenOverLater(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		from, to := fleet.Bundle{Key: "team/from"}, fleet.Bundle{Key: "to"}
+		s.put(from, configMap("settings", "old")+configMap("other", "a"))
+		us := s.members["us"]
+		delete(s.members, "us")
+		s.setMembers()
+		s.pass(time.Minute)
+		require.NoError(t, s.tryPut(from, configMap("other", "a")))
+		s.put(to, configMap("settings", "new"))
+		s.members["us"] = us
+		s.setMembers()
+		assert.Equal(t, "new", s.value("us", settings))
+	})
+}
+
+func TestAMoveDeletesNothingWhileItsTakerHasAnError(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		from, to := fleet.Bundle{Key: "from"}, fleet.Bundle{Key: "to", Waves: canaryFirst, Pacing: federate.Pacing{StopAfterWave: 1}}
+		s.put(from, configMap("settings", "old")+configMap("other", "a"))
+		require.NoError(t, s.tryPut(from, configMap("other", "a")))
+		s.put(to, configMap("settings", "new"))
+		to.Err = errors.New("its Secret cannot be read")
+		s.put(to, "")
+		assert.Equal(t, "old", s.value("us", settings))
+	})
+}

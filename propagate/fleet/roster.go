@@ -67,7 +67,7 @@ func (f *Fleet) snapshotLocked() *snapshot {
 		case c.twin != "":
 			s.ids[name] = ""
 		default:
-			s.ids[name] = state.IDOf(c.uid)
+			s.ids[name] = c.id
 		}
 		if c.session != nil {
 			s.sessions[name] = c.session

@@ -164,6 +164,7 @@ func (f *Fleet) endStep(s *step, report *work.Report, hasFailed bool) {
 	}
 	f.tellLocked(a, func(p *plan.Planner, name string, now time.Time) { p.Observe(name, report, now) })
 	f.followNamespacesLocked(s, report)
+	f.noteStraysLocked(s, report)
 }
 
 // noteSignsLocked draws the consequences of what a step shows about its member.

@@ -25,8 +25,8 @@ type Policy struct {
 	// AnySet makes an empty Set accept all of the owner's copies. It is for reading.
 	AnySet bool
 
-	// FormerSets has, for each object that another set is handing over, the name of that set.
-	FormerSets map[federate.Ref]string
+	// FormerSets has, for each object that other sets have given up, the names of those sets.
+	FormerSets map[federate.Ref][]string
 
 	AdoptUnowned bool
 	AdoptAny     bool

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +35,7 @@ func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (
 		switch {
 		case owner != p.Owner:
 			return foreign, fmt.Sprintf("belongs to owner %q", owner)
-		case set != "" && !p.acceptsSet(set) && set != p.FormerSets[ref]:
+		case set != "" && !p.acceptsSet(set) && !slices.Contains(p.FormerSets[ref], set):
 			return foreign, fmt.Sprintf("belongs to set %q", set) + p.advice(" (to work on that set, name it in %s)", "Set")
 		case p.Set != "" && set == "" && !p.KubeFed && marker.Label(live.Object, marker.KubeFed) == "true":
 			// Taking it into a set would take it from that controller.

@@ -57,7 +57,8 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 			return nil
 		}
 		// Another set's copy was not ours to write, and is now.
-		if p.formerSets[t.Ref] != "" && previous.formerSets[t.Ref] == "" {
+		isNew := func(set string) bool { return !slices.Contains(previous.formerSets[t.Ref], set) }
+		if slices.ContainsFunc(p.formerSets[t.Ref], isNew) {
 			return nil
 		}
 		return t

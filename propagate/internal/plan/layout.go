@@ -32,6 +32,8 @@ type Situation struct {
 	// Predecessors has the objects that come from another bundle, and Successors those that go to one.
 	Predecessors map[federate.Ref]Predecessor
 	Successors   map[federate.Ref]Successor
+	// Strays has, by object, the sets that have left a copy behind which their states do not list.
+	Strays map[federate.Ref][]string
 }
 
 // Predecessor is a bundle that has given an object up.
@@ -89,12 +91,13 @@ func New(s Situation, opts Options) (p *Planner, err error) {
 func (p *Planner) advanceState(s *Situation) {
 	resources := s.Revision.Resources
 	before := s.State
+	p.formerSets = maps.Clone(s.Strays)
 	for ref, predecessor := range s.Predecessors {
 		before = before.Inherit(ref, predecessor.State.Rename(predecessor.State.FindRenames(s.Facts.IDs)))
 		if p.formerSets == nil {
-			p.formerSets = map[federate.Ref]string{}
+			p.formerSets = map[federate.Ref][]string{}
 		}
-		p.formerSets[ref] = predecessor.Set
+		p.formerSets[ref] = append(slices.Clip(p.formerSets[ref]), predecessor.Set)
 	}
 	p.Renames = before.FindRenames(s.Facts.IDs)
 	if len(p.Renames) > 0 {

@@ -51,7 +51,7 @@ type Planner struct {
 	clusters []*cluster
 	// rollouts has that of the whole first, if there is one.
 	rollouts   []*rollout
-	formerSets map[federate.Ref]string
+	formerSets map[federate.Ref][]string
 
 	stage stage
 	// isDoomed is set once there is to be a rollback.

@@ -61,7 +61,7 @@ func (p *Planner) copyOf(t *task, now time.Time) Copy {
 		c.Outcome = t.result
 	case t.hold == beingCounted:
 		c.IsKnown = false
-	case t.hold.isUnconfirmed(), t.hold == awaitingSuccessor:
+	case t.hold.isUnconfirmed() && t.result.Reason != outcome.Suspended, t.hold == awaitingSuccessor:
 		wait := p.waitOfHold(t)
 		c.Outcome = outcome.Skip(wait.Reason, wait.Message)
 	case t.cluster.outage != nil:
@@ -108,6 +108,9 @@ func (p *Planner) Addresses(name string) iter.Seq[member.Address] {
 		}
 	}
 }
+
+// IdentityOf returns the identity that a cluster with a task had when it was laid out.
+func (p *Planner) IdentityOf(name string) state.ID { return p.cluster(name).id }
 
 // HasUnlisted reports whether a cluster has a copy to place that the state does not allow yet.
 func (p *Planner) HasUnlisted(name string) bool {

@@ -48,8 +48,8 @@ type Work struct {
 	Staying []federate.Ref
 	// Recorded has, for Search, the set's records.
 	Recorded []version.Record
-	// FormerSets has, for each object that comes from another set, the name of that set.
-	FormerSets map[federate.Ref]string
+	// FormerSets has, for each object that other sets have given up, the names of those sets.
+	FormerSets map[federate.Ref][]string
 
 	// Reconnects tries the cluster again although an earlier step found it dead, and makes new lists.
 	Reconnects bool

@@ -118,7 +118,7 @@ func TestMembersComeAndGo(t *testing.T) {
 	s := newScene(t)
 	const onProd = "placement: {clusterSelector: {matchLabels: {tier: prod}}}"
 	s.federate("ConfigMap", "settings", data("a")+onProd)
-	s.startWith()
+	s.startWith("--leave-after=2s")
 
 	s.join("cluster1", cluster1, s.token(cluster1, "first"), "tier: prod")
 	s.join("cluster2", cluster2, s.token(cluster2, "first"), "tier: canary")
@@ -132,8 +132,10 @@ func TestMembersComeAndGo(t *testing.T) {
 
 	// The old token stops working, and the member is used again once the Secret has a new one.
 	s.kubectl("--context=cluster2", "delete", "clusterrolebinding", s.system+"-first")
-	s.awaitMember("cluster2", "ClusterNotReachable")
 	s.federate("ConfigMap", "settings", data("b")+onProd)
+	await(s, "the refusal", true, func() bool {
+		return strings.Contains(fmt.Sprint(s.get(hub, federated(configMaps), "settings").Object["status"]), "forbidden")
+	})
 	token := s.token(cluster2, "second")
 	s.join("cluster2", cluster2, token, "tier: prod")
 	s.awaitValue("settings", "b", cluster2)

@@ -80,7 +80,7 @@ func TestNarrowingANamespaceIsHeldUntilUndone(t *testing.T) {
 	const count = 4
 	s := newScene(t)
 	s.federateMany(count, data("a")+everywhere)
-	// Each cluster loses fewer copies than the limit, and the namespace more.
+	// Each cluster loses fewer copies than the limit, and all together more.
 	s.start("--max-removals=5")
 	s.awaitStatuses(configMaps, map[string]int{allWell: count})
 	before := s.uids(cluster2)
@@ -91,6 +91,9 @@ func TestNarrowingANamespaceIsHeldUntilUndone(t *testing.T) {
 	assert.Nil(t, s.get(cluster2, namespaces, s.namespace).GetDeletionTimestamp())
 
 	s.federate("Namespace", s.namespace, "placement: {clusters: [{name: cluster1}, {name: cluster2}]}")
+	// Whoever mends the clusters one by one must not lose the last one's copies.
+	s.awaitStatuses(configMaps, map[string]int{"RemovalHeld cluster1 cluster2 cluster3=RemovalHeld": count})
+	s.confirm(s.get(hub, federated(configMaps), itemName(0)))
 	s.awaitStatuses(configMaps, map[string]int{"True cluster1 cluster2": count})
 	assert.Equal(t, before, s.uids(cluster2))
 	assert.Empty(t, s.uids(cluster3))

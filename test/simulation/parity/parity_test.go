@@ -1,0 +1,98 @@
+// Package parity_test gives Sync and a Fleet the same seeded scenarios, each in clusters of its own.
+// They have to end alike, and where their plans have said.
+package parity_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+)
+
+var (
+	runs     = flag.Int("simulation.runs", 15, "how many runs to take")
+	onlySeed = flag.Uint64("simulation.seed", 0, "take only the run with this seed")
+)
+
+const changesPerRun = 10
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestParity(t *testing.T) {
+	reached := map[string]int{}
+	if *onlySeed != 0 {
+		run(t, *onlySeed, reached)
+		return
+	}
+	for seed := range *runs {
+		if !run(t, uint64(seed+1), reached) {
+			return
+		}
+	}
+	t.Log(reached)
+	// A comparison proves nothing about a situation that never comes up.
+	for _, situation := range []string{
+		"Created", "Updated", "Deleted", "Released", "WaveWaiting", "RemovalWaiting", "RemovalLimit", "Unreachable", "Forbidden", "NotOwned", "Suspended",
+	} {
+		assert.Positive(t, reached[situation], "no run came to %s", situation)
+	}
+}
+
+func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {
+	return t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newScenario(t, seed)
+			calls := newCalls(s)
+			loop := newLoop(s)
+			defer func() { loop.stop() }()
+			for range changesPerRun {
+				resources := s.resources()
+				before := calls.contents()
+				planned := calls.plan(resources)
+				require.Equal(t, planned, loop.plan(resources), "the plans")
+
+				waiting := calls.converge(resources)
+				require.Equal(t, waiting, loop.converge(resources), "what is not done")
+				after := calls.contents()
+				require.Equal(t, after, loop.contents(), "the clusters")
+				requirePredicted(t, planned, waiting, before, after)
+				for _, word := range slices.Concat(slices.Collect(maps.Values(planned.words)), slices.Collect(maps.Values(waiting))) {
+					reached[word]++
+				}
+
+				// A running Fleet would act on news of its members before it could be asked for a plan.
+				if pick(s, true, false) {
+					s.edit()
+				} else {
+					loop.stop()
+					s.upset(calls.clusters, loop.clusters)
+					loop.start()
+				}
+			}
+		})
+	})
+}
+
+// requirePredicted passes over what waits, since a plan shows where a rollout ends.
+func requirePredicted(t *testing.T, planned prediction, waiting, before, after map[place]string) {
+	want := maps.Clone(before)
+	for at, word := range planned.words {
+		isChange := word == "Created" || word == "Updated" || word == "Deleted" || word == "Released"
+		switch {
+		case waiting[at] == "WaveWaiting", waiting[at] == "RemovalWaiting":
+		case !isChange:
+			require.Equal(t, word, waiting[at], "the plan's reason for %v", at)
+		case word == "Deleted":
+			delete(want, at)
+		default:
+			want[at] = planned.contents[at]
+		}
+	}
+	require.Equal(t, want, after, "the plan's changes")
+}
