@@ -145,6 +145,7 @@ func (f *Fleet) doubtAllLocked(bundles []*bundle) {
 	for _, b := range bundles {
 		f.requestLayoutLocked(b)
 		b.doubtedSince = b.requests
+		b.doubtedAt = time.Now()
 		f.limitLocked(b, time.Now())
 	}
 }

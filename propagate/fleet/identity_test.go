@@ -76,3 +76,18 @@ func TestTheRemovalLimitIsForTheWholeFleet(t *testing.T) {
 		assert.Equal(t, 60, s.count("eu")+s.count("us"))
 	})
 }
+
+func TestADeletionWaitsForADeadClusterWhoseNameWasSwapped(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.put(shop, configMap("settings", "a"))
+		s.clusters["us"].TakeDown()
+		s.bundles[shop.Key] = deleting(shop.Key, fleet.Deletion{})
+		s.members["eu"].Client, s.members["us"].Client = s.members["us"].Client, s.members["eu"].Client
+		s.restart()
+		assert.Contains(t, conditions(s.status(shop.Key)), `leads to the cluster that was member "eu"`)
+		s.clusters["us"].Resume()
+		s.settle()
+		assert.True(t, s.status(shop.Key).Done)
+		assert.Empty(t, s.holders(settings))
+	})
+}

@@ -254,7 +254,7 @@ func (f *Fleet) limitLocked(b *bundle, now time.Time) {
 	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && in.Deletion.Contents != ContentsDeleteAll && l.HasContainer()
 	prunes := !in.Deleting && l.Prunes()
 	awaitsBundles := !f.review.hasAllBundles && (mayTakeOthersAlong || prunes)
-	awaitsSuccessor := prunes && now.Sub(in.putAt) < pruneGrace
+	awaitsSuccessor := prunes && min(now.Sub(in.putAt), now.Sub(b.doubtedAt)) < pruneGrace
 	if awaitsBundles || awaitsSuccessor {
 		f.timed.Insert(b)
 	}

@@ -116,7 +116,11 @@ func (f *Fleet) noteProbe(ctx context.Context, c *cluster, uid types.UID, err er
 		return false
 	}
 	if err == nil {
-		f.noteAnswerLocked(c, cmp.Or(uid, c.uid))
+		// A new address, or one that has been silent, has to say again which cluster it is.
+		if c.connection.answers {
+			uid = cmp.Or(uid, c.uid)
+		}
+		f.noteAnswerLocked(c, uid)
 		return false
 	}
 
@@ -143,7 +147,7 @@ func (f *Fleet) noteAnswerLocked(c *cluster, uid types.UID) {
 		return
 	}
 	conn.answers = true
-	hasMoved := c.uid != "" && c.uid != uid
+	hasMoved := c.uid != "" && uid != "" && c.uid != uid
 	if hasMoved {
 		f.logLocked("A member's address leads to another cluster than before", "cluster", c.Name)
 		f.joins++

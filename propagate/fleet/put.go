@@ -57,6 +57,8 @@ type bundle struct {
 
 	// requests counts the requests for a layout. No copy is removed by a layout from before the one in doubtedSince.
 	requests, doubtedSince int
+	// doubtedAt is when another bundle that has one of its objects last changed.
+	doubtedAt time.Time
 	// layout is the one that has been started, and draft one that waits to be saved. Each may be nil.
 	layout, draft *layout
 	assignments   map[string]*assignment

@@ -210,3 +210,17 @@ func TestAMoveDeletesNothingWhileItsTakerHasAnError(t *testing.T) {
 		assert.Equal(t, "old", s.value("us", settings))
 	})
 }
+
+func TestAMoveThatIsRevertedMidwayDeletesNothing(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		from, to := fleet.Bundle{Key: "from"}, fleet.Bundle{Key: "to", Waves: canaryFirst, Pacing: federate.Pacing{StopAfterWave: 1}}
+		s.put(from, configMap("settings", "old")+configMap("other", "a"))
+		require.NoError(t, s.tryPut(from, configMap("other", "a")))
+		s.put(to, configMap("settings", "new"))
+		s.takeWrites()
+		require.NoError(t, s.tryPut(to, ""))
+		s.pass(time.Second)
+		s.put(from, configMap("settings", "old")+configMap("other", "a"))
+		assert.Equal(t, []string{"canary update configmaps"}, s.takeWrites())
+	})
+}

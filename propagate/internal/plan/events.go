@@ -45,6 +45,7 @@ func (p *Planner) SetOutage(name string, outage error, now time.Time) {
 		return
 	}
 	wasAway := c.isAway
+	outage = cmp.Or(outage, c.misdirection)
 	c.outage = outage
 	c.isAway = errors.Is(outage, ErrAway)
 	if c.isAway || (wasAway && outage == nil) {

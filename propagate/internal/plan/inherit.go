@@ -28,7 +28,8 @@ func (p *Planner) inherit(previous *Planner) {
 
 // inheritCluster reports whether a cluster has exactly the tasks that it had.
 func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame bool) {
-	if before.id != "" && c.id != "" && before.id != c.id {
+	// A member that can no longer say which cluster it is may be another.
+	if before.id != "" && before.id != c.id && !before.isAway {
 		return false
 	}
 	if c.outage == nil {

@@ -205,6 +205,10 @@ func (p *Planner) addClusters(s Situation) {
 			continue
 		}
 		c.id = s.Facts.IDs[m.Name]
+		if other := p.State.OtherNameOf(m.Name, c.id); other != "" {
+			c.misdirection = fmt.Errorf("its address leads to the cluster that was member %q, and its own cluster has not been found", other)
+			c.outage = c.misdirection
+		}
 		if isMissing {
 			c.outage = ErrAway
 		}

@@ -40,6 +40,8 @@ type cluster struct {
 	isPassive bool
 	// outage is why it cannot be worked on, or nil.
 	outage error
+	// misdirection is an outage that lasts as long as the layout: its address leads to another member's cluster.
+	misdirection error
 	// isAway is set if the cause is that it has dropped out of the list.
 	isAway bool
 

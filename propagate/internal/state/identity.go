@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -52,6 +53,19 @@ func (s State) FindRenames(members map[string]ID) Renames {
 	return renames
 }
 
+// OtherNameOf returns the name under which the state has a member's cluster, unless that is the member's own or there is none.
+func (s State) OtherNameOf(member string, id ID) string {
+	if id == "" || s.IDs[member] == "" || s.IDs[member] == id {
+		return ""
+	}
+	for name, listed := range s.IDs {
+		if listed == id {
+			return name
+		}
+	}
+	return ""
+}
+
 // Of returns a cluster's present name.
 func (r Renames) Of(name string) string { return cmp.Or(r[name], name) }
 
@@ -60,6 +74,18 @@ func (r Renames) ofAll(names []string) (renamed []string) {
 		renamed = append(renamed, r.Of(name))
 	}
 	return renamed
+}
+
+// withDisplaced gives a cluster whose name another has taken that other's old name.
+func (r Renames) withDisplaced() Renames {
+	all := maps.Clone(r)
+	taken := slices.Collect(maps.Values(r))
+	for former, name := range r {
+		if r[name] == "" && !slices.Contains(taken, former) {
+			all[name] = former
+		}
+	}
+	return all
 }
 
 // rekey returns a map under the present names. A renamed cluster wins over the one that had its name.
@@ -100,7 +126,7 @@ func RenameRollouts(rollouts map[string]Rollout, renames Renames) map[string]Rol
 	}
 	next := make(map[string]Rollout, len(rollouts))
 	for name, rollout := range rollouts {
-		rollout.Failed = rekey(rollout.Failed, renames)
+		rollout.Failed = rekey(rollout.Failed, renames.withDisplaced())
 		next[name] = rollout
 	}
 	return next

@@ -93,6 +93,10 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 			decision = resource.Target(cluster).Decision
 		}
 		phase := before.Phases[cluster.Name]
+		if phase == Leaving && whyUnplaced != "" && before.Placement != describePlacement(resource) {
+			// What was cleared was an earlier edit.
+			phase = Placed
+		}
 		mayBeListed := phase != 0 || f.Ready.Has(cluster.Name)
 		switch {
 		case decision == federate.Place && mayBeListed:

@@ -227,6 +227,7 @@ func (w *world) swapMembers() {
 	a := w.sites[first]
 	b := w.sites[first+1]
 	w.change(a.name+" and "+b.name+" swap their addresses", func() {
+		w.hasSwapped = true
 		a.name, b.name = b.name, a.name
 		a.labels, b.labels = b.labels, a.labels
 	})
@@ -235,7 +236,11 @@ func (w *world) swapMembers() {
 // replaceCluster spares the fragile site, whose replacement could be healthy with any revision.
 func (w *world) replaceCluster() {
 	s := pick(w, w.sites[1:]...)
-	w.change(s.name+" is replaced", s.Rebuild)
+	w.change(s.name+" is replaced", func() {
+		s.Rebuild()
+		// If its name was another's before a swap, that one passes for replaced until it has answered.
+		w.mayHaveOrphans = w.mayHaveOrphans || w.hasSwapped
+	})
 }
 
 func (w *world) breakNetwork() {

@@ -37,6 +37,7 @@ type world struct {
 	serial int
 	// mayHaveOrphans is set once a state may have lost track of a copy, through no fault of the Fleet's.
 	mayHaveOrphans bool
+	hasSwapped     bool
 	// writes includes the saves.
 	steps, writes     int
 	story, violations []string

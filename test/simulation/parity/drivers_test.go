@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -43,17 +44,22 @@ func predict(results []propagate.Result) prediction {
 	return p
 }
 
-// notDone returns the reasons of the results that are not done. A cluster that cannot be reached has one
-// entry, if any: a Fleet's state says which copies it may have, and a call has to ask.
+// notDone returns the reasons of the results that are not done. A cluster that cannot be reached has
+// one entry: a Fleet's state says which copies it may have, and a call has to ask.
 func notDone(results []propagate.Result) map[place]string {
+	unreachable := sets.New[string]()
+	for _, result := range results {
+		if result.Reason == propagate.ReasonUnreachable {
+			unreachable.Insert(result.Cluster)
+		}
+	}
 	reasons := map[place]string{}
 	for _, result := range results {
-		at := placeOf(result.Cluster, result.Ref.Name)
-		if result.Reason == propagate.ReasonUnreachable {
-			at = placeOf(result.Cluster, "")
-		}
-		if !result.Done() {
-			reasons[at] = string(result.Reason)
+		switch {
+		case unreachable.Has(result.Cluster):
+			reasons[placeOf(result.Cluster, "")] = string(propagate.ReasonUnreachable)
+		case !result.Done():
+			reasons[placeOf(result.Cluster, result.Ref.Name)] = string(result.Reason)
 		}
 	}
 	return reasons

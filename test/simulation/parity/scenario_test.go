@@ -115,6 +115,10 @@ func (s *scenario) upset(sides ...clusters) {
 	name := pick(s, clusterNames...)
 	target := pick(s, objectNames[1:]...)
 	how := pick(s, "mistyped tier", "mistyped ring", "down", "refusing", "mended", "mended", "drifted", "lost", "taken")
+	// A call learns of a refusal only at that cluster's turn, and a Fleet still knows of an earlier one.
+	if s.pacing.MaxInFlight.IntValue() > 0 && (how == "refusing" || how == "taken") {
+		how = "mended"
+	}
 	s.Logf("%s is %s (%s)", name, how, target)
 	switch how {
 	case "mistyped tier":
