@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
@@ -89,15 +90,16 @@ func TestGarbledStateIsRefused(t *testing.T) {
 }
 
 func TestStateOfAWideFleetIsSmall(t *testing.T) {
-	facts := state.Facts{Resources: fixture.Resources(t, fixture.ConfigMaps(100, "a")), Ready: sets.New[string]()}
+	facts := state.Facts{Resources: fixture.Resources(t, fixture.ConfigMaps(100, "a")), Ready: sets.New[string](), IDs: map[string]state.ID{}}
 	for i := range 1000 {
 		name := fmt.Sprintf("%s-%04d", strings.Repeat("x", 15), i)
 		facts.Clusters = append(facts.Clusters, federate.Cluster{Name: name})
 		facts.Ready.Insert(name)
+		facts.IDs[name] = state.IDOf(types.UID(name))
 	}
 	s, _ := state.State{}.Next(facts)
 	require.Len(t, s.Clusters(), 1000)
-	assert.Less(t, len(s.Encode()), 32<<10)
+	assert.Less(t, len(s.Encode()), 40_000)
 }
 
 // assertOpens checks that a stored state is read whole, and that nothing is lost when it is stored again.
