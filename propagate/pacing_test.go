@@ -200,3 +200,40 @@ func TestAToleratedRelapseDoesNotEndTheCall(t *testing.T) {
 		assert.Equal(s, "2", s.version("d", webRef), got)
 	})
 }
+
+func TestACallForOneClusterPrunesOnceTheEarlierWaveHas(t *testing.T) {
+	onStage(t, "ab", func(s *stage) {
+		s.install(webAt("1") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: old, namespace: shop}}\n")
+		in := func(cluster string) propagate.SyncOptions {
+			configMaps := federate.Type{Version: "v1", Kind: "ConfigMap", Plural: "configmaps", Namespaced: true}
+			return propagate.SyncOptions{Clusters: []string{cluster}, Waves: firstIsA, Prune: true, PruneTypes: []federate.Type{configMaps}}
+		}
+		assert.Equal(s, "b=Unchanged b=WaveWaiting", s.sync(webAt("1"), in("b")))
+		assert.Equal(s, "a=Unchanged a=Pruned", s.sync(webAt("1"), in("a")))
+		assert.Equal(s, "b=Unchanged b=Pruned", s.sync(webAt("1"), in("b")))
+	})
+}
+
+func TestRecordsKeepAFailureWhoseCanaryHasGone(t *testing.T) {
+	for name, mishap := range map[string]func(*stage){
+		"it is left out":        func(s *stage) { s.members = s.members[1:] },
+		"its label is mistyped": func(s *stage) { s.members[0].Labels["name"] = "typo" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, "abc", func(s *stage) {
+				withRecords := propagate.Options{Tracker: version.NewMemory()}
+				s.restart(withRecords)
+				s.install(webAt("1"))
+				canaries, err := labels.Parse("name in (a, b)")
+				require.NoError(s, err)
+				opts := propagate.SyncOptions{Waves: []labels.Selector{canaries}, Wait: time.Minute}
+				s.sync(webAt("2 fails in a"), opts)
+
+				mishap(s)
+				s.restart(withRecords)
+				assert.Contains(s, s.sync(webAt("2 fails in a"), opts), "c=WaveWaiting")
+				assert.Contains(s, s.sync(webAt("3"), opts), "c=Updated")
+			})
+		})
+	}
+}

@@ -59,7 +59,8 @@ func (f *Fleet) assignLocked(b *bundle, isNewRevision bool, now time.Time) {
 		}
 		f.setTypesLocked(a, typesOf(l.Addresses(name)))
 		l.SetOutage(name, c.outage(), now)
-		if c.session != nil && (l.HasUnlisted(name) || a.lacksIdentity()) {
+		isBehind := l.HasUnlisted(name) || a.lacksIdentity()
+		if c.session != nil && isBehind {
 			// The member has become ready since the layout was begun.
 			f.requestLayoutLocked(b)
 		}
@@ -90,7 +91,7 @@ func (f *Fleet) dropAssignmentLocked(a *assignment) {
 	delete(a.bundle.assignments, a.cluster.Name)
 	delete(a.cluster.assignments, a.bundle.key)
 	a.cancelStep()
-	a.acquit()
+	a.unstick()
 	f.setTypesLocked(a, nil)
 	for _, name := range a.awaitedNamespaces {
 		if a.cluster.awaitingNamespace[name].Delete(a).Len() == 0 {
@@ -111,9 +112,9 @@ func (a *assignment) enqueue() {
 	}
 }
 
-func (a *assignment) acquit() {
+func (a *assignment) unstick() {
 	if s := a.cluster.session; s != nil {
-		s.queue.acquit(a.bundle.key)
+		s.queue.unstick(a.bundle.key)
 	}
 }
 

@@ -33,7 +33,8 @@ type review struct {
 
 // setUnclearedLocked replaces a bundle's uncleared removals.
 func (f *Fleet) setUnclearedLocked(b *bundle, uncleared []state.Removal) {
-	before, after := sets.New(b.uncleared...), sets.New(uncleared...)
+	before := sets.New(b.uncleared...)
+	after := sets.New(uncleared...)
 	if before.Equal(after) {
 		return
 	}
@@ -97,7 +98,8 @@ func (f *Fleet) judgeLocked(now time.Time) {
 	}
 	newlyHeld := map[string]int{}
 	for i, verdict := range f.budget.Judge(removals, f.spentLocked(now)) {
-		removal, b := removals[i], owners[i]
+		removal := removals[i]
+		b := owners[i]
 		if verdict == removal.Phase {
 			continue
 		}

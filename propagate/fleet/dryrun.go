@@ -229,13 +229,15 @@ func (p *preview) changes(held sets.Set[state.Copy]) (changes []PlannedChange) {
 	holdsPruning := sets.New[string]()
 	for _, result := range p.results {
 		isPruned := result.Index < 0
-		if isPruned && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned) {
+		isNoCopy := result.Reason == outcome.Absent || result.Reason == outcome.NotOwned
+		if isPruned && isNoCopy {
 			continue
 		}
 		change := PlannedChange{Result: withDiff(publicResult(result.Cluster, result.Ref, result.Outcome, true), result.Before)}
 		if result.Action == outcome.Deleted || result.Action == outcome.Released {
 			at := state.Copy{Ref: result.Ref, Cluster: result.Cluster}
-			change.NeedsConfirmation = held.Has(at) || p.planner.IsUnlisted(at) || (isPruned && holdsPruning.Has(at.Cluster))
+			waitsForHeld := isPruned && holdsPruning.Has(at.Cluster)
+			change.NeedsConfirmation = held.Has(at) || p.planner.IsUnlisted(at) || waitsForHeld
 		}
 		if change.NeedsConfirmation && !isPruned {
 			holdsPruning.Insert(result.Cluster)

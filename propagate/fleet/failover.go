@@ -129,7 +129,8 @@ func (f *Fleet) replicasSeenLocked(b *bundle, now time.Time) (seen map[state.Cop
 	for _, c := range b.layout.ScheduledCopies() {
 		_, isLimited := b.state.Handovers[c.Ref].Limits[c.Cluster]
 		hasCoped := c.IsHealthy && now.Sub(c.Since) >= grace<<min(b.rebalances, mostLimitDoublings)
-		r := state.Replicas{Share: c.Share, IsHealthy: c.IsHealthy, MayTryMore: isLimited && (grace == 0 || hasCoped)}
+		isDue := grace == 0 || hasCoped
+		r := state.Replicas{Share: c.Share, IsHealthy: c.IsHealthy, MayTryMore: isLimited && isDue}
 		if c.IsShort && grace > 0 {
 			hasShort = true
 			r.IsShort = now.Sub(c.Since) >= grace

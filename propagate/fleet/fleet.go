@@ -71,9 +71,9 @@ type Fleet struct {
 	stateLocks map[string]chan struct{}
 	// unplanned are the keys whose next state is still to be worked out.
 	unplanned sets.Set[string]
-	// refused wait for another bundle to give an object up. haunted list a cluster that may yet come back.
+	// refused wait for another bundle to give an object up. awaitingMembers list a cluster that may yet come back.
 	// timed have a planner, a limit or an input that waits for a time.
-	refused, haunted, timed sets.Set[*bundle]
+	refused, awaitingMembers, timed sets.Set[*bundle]
 
 	review   review
 	failover failover
@@ -102,21 +102,21 @@ func New(opts Options) (*Fleet, error) {
 
 	f := &Fleet{
 		opts: opts, base: base, budget: budget, log: opts.Dispatch.Logger,
-		newsReady:    make(chan struct{}, 1),
-		news:         noNews(),
-		roster:       newRoster(),
-		lastSessions: map[string]chan struct{}{},
-		bundleTypes:  map[schema.GroupVersionResource]federate.Type{},
-		bundles:      map[string]*bundle{},
-		bundlesBySet: map[string]*bundle{},
-		claims:       claims{},
-		stateLocks:   map[string]chan struct{}{},
-		unplanned:    sets.New[string](),
-		refused:      sets.New[*bundle](),
-		haunted:      sets.New[*bundle](),
-		timed:        sets.New[*bundle](),
-		review:       review{bundles: sets.New[*bundle](), clearances: map[string][]state.Clearance{}},
-		failover:     failover{unsettled: sets.New[*bundle]()},
+		newsReady:       make(chan struct{}, 1),
+		news:            noNews(),
+		roster:          newRoster(),
+		lastSessions:    map[string]chan struct{}{},
+		bundleTypes:     map[schema.GroupVersionResource]federate.Type{},
+		bundles:         map[string]*bundle{},
+		bundlesBySet:    map[string]*bundle{},
+		claims:          claims{},
+		stateLocks:      map[string]chan struct{}{},
+		unplanned:       sets.New[string](),
+		refused:         sets.New[*bundle](),
+		awaitingMembers: sets.New[*bundle](),
+		timed:           sets.New[*bundle](),
+		review:          review{bundles: sets.New[*bundle](), clearances: map[string][]state.Clearance{}},
+		failover:        failover{unsettled: sets.New[*bundle]()},
 	}
 	f.layouts = newQueue(base.Concurrency, f.layOut)
 	f.saves = newQueue(base.Concurrency, f.saveDraft)

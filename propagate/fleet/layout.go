@@ -156,9 +156,9 @@ func (b *bundle) needsNoProbes() bool {
 }
 
 func (f *Fleet) finishLayoutLocked(b *bundle, l *layout) {
-	f.haunted.Delete(b)
+	f.awaitingMembers.Delete(b)
 	if len(l.Missing) > 0 {
-		f.haunted.Insert(b)
+		f.awaitingMembers.Insert(b)
 	}
 	// Without a missing member's labels, its picks and replicas would go to others.
 	if l.SchedulesMissing() && !l.input.Deleting {
@@ -253,7 +253,8 @@ func (f *Fleet) limitLocked(b *bundle, now time.Time) {
 	// Until all bundles are known, one may yet want the object, or have copies in the Namespace.
 	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && in.Deletion.Contents != ContentsDeleteAll && l.HasContainer()
 	prunes := !in.Deleting && l.Prunes()
-	awaitsBundles := !f.review.hasAllBundles && (mayTakeOthersAlong || prunes)
+	concernsOthers := mayTakeOthersAlong || prunes
+	awaitsBundles := !f.review.hasAllBundles && concernsOthers
 	awaitsSuccessor := prunes && min(now.Sub(in.putAt), now.Sub(b.doubtedAt)) < pruneGrace
 	if awaitsBundles || awaitsSuccessor {
 		f.timed.Insert(b)

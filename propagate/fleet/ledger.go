@@ -149,8 +149,9 @@ func (f *Fleet) saveEntryUnlocking(ctx context.Context, b *bundle, at state.Copy
 	hadDraft := b.draft != nil
 	b.draft = nil
 	err := f.saveUnlocking(ctx, b, next)
+	needsLayout := hadDraft || b.saveErr != nil
 	// A draft lacks the entry. A layout also saves again after a failure, and takes the error out of the status.
-	if (hadDraft || b.saveErr != nil) && f.bundles[b.key] == b {
+	if needsLayout && f.bundles[b.key] == b {
 		f.requestLayoutLocked(b)
 	}
 	return err

@@ -157,7 +157,7 @@ func (f *Fleet) noteAnswerLocked(c *cluster, uid types.UID) {
 	}
 	if c.uid != uid {
 		// It may be a missing cluster under a new name.
-		f.layOutHauntedLocked()
+		f.layOutAwaitingMembersLocked()
 	}
 	// While other first probes are awaited, a cluster that nobody else has concerns only its own member.
 	concernsNoOther := !c.isAdmitted && f.unadmitted > 1 && !f.uids.Has(uid)

@@ -202,7 +202,7 @@ func (f *Fleet) acceptLocked(b *bundle, next *input) {
 	f.claimLocked(b)
 	f.noteTypesLocked(b)
 	f.tellOtherClaimantsLocked(b)
-	f.saves.acquit(b.key)
+	f.saves.unstick(b.key)
 	f.requestLayoutLocked(b)
 }
 
@@ -214,7 +214,7 @@ func (f *Fleet) haltLocked(b *bundle) {
 	}
 	for _, a := range b.assignments {
 		a.cancelStep()
-		a.acquit()
+		a.unstick()
 	}
 }
 
@@ -229,10 +229,10 @@ func (f *Fleet) Forget(key string) {
 	delete(f.bundles, key)
 	delete(f.bundlesBySet, b.set)
 	f.unplanned.Delete(key)
-	for _, set := range []sets.Set[*bundle]{f.refused, f.haunted, f.timed, f.failover.unsettled} {
+	for _, set := range []sets.Set[*bundle]{f.refused, f.awaitingMembers, f.timed, f.failover.unsettled} {
 		set.Delete(b)
 	}
-	f.saves.acquit(key)
+	f.saves.unstick(key)
 	f.setUnclearedLocked(b, nil)
 	f.withdrawLocked(b)
 	others := f.claims.sharingWith(b)

@@ -25,7 +25,7 @@ type queue struct {
 	mu sync.Mutex
 	// ctx is nil until run.
 	ctx context.Context
-	// line and stuckLine have the waiting keys in order. A key is stuck until it is acquitted.
+	// line and stuckLine have the waiting keys in order. A key is stuck until it is unstuck.
 	line, stuckLine []string
 	places          map[string]place
 	stuck           sets.Set[string]
@@ -123,8 +123,8 @@ func (q *queue) addAt(key string, at time.Time) {
 	})}
 }
 
-// acquit has a key no longer count as stuck, since its work has succeeded, or is now another.
-func (q *queue) acquit(key string) {
+// unstick has a key no longer count as stuck, since its work has succeeded, or is now another.
+func (q *queue) unstick(key string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.stuck.Has(key) {
@@ -158,7 +158,8 @@ func (q *queue) half() int { return max(q.limit/2, 1) }
 
 func (q *queue) hasWorkLocked() bool {
 	isRunning := q.ctx != nil && q.ctx.Err() == nil
-	return isRunning && (len(q.line) > 0 || q.mayTakeStuckLocked())
+	hasKey := len(q.line) > 0 || q.mayTakeStuckLocked()
+	return isRunning && hasKey
 }
 
 func (q *queue) mayTakeStuckLocked() bool { return len(q.stuckLine) > 0 && q.busyStuck < q.half() }
@@ -208,15 +209,20 @@ func (q *queue) awaitResumeLocked() {
 
 // takeLocked gives the stuck keys their share only while a worker is left for the others.
 func (q *queue) takeLocked(takesNewest bool) (key string, isStuck bool) {
-	isStuck = q.mayTakeStuckLocked() && (len(q.line) == 0 || (q.busyStuck == 0 && q.limit > 1 && !takesNewest))
+	isStuckKeysShare := q.busyStuck == 0 && q.limit > 1 && !takesNewest
+	isStuckKeysTurn := len(q.line) == 0 || isStuckKeysShare
+	isStuck = q.mayTakeStuckLocked() && isStuckKeysTurn
 	switch {
 	case isStuck:
-		key, q.stuckLine = q.stuckLine[0], q.stuckLine[1:]
+		key = q.stuckLine[0]
+		q.stuckLine = q.stuckLine[1:]
 		q.busyStuck++
 	case takesNewest:
-		key, q.line = q.line[len(q.line)-1], q.line[:len(q.line)-1]
+		key = q.line[len(q.line)-1]
+		q.line = q.line[:len(q.line)-1]
 	default:
-		key, q.line = q.line[0], q.line[1:]
+		key = q.line[0]
+		q.line = q.line[1:]
 	}
 	q.places[key] = inWork
 	return key, isStuck

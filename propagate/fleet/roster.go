@@ -223,13 +223,13 @@ func (f *Fleet) dropLeaversLocked(now time.Time) {
 		f.refreshMembersLocked(false)
 	}
 	if !f.keepsMissingLocked(now) {
-		f.layOutHauntedLocked()
+		f.layOutAwaitingMembersLocked()
 	}
 }
 
-func (f *Fleet) layOutHauntedLocked() {
-	for b := range f.haunted {
-		f.haunted.Delete(b)
+func (f *Fleet) layOutAwaitingMembersLocked() {
+	for b := range f.awaitingMembers {
+		f.awaitingMembers.Delete(b)
 		f.requestLayoutLocked(b)
 	}
 }

@@ -69,7 +69,8 @@ func (f *Fleet) startSessionLocked(c *cluster) {
 
 // listMemberLocked has a member that has become ready added to a bundle's state, or told apart from the cluster that had its name.
 func (f *Fleet) listMemberLocked(a *assignment) {
-	b, c := a.bundle, a.cluster
+	b := a.bundle
+	c := a.cluster
 	listedID := b.state.IDs[c.Name]
 	isAnother := listedID != "" && c.uid != "" && listedID != state.IDOf(c.uid)
 	if isAnother {

@@ -14,7 +14,8 @@ const (
 	// wideBundle is the number of members from which writes are spaced.
 	wideBundle = 50
 	// These are for each member: 2 and 10 seconds with 1,000 of them.
-	layoutDelay, rewordInterval = 2 * time.Millisecond, 10 * time.Millisecond
+	layoutDelay    = 2 * time.Millisecond
+	rewordInterval = 10 * time.Millisecond
 )
 
 // reports is what is known of the writes of a bundle's status.

@@ -134,15 +134,17 @@ func (s *Status) add(l *layout, name string, member *cluster, now time.Time) {
 		if c.IsKnown {
 			s.Results = append(s.Results, publicResult(name, c.Ref, c.Outcome, l.input.IncludeObjects))
 		}
+		awaitsSave := c.HasGone && !l.input.Deleting
 		// A copy that has gone is still in the saved state until the next layout.
-		isPending := !c.IsKnown || (c.HasGone && !l.input.Deleting)
+		isPending := !c.IsKnown || awaitsSave
 		cluster.Pending = cluster.Pending || isPending
 		cluster.Done = cluster.Done && !isPending && c.IsDone()
 		if c.IsPlaced {
 			cluster.addCopy(c, l.input)
 			// Whoever has marked a copy to be ignored has also taken its health in hand.
 			isLeftAlone := c.Reason == outcome.Ignored || c.Reason == outcome.Held
-			s.Healthy = s.Healthy && (c.Health.Status == health.Healthy || isLeftAlone)
+			isWell := c.Health.Status == health.Healthy || isLeftAlone
+			s.Healthy = s.Healthy && isWell
 		}
 	}
 	if isInvolved {

@@ -117,7 +117,8 @@ func (f *Fleet) publish(s *step, report *work.Report, took time.Duration) {
 		return
 	}
 	told := Step{Key: s.input.Key, Cluster: s.work.Cluster.Name, Duration: took, Age: time.Since(s.input.putAt)}
-	repairs, changes := 0, 0
+	repairs := 0
+	changes := 0
 	for i, seen := range report.Observations {
 		if seen.Fault.Is(outcome.Cancelled) {
 			continue
@@ -155,7 +156,7 @@ func (f *Fleet) endStep(s *step, report *work.Report, hasFailed bool) {
 		// The next try starts afresh.
 		a.visit = nil
 	} else {
-		a.acquit()
+		a.unstick()
 	}
 	f.noteSignsLocked(a.cluster, report)
 	// The bundle may have lost its work here, and been given new work since.

@@ -57,7 +57,8 @@ func (f *Fleet) loadLocked(b *bundle) error {
 
 // noteStoredLocked has the state saved again if the user's store has lost it. A Save that has failed has a backoff of its own.
 func (f *Fleet) noteStoredLocked(b *bundle, stored string, lacksFinalizer bool) {
-	b.isUndone = b.saved != "" && (stored != b.saved || lacksFinalizer)
+	differs := stored != b.saved || lacksFinalizer
+	b.isUndone = b.saved != "" && differs
 	if b.isUndone && b.savesState() && b.failedSaves == 0 {
 		f.layouts.addAt(b.key, b.resaves.Next())
 	}
@@ -128,7 +129,7 @@ func (f *Fleet) saveUnlocking(ctx context.Context, b *bundle, next state.State) 
 	b.failedSaves = 0
 	b.isUndone = false
 	b.saved = text
-	f.saves.acquit(b.key)
+	f.saves.unstick(b.key)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package informercache_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
@@ -155,4 +158,43 @@ func TestListWithoutWatchIsNeverCurrent(t *testing.T) {
 			advance(time.Second)
 		}
 	})
+}
+
+func TestAClientThatCutsEachWatchCausesFewLists(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := clusterWith(t, "it")
+		get := filledCache(t, cuttingClient{Interface: cluster.Client()})
+		advance(time.Minute)
+		cluster.TakeRequests()
+		advance(10 * time.Minute)
+		isFullList := func(r fakecluster.Request) bool { return r.Verb == "list" && r.Namespace == "" }
+		assert.False(t, slices.ContainsFunc(cluster.TakeRequests(), isFullList))
+		_, err := get()
+		assert.NoError(t, err)
+	})
+}
+
+// cuttingClient ends each watch after ten seconds, as the Timeout of a rest.Config does.
+type cuttingClient struct{ dynamic.Interface }
+
+func (c cuttingClient) Resource(resource schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
+	return cuttingResource{c.Interface.Resource(resource)}
+}
+
+type cuttingResource struct {
+	dynamic.NamespaceableResourceInterface
+}
+
+func (c cuttingResource) Namespace(name string) dynamic.ResourceInterface {
+	return cuttingNamespace{c.NamespaceableResourceInterface.Namespace(name)}
+}
+
+type cuttingNamespace struct{ dynamic.ResourceInterface }
+
+func (c cuttingNamespace) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	events, err := c.ResourceInterface.Watch(ctx, opts)
+	if err == nil {
+		time.AfterFunc(10*time.Second, events.Stop)
+	}
+	return events, err
 }

@@ -4,6 +4,8 @@ package conventions_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,4 +61,21 @@ func TestRootModuleAsksLittle(t *testing.T) {
 		assert.Contains(t, string(content), want)
 	}
 	assert.NotContains(t, string(content), "replace")
+}
+
+// The planner is told the time, and neither it nor the engine can know its driver.
+func TestThePlannerIsPure(t *testing.T) {
+	impure := regexp.MustCompile(`time\.(Now|Since|Until|After\w*|Sleep|New\w+)\(|\tgo |"(sync|context)"|internal/(engine|call|records)"`)
+	for path, content := range filesEnding(t, ".go") {
+		dir := filepath.Base(filepath.Dir(path))
+		if strings.HasSuffix(path, "_test.go") || !strings.Contains(filepath.ToSlash(path), "propagate/internal/") {
+			continue
+		}
+		if dir == "plan" || dir == "state" {
+			assert.Empty(t, impure.FindString(content), path)
+		}
+		if dir == "engine" {
+			assert.NotContains(t, content, `internal/plan"`, path)
+		}
+	}
 }

@@ -120,7 +120,8 @@ func Run(ctx context.Context, fleet member.Fleet, scope []*member.Member, resour
 
 // isUnasked reports whether a result is about a leftover that has turned out to be gone, or someone else's.
 func isUnasked(result work.Result) bool {
-	return result.Index < 0 && (result.Reason == outcome.Absent || result.Reason == outcome.NotOwned)
+	isNoCopy := result.Reason == outcome.Absent || result.Reason == outcome.NotOwned
+	return result.Index < 0 && isNoCopy
 }
 
 // open starts a call by reading its records.

@@ -87,8 +87,10 @@ func (o Order) findLevel(ref federate.Ref, path []string) error {
 func resolve(name, from federate.Ref, among []federate.Ref) (federate.Ref, error) {
 	var found []federate.Ref
 	for _, ref := range among {
-		inNamespace := ref.Namespace == name.Namespace || name.Namespace == "" && ref.Namespace == from.Namespace
-		if inNamespace && ref.Name == name.Name && ref.Kind == name.Kind && (name.Group == "" || ref.Group == name.Group) {
+		isBeside := name.Namespace == "" && ref.Namespace == from.Namespace
+		inNamespace := ref.Namespace == name.Namespace || isBeside
+		inGroup := name.Group == "" || ref.Group == name.Group
+		if inNamespace && ref.Name == name.Name && ref.Kind == name.Kind && inGroup {
 			if ref.Group == name.Group {
 				return ref, nil
 			}
@@ -108,7 +110,8 @@ func resolve(name, from federate.Ref, among []federate.Ref) (federate.Ref, error
 
 func suggest(name federate.Ref, among []federate.Ref) string {
 	for _, ref := range among {
-		if ref.Name == name.Name && strings.EqualFold(ref.Kind, strings.TrimSuffix(name.Kind, "s")) || ref.Name == name.Name && ref.Kind == name.Kind {
+		isLikeKind := ref.Kind == name.Kind || strings.EqualFold(ref.Kind, strings.TrimSuffix(name.Kind, "s"))
+		if ref.Name == name.Name && isLikeKind {
 			return fmt.Sprintf(": did you mean %s?", ref)
 		}
 	}
@@ -121,7 +124,8 @@ func OrderRemovals(all []*Removal) {
 	refs := make([]federate.Ref, len(all))
 	for i, r := range all {
 		// This leaves room for a chain of any length between two stages.
-		refs[i], r.Round = r.Ref, int(r.Stage)*(len(all)+1)
+		refs[i] = r.Ref
+		r.Round = int(r.Stage) * (len(all) + 1)
 	}
 	for _, r := range all {
 		for _, name := range r.prerequisites() {

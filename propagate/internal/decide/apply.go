@@ -12,7 +12,8 @@ import (
 
 // ApplyBody returns what server-side apply sends over live.
 func (p Policy) ApplyBody(desired *Desired, live *unstructured.Unstructured, owners *managed.Owners) *unstructured.Unstructured {
-	declared, merged := p.Declared(desired, live), p.replacement(desired, live, owners)
+	declared := p.Declared(desired, live)
+	merged := p.replacement(desired, live, owners)
 	if desired.Retain.Replicas && tree.Get(live.Object, "spec", "replicas") != nil {
 		tree.Delete(declared.Object, "spec", "replicas")
 	}

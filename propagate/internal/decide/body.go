@@ -21,7 +21,8 @@ func (p Policy) Declared(desired *Desired, live *unstructured.Unstructured) *uns
 // replacement returns desired with all that is retained from live in either mode.
 func (p Policy) replacement(desired *Desired, live *unstructured.Unstructured, owners *managed.Owners) *unstructured.Unstructured {
 	retain := desired.Retain
-	retain.Owners, retain.NodePorts = owners, p.keepsNodePorts(desired, live)
+	retain.Owners = owners
+	retain.NodePorts = p.keepsNodePorts(desired, live)
 	return merge.Replacement(desired.Object, live, retain)
 }
 

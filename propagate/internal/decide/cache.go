@@ -47,9 +47,10 @@ func (p Policy) TrustsCache(read CachedRead, decision *Decision) bool {
 	case decision == nil || read.Purpose == ToInspect:
 		return true
 	case read.Purpose == ToDeselect || read.Purpose == ToRemove:
+		removesRecorded := decision.Removes() && read.Recorded
 		// To leave a copy for good, or to wait for it, we need the server's word. So we
 		// do for a copy that is not on record, which we may just have removed.
-		return read.Object == nil || decision.Removes() && read.Recorded
+		return read.Object == nil || removesRecorded
 	case decision.Op == Update:
 		// What looks like drift may be the state before our own last write. And
 		// without managed fields, an update would erase what others wrote.

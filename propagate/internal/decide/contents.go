@@ -103,7 +103,8 @@ func NoteContentsInCall(container *Removal, staying []federate.Ref, earlier []*R
 		}
 	}
 	if left != nil {
-		container.Dependent, container.DependentIsData = left.Ref, left.Decision.SparesData
+		container.Dependent = left.Ref
+		container.DependentIsData = left.Decision.SparesData
 	}
 }
 
@@ -131,7 +132,8 @@ func (p Policy) Protects(obj, container *unstructured.Unstructured, cause Cause)
 		// Controllers pass an object's labels and annotations on to what they make of it.
 		return false
 	}
-	return marked || owner == "" && marker.Label(obj.Object, marker.KubeFed) == "true" || managed.Of(obj.Object).Written()
+	isKubeFeds := owner == "" && marker.Label(obj.Object, marker.KubeFed) == "true"
+	return marked || isKubeFeds || managed.Of(obj.Object).Written()
 }
 
 // isInEveryNamespace knows what Kubernetes, Istio and OpenShift put in each namespace.

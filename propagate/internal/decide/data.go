@@ -76,13 +76,15 @@ func (p Policy) NoteStorage(r *Removal, owned []*unstructured.Unstructured) {
 		}
 	}
 	if len(owned) > 0 && !p.MayDeleteData(r.Ref, r.Live) {
-		r.Dependent, r.DependentIsData = federate.RefOf(owned[0]), true
+		r.Dependent = federate.RefOf(owned[0])
+		r.DependentIsData = true
 	}
 }
 
 // MayDeleteData reports whether there is evidence that the data of a copy is meant to go.
 func (p Policy) MayDeleteData(ref federate.Ref, live *unstructured.Unstructured) bool {
-	return p.DeleteData || p.Deleting && p.createdByUs(ref, live)
+	deletesOwn := p.Deleting && p.createdByUs(ref, live)
+	return p.DeleteData || deletesOwn
 }
 
 // whyDataStays says which data a removal would lose although nobody has asked for that, or nothing.

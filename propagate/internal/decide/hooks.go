@@ -102,7 +102,8 @@ func isGeneratedOnce(obj *unstructured.Unstructured) bool {
 // withFailedRun says, of a hook's Job that is current, that it has failed.
 func withFailedRun(decision Decision, desired *Desired, live *unstructured.Unstructured) Decision {
 	if decision.Op == Keep && desired.runsOnce && Expires(live) && outcomeOf(live) == jobFailed {
-		decision.Reason, decision.Message = outcome.JobFailed, "has failed; "+rerunAdvice
+		decision.Reason = outcome.JobFailed
+		decision.Message = "has failed; " + rerunAdvice
 	}
 	return decision
 }
@@ -110,7 +111,8 @@ func withFailedRun(decision Decision, desired *Desired, live *unstructured.Unstr
 // isHookRun reports whether obj is the Job or Pod of a hook, which runs once for each content.
 func isHookRun(obj *unstructured.Unstructured) bool {
 	gk := obj.GroupVersionKind().GroupKind()
-	return (gk == kinds.Job || gk == kinds.Pod) && policy.HookOf(obj.Object).Runs
+	ends := gk == kinds.Job || gk == kinds.Pod
+	return ends && policy.HookOf(obj.Object).Runs
 }
 
 // ranOtherContent reports whether live is a hook's run of another template than desired.

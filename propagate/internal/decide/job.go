@@ -146,8 +146,10 @@ func NoteOutcome(entry version.Entry, live *unstructured.Unstructured) (version.
 	if !Expires(live) || entry.DesiredHash == "" || entry.UID != live.GetUID() {
 		return entry, false
 	}
-	seen, recorded := outcomeOf(live), entry.State[stateOutcome]
-	if seen == jobPending || seen == recorded || seen == jobSucceeded && recorded == "" {
+	seen := outcomeOf(live)
+	recorded := entry.State[stateOutcome]
+	isImplied := seen == jobSucceeded && recorded == ""
+	if seen == jobPending || seen == recorded || isImplied {
 		return entry, false
 	}
 	entry.State = WithState(entry.State, stateOutcome, seen)
@@ -158,7 +160,8 @@ func NoteOutcome(entry version.Entry, live *unstructured.Unstructured) (version.
 func stateAfterWrite(past History, stored *unstructured.Unstructured) map[string]string {
 	var ended, cluster string
 	if Expires(stored) {
-		ended, cluster = outcomeOf(stored), string(past.ClusterID)
+		ended = outcomeOf(stored)
+		cluster = string(past.ClusterID)
 	}
 	state := WithState(past.Entry.State, stateReplicas, "")
 	return WithState(WithState(state, stateOutcome, ended), stateCluster, cluster)

@@ -77,7 +77,8 @@ func (p Policy) Yield(update Decision, desired *Desired, live *unstructured.Unst
 		}
 	}
 	hasYielded = !tree.Equal(merged.Object, update.Merged.Object)
-	update.Merged, update.NeedsReplace = merged, true
+	update.Merged = merged
+	update.NeedsReplace = true
 	return update, hasYielded
 }
 

@@ -33,13 +33,16 @@ func (p Policy) NotRemoved(r *Removal) outcome.Outcome {
 		return outcome.Fail(r.ReadFault)
 	}
 	reason := r.Decision.Reason
-	givenUp := reason == outcome.NotOwned || reason == outcome.Ignored && r.Cause == Deletion
+	isLeftAlone := reason == outcome.Ignored && r.Cause == Deletion
+	givenUp := reason == outcome.NotOwned || isLeftAlone
 	result := outcome.Skip(reason, r.Decision.Message)
 	result.Object = r.Live
-	if r.Cause == Deselection && (reason == outcome.Absent || reason == outcome.NotOwned) {
+	isNoCopy := reason == outcome.Absent || reason == outcome.NotOwned
+	if r.Cause == Deselection && isNoCopy {
 		result = outcome.Skip(outcome.NotSelected, "")
 	}
-	result.Forget = reason == outcome.Absent || givenUp && p.Owns(r.Entry)
+	endsOwnEntry := givenUp && p.Owns(r.Entry)
+	result.Forget = reason == outcome.Absent || endsOwnEntry
 	return result
 }
 

@@ -30,7 +30,8 @@ func (o ownership) isManaged() bool { return o == ours || o == inherited }
 
 // ownershipOf says whose live is, and describes any other owner.
 func (p Policy) ownershipOf(ref federate.Ref, live *unstructured.Unstructured) (ownership, string) {
-	owner, set := marker.Label(live.Object, marker.Owner), marker.Label(live.Object, marker.Set)
+	owner := marker.Label(live.Object, marker.Owner)
+	set := marker.Label(live.Object, marker.Set)
 	if owner != "" && marker.Annotation(live.Object, marker.Object) == ref.String() {
 		switch {
 		case owner != p.Owner:
@@ -115,13 +116,15 @@ func terminating(live *unstructured.Unstructured) bool {
 // Shareable reports whether an object is one that many use and nobody need own:
 // a Namespace, or the ServiceAccount that a cluster puts in each.
 func Shareable(ref federate.Ref) bool {
-	return ref.GroupKind() == kinds.Namespace || ref.GroupKind() == kinds.ServiceAccount && ref.Name == "default"
+	isDefaultAccount := ref.GroupKind() == kinds.ServiceAccount && ref.Name == "default"
+	return ref.GroupKind() == kinds.Namespace || isDefaultAccount
 }
 
 // stamp writes the markers on obj. Whether it was adopted, and its set where the
 // policy has none, carry over from live.
 func (p Policy) stamp(ref federate.Ref, obj, live *unstructured.Unstructured) {
-	set, adopted := p.Set, false
+	set := p.Set
+	adopted := false
 	if live != nil {
 		whose, _ := p.ownershipOf(ref, live)
 		adopted = !p.createdByUs(ref, live)

@@ -71,7 +71,8 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	}
 	whose, other := p.ownershipOf(desired.Ref, live)
 	wasOurs := whose == unowned && p.releasedByUs(desired.Ref, live)
-	adoptable := p.AdoptAny || whose == unowned && p.AdoptUnowned || wasOurs || p.lostItsAnnotations(live)
+	adoptsUnowned := whose == unowned && p.AdoptUnowned
+	adoptable := p.AdoptAny || adoptsUnowned || wasOurs || p.lostItsAnnotations(live)
 	shared := !whose.isManaged() && p.canShare(desired, live)
 	if whose == unowned && desired.createOnly && !adoptable {
 		shared = true
@@ -189,7 +190,8 @@ func Empties(updated, live *unstructured.Unstructured) bool {
 	}
 	empties := false
 	tree.Differences(content(live), content(updated), func(_ []string, had, has any) {
-		empties = empties || !tree.IsEmpty(had) && !tree.Covers(has, had)
+		losesContent := !tree.IsEmpty(had) && !tree.Covers(has, had)
+		empties = empties || losesContent
 	})
 	return empties
 }

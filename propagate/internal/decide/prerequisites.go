@@ -39,7 +39,8 @@ func WaitForFailed(desired *Desired, failed sets.Set[federate.Ref]) Wait {
 func runsPods(obj *unstructured.Unstructured) bool {
 	gk := obj.GroupVersionKind().GroupKind()
 	hasPodTemplate := tree.Get(obj.Object, "spec", "template", "spec", "containers") != nil
-	return kinds.RunsPods(gk) || kinds.IsCustom(gk) && hasPodTemplate
+	isCustomWorkload := kinds.IsCustom(gk) && hasPodTemplate
+	return kinds.RunsPods(gk) || isCustomWorkload
 }
 
 // SpareReferents turns the deletion of what a workload refers to into a release, if that workload stays.

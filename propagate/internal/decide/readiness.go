@@ -22,7 +22,8 @@ func IsCurrent(result outcome.Outcome) bool {
 
 // ShowsCopy reports whether an outcome says anything about the health of a copy of ours.
 func ShowsCopy(result outcome.Outcome) bool {
-	return IsCurrent(result) || result.Object != nil && result.Reason != outcome.NotOwned && result.Reason != outcome.Ignored
+	isOurs := result.Object != nil && result.Reason != outcome.NotOwned && result.Reason != outcome.Ignored
+	return IsCurrent(result) || isOurs
 }
 
 // Surroundings are the other objects that a copy's health depends on.

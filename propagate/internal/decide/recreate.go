@@ -122,7 +122,8 @@ func Missing(whole, part *unstructured.Unstructured) *unstructured.Unstructured 
 		// A merge patch can only replace a list as a whole.
 		for i := range path {
 			if list := tree.List(whole.Object, path[:i]...); list != nil {
-				path, value = path[:i], list
+				path = path[:i]
+				value = list
 				break
 			}
 		}

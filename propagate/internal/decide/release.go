@@ -11,7 +11,8 @@ import (
 // ReleasePatch returns the merge patch that unmarks live, and no later or other
 // object of its name. An apply would erase the fields that it leaves out.
 func (p Policy) ReleasePatch(live *unstructured.Unstructured) *unstructured.Unstructured {
-	labels, annotations := map[string]any{}, map[string]any{}
+	labels := map[string]any{}
+	annotations := map[string]any{}
 	for _, key := range marker.Labels() {
 		labels[key] = nil
 	}

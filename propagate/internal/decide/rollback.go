@@ -108,7 +108,8 @@ func WithOwnersReverted(u Undo, live, restored *unstructured.Unstructured) *unst
 	var theirs []map[string]any
 	for _, entry := range entriesOf(live) {
 		if !slices.ContainsFunc(entriesOf(u.After), func(other map[string]any) bool { return tree.Equal(entry, other) }) {
-			entries, theirs = append(entries, entry), append(theirs, entry)
+			entries = append(entries, entry)
+			theirs = append(theirs, entry)
 		}
 	}
 	for _, entry := range entriesOf(u.Before) {

@@ -32,8 +32,11 @@ func (r Rollout) For(resource *federate.Resource) (_ Rollout, hasOwn bool) {
 	if len(own.Waves) == 0 && own.Pacing == (federate.Pacing{}) {
 		return r, false
 	}
-	own.MaxInFlight, own.MaxFailures, own.Soak = cmp.Or(own.MaxInFlight, r.MaxInFlight), cmp.Or(own.MaxFailures, r.MaxFailures), cmp.Or(own.Soak, r.Soak)
-	if own.StopAfterWave == 0 || r.StopAfterWave != 0 && r.StopAfterWave < own.StopAfterWave {
+	own.MaxInFlight = cmp.Or(own.MaxInFlight, r.MaxInFlight)
+	own.MaxFailures = cmp.Or(own.MaxFailures, r.MaxFailures)
+	own.Soak = cmp.Or(own.Soak, r.Soak)
+	stopsEarlier := r.StopAfterWave != 0 && r.StopAfterWave < own.StopAfterWave
+	if own.StopAfterWave == 0 || stopsEarlier {
 		own.StopAfterWave = r.StopAfterWave
 	}
 	return own, true
@@ -52,7 +55,8 @@ func (r Rollout) Check(resources []*federate.Resource) error {
 		}
 		hasWaves = hasWaves || len(own.Waves) > 0
 	}
-	if !hasWaves && (r.Soak > 0 || r.StopAfterWave > 0) {
+	needsWaves := r.Soak > 0 || r.StopAfterWave > 0
+	if !hasWaves && needsWaves {
 		return errors.New("a soak, and a wave to stop after, need waves")
 	}
 	return r.Validate()

@@ -29,9 +29,12 @@ func (p Policy) IsOurs(ref federate.Ref, live *unstructured.Unstructured) bool {
 func (p Policy) JudgeAlone(live *unstructured.Unstructured, retain merge.Policy) outcome.Outcome {
 	result := outcome.Outcome{Action: outcome.Unchanged, Object: live, Before: live}
 	if mark := ignored(live); mark != "" {
-		result.Action, result.Reason, result.Message = outcome.Skipped, outcome.Ignored, mark
+		result.Action = outcome.Skipped
+		result.Reason = outcome.Ignored
+		result.Message = mark
 	} else if edits := p.editsOf(live, retain); len(edits) > 0 {
-		result.Action, result.Message = outcome.Updated, strings.Join(edits, "; ")
+		result.Action = outcome.Updated
+		result.Message = strings.Join(edits, "; ")
 	}
 	return result
 }

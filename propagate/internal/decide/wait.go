@@ -48,7 +48,8 @@ func isWaiting(reason outcome.Reason) bool { return urgency(reason) > 0 }
 
 // WaitForResume keeps a suspended object's copy. One that could not be read may be there too.
 func WaitForResume(r *Removal) Wait {
-	if r.Suspended && (r.Decision.Removes() || r.ReadFault != nil) {
+	mayRemove := r.Decision.Removes() || r.ReadFault != nil
+	if r.Suspended && mayRemove {
 		return Wait{outcome.Suspended, "its removal waits until it is resumed"}
 	}
 	return Wait{}

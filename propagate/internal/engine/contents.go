@@ -134,7 +134,8 @@ func (a *applier) contentLists(ctx context.Context, container *removal) ([]*cont
 	listed := sets.New[schema.GroupVersionResource]()
 	for i, typ := range types {
 		kind, builtIn := kinds.Lookup(typ.GroupKind())
-		isNamespaced := typ.Namespaced || builtIn && kind.Namespaced
+		isNamespacedBuiltIn := builtIn && kind.Namespaced
+		isNamespaced := typ.Namespaced || isNamespacedBuiltIn
 		if isNamespaced && !listed.Has(typ.GroupVersionResource()) {
 			listed.Insert(typ.GroupVersionResource())
 			ref := federate.Ref{Group: typ.Group, Kind: typ.Kind, Namespace: container.Name}
@@ -169,7 +170,8 @@ func (a *applier) ownContentTypes(ctx context.Context) ([]federate.Type, *outcom
 	}
 	crds, fault := a.listOnce(ctx, member.BuiltIn(kinds.CRD, "", ""))
 	hasDiscovery := a.Member.PruneTypes != nil || a.Member.ContentTypes != nil
-	if fault.Is(outcome.Forbidden) && (hasDiscovery || a.Options.DeleteData) {
+	mayPassOver := hasDiscovery || a.Options.DeleteData
+	if fault.Is(outcome.Forbidden) && mayPassOver {
 		return types, nil
 	}
 	for _, crd := range crds {
@@ -203,7 +205,8 @@ func (a *applier) findFinalizedObject(ctx context.Context, crd *removal) {
 	for _, list := range lists {
 		objs, _ := a.client.List(ctx, list.Address, "")
 		if i := slices.IndexFunc(objs, func(obj *unstructured.Unstructured) bool { return len(obj.GetFinalizers()) > 0 }); i >= 0 {
-			crd.Finalized, crd.Stage = federate.RefOf(objs[i]), decide.Definitions
+			crd.Finalized = federate.RefOf(objs[i])
+			crd.Stage = decide.Definitions
 			crd.Decision = a.rules.Remove(&crd.Removal)
 		}
 	}

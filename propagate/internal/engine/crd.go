@@ -22,7 +22,8 @@ func (a *applier) awaitEstablished(ctx context.Context, t *task, result outcome.
 	if isFromStockFake(result.Object) {
 		return result
 	}
-	seen, first := reading{live: result.Object}, true
+	seen := reading{live: result.Object}
+	first := true
 	ended := poll(ctx, time.Now().Add(establishWithin), func() bool {
 		if !first {
 			seen = a.readLive(ctx, t.Address)
@@ -31,7 +32,8 @@ func (a *applier) awaitEstablished(ctx context.Context, t *task, result outcome.
 		if seen.live != nil {
 			seen.fault = decide.FaultOfNames(seen.live)
 		}
-		return seen.fault != nil || seen.live != nil && decide.IsEstablished(seen.live)
+		isEstablished := seen.live != nil && decide.IsEstablished(seen.live)
+		return seen.fault != nil || isEstablished
 	})
 	switch {
 	case !ended && ctx.Err() != nil:

@@ -140,5 +140,6 @@ func (a *applier) confirmGone(ctx context.Context, r *removal, deleted outcome.O
 
 func (a *applier) hasGone(ctx context.Context, r *removal) (rest *unstructured.Unstructured, gone bool) {
 	rest, fault := a.client.Get(ctx, r.at)
-	return rest, fault == nil && (rest == nil || rest.GetUID() != r.Live.GetUID())
+	isOtherOrNone := rest == nil || rest.GetUID() != r.Live.GetUID()
+	return rest, fault == nil && isOtherOrNone
 }

@@ -43,7 +43,8 @@ func (a *applier) findOwner(ctx context.Context, namespace string, ref metav1.Ow
 	}
 	typ, isKnown := federate.BuiltinType(gvk.GroupKind())
 	if i := slices.IndexFunc(types, func(t federate.Type) bool { return t.GroupKind() == gvk.GroupKind() }); i >= 0 && !isKnown {
-		typ, isKnown = types[i], true
+		typ = types[i]
+		isKnown = true
 	}
 	at := member.Address{Ref: federate.Ref{Group: gvk.Group, Kind: gvk.Kind, Name: ref.Name}, Resource: typ.GroupVersionResource()}
 	if !isKnown {
@@ -96,7 +97,8 @@ func (a *applier) isOwnedByOurs(ctx context.Context, obj *unstructured.Unstructu
 // customOwnersOf returns the custom resources that own some objects, directly or not, and ends each chain at top.
 // It passes over one that it may not read, which is likely another team's.
 func (a *applier) customOwnersOf(ctx context.Context, objs []*unstructured.Unstructured, top *unstructured.Unstructured) (owners []*unstructured.Unstructured, _ *outcome.Fault) {
-	types, seen := a.inputTypes(), sets.New(top.GetUID())
+	types := a.inputTypes()
+	seen := sets.New(top.GetUID())
 	for queue := slices.Clone(objs); len(queue) > 0; queue = queue[1:] {
 		for _, ref := range queue[0].GetOwnerReferences() {
 			if seen.Has(ref.UID) || !kinds.IsCustom(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()) {
@@ -108,7 +110,8 @@ func (a *applier) customOwnersOf(ctx context.Context, objs []*unstructured.Unstr
 				return nil, fault
 			}
 			if owner != nil {
-				owners, queue = append(owners, owner), append(queue, owner)
+				owners = append(owners, owner)
+				queue = append(queue, owner)
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (p *Planner) beginWaits(c *cluster, now time.Time) {
 
 // awaitIfReached ends a task or has it awaited. Nobody waits in a cluster that its rollout has not reached.
 func (p *Planner) awaitIfReached(t *task, needsProof bool, now time.Time) {
-	isReached := t.standing == nil || t.standing.wave.index <= t.rollout.open || t.rollout.awaitsAll
+	isReached := t.participant == nil || t.participant.wave.index <= t.rollout.open || t.rollout.awaitsAll
 	if !isReached {
 		return
 	}
@@ -83,7 +83,7 @@ func (p *Planner) endWaitIfOver(t *task, now time.Time) {
 		p.endWait(t, outcome.Faultf(outcome.Unhealthy, "is current, but %s", decide.DescribeHealth(t.health)))
 	case p.interruption != nil:
 		p.endWait(t, p.interruption)
-	case p.isDoomed:
+	case p.willRollBack:
 		// Once a rollback is certain, it is no fault of a copy that its time was cut short.
 		p.endWait(t, nil)
 	case now.Before(t.deadline):

@@ -48,7 +48,8 @@ func (p *Planner) SetOutage(name string, outage error, now time.Time) {
 	outage = cmp.Or(outage, c.misdirection)
 	c.outage = outage
 	c.isAway = errors.Is(outage, ErrAway)
-	if c.isAway || (wasAway && outage == nil) {
+	isBack := wasAway && outage == nil
+	if c.isAway || isBack {
 		p.Doubt(name, now)
 	} else {
 		p.Forget(name, now)
@@ -82,7 +83,7 @@ func (p *Planner) reset(name string, now time.Time, change func(*task)) {
 			change(t)
 		}
 	}
-	for _, s := range c.standings {
+	for _, s := range c.participants {
 		s.wave.soak.isBeingProven = false
 	}
 	p.changed(c, now)

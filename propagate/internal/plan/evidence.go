@@ -116,7 +116,8 @@ func whyUnreachable(c *cluster) string {
 // removalShows is shows for a removal or a search. A copy that is going counts as in flight.
 func (p *Planner) removalShows(t *task) (_ marks, why string) {
 	var known marks
-	if t.isListed || (t.purpose == toRemove && t.Input == nil) {
+	isLeftover := t.purpose == toRemove && t.Input == nil
+	if t.isListed || isLeftover {
 		known = leaving
 	}
 	switch {

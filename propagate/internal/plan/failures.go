@@ -22,7 +22,7 @@ type failures struct {
 	// waves has the wave in which each cluster has failed.
 	waves map[string]int
 	// standIns count for the clusters that have since left that wave.
-	standIns map[string]*standing
+	standIns map[string]*participant
 	// advice says how to go on past those.
 	advice string
 }
@@ -89,17 +89,17 @@ func (p *Planner) remember(remembered map[string]state.Rollout) {
 
 // keepFailure has a failure count in its wave, if its cluster no longer shows it there.
 func (p *Planner) keepFailure(r *rollout, name string, waveIndex int) {
-	var s *standing
+	var s *participant
 	if c := p.cluster(name); c != nil {
-		s = c.standingIn(r)
+		s = c.participantIn(r)
 	}
 	if s != nil && s.wave.index <= waveIndex && slices.ContainsFunc(s.tasks, func(t *task) bool { return t.purpose == toPlace }) {
 		return
 	}
-	standIn := r.addStanding(name, waveIndex)
+	standIn := r.addParticipant(name, waveIndex)
 	standIn.wave.replace(standIn, summary{marks: failed, urgency: hasFailed})
 	if r.failures.standIns == nil {
-		r.failures.standIns = map[string]*standing{}
+		r.failures.standIns = map[string]*participant{}
 	}
 	r.failures.standIns[name] = standIn
 	r.failures.advice = p.Revision.Policy.AdviceOnLostFailure()
@@ -115,7 +115,7 @@ func (p *Planner) keepFailure(r *rollout, name string, waveIndex int) {
 }
 
 // noteFailure remembers that the content has failed in a cluster, or that it is healthy there after all.
-func (p *Planner) noteFailure(s *standing, hasFailed, isHealthy bool) {
+func (p *Planner) noteFailure(s *participant, hasFailed, isHealthy bool) {
 	r := s.rollout
 	_, isKnown := r.failures.waves[s.name]
 	holdsOthersBack := s.wave.index < len(r.Waves) || r.IsPaced()

@@ -26,9 +26,9 @@ func (p *Planner) Proceed(now time.Time) (hasMore bool) {
 	switch {
 	case p.awaitRest():
 	case p.stage == placing:
-		p.isDoomed = p.isDoomed || slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return r.hasFailed })
+		p.willRollBack = p.willRollBack || slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return r.hasFailed })
 		p.stage = removing
-		if p.isDoomed {
+		if p.willRollBack {
 			p.beginRollback()
 		}
 	case p.stage == reverting:
@@ -43,7 +43,7 @@ func (p *Planner) Proceed(now time.Time) (hasMore bool) {
 
 // awaitRest has copies awaited whose waves are shut only by a soak, or by clusters that nobody had to look at.
 func (p *Planner) awaitRest() (hasAny bool) {
-	if p.opts.Wait == 0 || p.isDoomed {
+	if p.opts.Wait == 0 || p.willRollBack {
 		return false
 	}
 	for _, r := range p.rollouts {
@@ -51,7 +51,8 @@ func (p *Planner) awaitRest() (hasAny bool) {
 		blocker := r.blocker(open)
 		isOnlySoaking := blocker == nil && open.soak.isRunning() && !r.stopsAfter(open)
 		isOnlyUnseen := blocker != nil && blocker.summary.urgency == onlyUnseen
-		if !r.awaitsAll && r.obstacle == "" && (isOnlySoaking || isOnlyUnseen) {
+		hasNoFault := isOnlySoaking || isOnlyUnseen
+		if !r.awaitsAll && r.obstacle == "" && hasNoFault {
 			r.awaitsAll = true
 			hasAny = true
 		}
@@ -59,14 +60,14 @@ func (p *Planner) awaitRest() (hasAny bool) {
 	return hasAny
 }
 
-// doomIfFailed decides on a rollback as soon as a step has brought one failure too many.
-func (p *Planner) doomIfFailed(ended step, now time.Time) {
-	if p.stage != placing || p.isDoomed {
+// triggerRollbackIfFailed decides on a rollback as soon as a step has brought one failure too many.
+func (p *Planner) triggerRollbackIfFailed(ended step, now time.Time) {
+	if p.stage != placing || p.willRollBack {
 		return
 	}
 	for _, t := range ended.tasks {
-		if t.result.Fault != nil && t.rollout.hasFailed && t.standing.wave.index <= t.rollout.open {
-			p.isDoomed = true
+		if t.result.Fault != nil && t.rollout.hasFailed && t.participant.wave.index <= t.rollout.open {
+			p.willRollBack = true
 			p.endAllWaits(now)
 			return
 		}
@@ -140,7 +141,7 @@ func (p *Planner) reportFinal(c *cluster, ended step) {
 
 func (p *Planner) reportIfFinal(t *task) {
 	// A placement in a wave that is still to come may be seen again then.
-	isEarly := t.purpose == toPlace && t.standing != nil && t.standing.wave.index > t.rollout.reached
+	isEarly := t.purpose == toPlace && t.participant != nil && t.participant.wave.index > t.rollout.reached
 	waitsForFailedWrite := t.result.Reason == outcome.DependencyWaiting
 	if t.phase == settled && !t.isReported && !isEarly && !waitsForFailedWrite {
 		p.report(t)

@@ -41,13 +41,14 @@ func (p *Planner) blockOf(t *task, now time.Time) block {
 		return p.blockOfPlacement(t, now)
 	}
 	own := p.ownBlockOfRemoval(t)
-	if t.standing == nil || p.mayChange(t.standing) {
+	if t.participant == nil || p.mayChange(t.participant) {
 		return own
 	}
 	// A removal asks for its turn only once nothing else keeps it.
-	isWaveShut := t.standing.wave.index > t.rollout.open
+	isWaveShut := t.participant.wave.index > t.rollout.open
 	comesAfterRollout := own.kind == byEarlierCopy || own.kind == byPruning
-	if own.kind == unblocked || (comesAfterRollout && isWaveShut) {
+	waitsForWaveFirst := comesAfterRollout && isWaveShut
+	if own.kind == unblocked || waitsForWaveFirst {
 		return block{kind: byRollout}
 	}
 	return own
@@ -61,7 +62,7 @@ func (p *Planner) blockOfPlacement(t *task, now time.Time) block {
 	}
 	prerequisite := p.blockByPrerequisite(t, now)
 	switch {
-	case t.standing == nil || p.mayChange(t.standing):
+	case t.participant == nil || p.mayChange(t.participant):
 		return prerequisite
 	case prerequisite.kind == unblocked && p.exemptionOf(t) != nil:
 		return block{kind: byRolloutUnlessExempt}
@@ -98,7 +99,7 @@ func (p *Planner) ownBlockOfRemoval(t *task) block {
 	if t.hold != notHeld && !isExcused {
 		return block{kind: byHold}
 	}
-	if p.isDoomed {
+	if p.willRollBack {
 		return block{kind: byRollback}
 	}
 	if unready := p.unreadyReplacement(t); unready != nil {
@@ -119,7 +120,7 @@ func (p *Planner) waitOf(t *task, b block, now time.Time) decide.Wait {
 	case byContainer:
 		return decide.Wait{Reason: outcome.WaveWaiting, Message: decide.WaitsForContainer(b.object.Ref)}
 	case byRollout, byRolloutUnlessExempt:
-		return decide.Wait{Reason: outcome.WaveWaiting, Message: p.whyNoChange(t.standing)}
+		return decide.Wait{Reason: outcome.WaveWaiting, Message: p.whyNoChange(t.participant)}
 	case byPrerequisite:
 		why := "is not placed in this cluster; place it here, or take it out of the annotation by an override"
 		if b.on != nil {
@@ -163,5 +164,10 @@ func (p *Planner) askForCause(t *task, b block, now time.Time) {
 		p.ask(t.group.placed)
 	case byEarlierCopy:
 		p.ask(t.earlierCopies())
+	case byRollout:
+		// A removal asks for its wave only once the earlier copies have gone.
+		if t.isRemoval() && p.ownBlockOfRemoval(t).kind == byEarlierCopy {
+			p.ask(t.earlierCopies())
+		}
 	}
 }

@@ -36,8 +36,8 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 		c.outage = before.outage
 		c.isAway = before.isAway
 	}
-	for _, was := range before.standings {
-		for _, s := range c.standings {
+	for _, was := range before.participants {
+		for _, s := range c.participants {
 			if s.rollout.Object == was.rollout.Object && was.summary.turn == turnStarted {
 				s.setTurn(turnStarted)
 			}

@@ -70,7 +70,8 @@ type Layout struct {
 func New(s Situation, opts Options) (p *Planner, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			p, err = nil, fmt.Errorf("placing the objects: panic: %v", cause)
+			p = nil
+			err = fmt.Errorf("placing the objects: panic: %v", cause)
 		}
 	}()
 	p = &Planner{opts: opts, stage: removing}
@@ -103,7 +104,10 @@ func (p *Planner) advanceState(s *Situation) {
 	if len(p.Renames) > 0 {
 		before = before.Rename(p.Renames)
 		// These are about the old names.
-		s.Facts.Gone, s.Facts.Found, s.Facts.Verdicts, s.Failover.Seen = nil, nil, nil, nil
+		s.Facts.Gone = nil
+		s.Facts.Found = nil
+		s.Facts.Verdicts = nil
+		s.Failover.Seen = nil
 	}
 
 	var scheduled state.State
@@ -242,8 +246,8 @@ func (p *Planner) link(c *cluster) {
 
 func (p *Planner) linkTask(t *task) {
 	if t.rollout != nil && t.purpose != toInspect {
-		t.standing = t.rollout.standingOf(t.cluster)
-		t.standing.tasks = append(t.standing.tasks, t)
+		t.participant = t.rollout.participantOf(t.cluster)
+		t.participant.tasks = append(t.participant.tasks, t)
 	}
 	if t.group != nil {
 		t.group.add(t)
@@ -259,7 +263,7 @@ func (p *Planner) settleWithoutStep(t *task, result outcome.Outcome) {
 	switch {
 	case t.purpose == toPlace:
 		t.evidence = evidence{marks: placed | failed, why: decide.WhyPlacementBlocks(result, health.Result{})}
-	case t.standing != nil && t.rollout.placesAfter(t.standing.wave.index, t.object, p.clusters):
+	case t.participant != nil && t.rollout.placesAfter(t.participant.wave.index, t.object, p.clusters):
 		t.evidence.why = "is held by its placement"
 	}
 }

@@ -109,17 +109,20 @@ func (p *Planner) isFreeToGo(t *task, now time.Time) bool {
 	}
 	b := p.blockOf(t, now)
 	p.askForCause(t, b, now)
-	return b.kind == unblocked || (b.kind == byRolloutUnlessExempt && !t.triedExemption)
+	mayBeExempt := b.kind == byRolloutUnlessExempt && !t.triedExemption
+	return b.kind == unblocked || mayBeExempt
 }
 
 // needsLook reports whether a task's evidence is to be renewed without a write.
 func (p *Planner) needsLook(t *task) bool {
-	return t.purpose == toPlace && t.need >= due && (t.cluster.isPassive || !p.opts.Retries)
+	isNeverRepaired := t.cluster.isPassive || !p.opts.Retries
+	return t.purpose == toPlace && t.need >= due && isNeverRepaired
 }
 
 // needsRecheck reports whether a placement is to be made again.
 func (p *Planner) needsRecheck(t *task, now time.Time) bool {
-	return p.mayWrite(t) && (t.need >= due || t.retry.isDue(now))
+	isDue := t.need >= due || t.retry.isDue(now)
+	return p.mayWrite(t) && isDue
 }
 
 // dueRemovals returns the search, or else all removals if any is due. They are counted and ordered together.
@@ -157,7 +160,8 @@ func (p *Planner) defersRemovals(t *task) bool {
 	// paced rollout, a removal that has not been looked at would keep the others from their turns.
 	prunesAfterHealth := p.opts.Searches && !p.Revision.Policy.PruneDespiteFailures
 	isPaced := t.rollout != nil && t.rollout.IsPaced()
-	return t.phase == unseen || (t.phase == awaited && prunesAfterHealth && !isPaced)
+	awaitsHealth := t.phase == awaited && prunesAfterHealth && !isPaced
+	return t.phase == unseen || awaitsHealth
 }
 
 // nextTime returns when the earliest of a cluster's timers ends, or zero.
@@ -189,7 +193,8 @@ func (p *Planner) handOut(c *cluster, now time.Time) *work.Work {
 		w.Tasks[i] = p.workOf(t, w, now)
 		// What a repair of a healthy copy needs to know has been read before.
 		isAmiss := t.evidence.why != "" || t.need == dueLive
-		w.KeepsSurroundings = w.KeepsSurroundings && !isAmiss && (t.phase != unseen || !p.opts.Retries)
+		isNoNewRevision := t.phase != unseen || !p.opts.Retries
+		w.KeepsSurroundings = w.KeepsSurroundings && !isAmiss && isNoNewRevision
 	}
 	for _, t := range c.step.tasks {
 		t.isRunning = true
@@ -275,8 +280,8 @@ func (p *Planner) setGate(t *task, asked *work.Task, now time.Time) {
 	if t.triedExemption {
 		asked.Exemption = p.exemptionOf(t)
 	}
-	if b.kind == unblocked && t.standing != nil && t.rollout.IsPaced() {
-		t.standing.setTurn(turnStarted)
+	if b.kind == unblocked && t.participant != nil && t.rollout.IsPaced() {
+		t.participant.setTurn(turnStarted)
 		p.touch(t.rollout)
 	}
 }

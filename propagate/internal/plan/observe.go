@@ -48,7 +48,7 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 		}
 	}
 	p.reportFinal(c, ended)
-	p.doomIfFailed(ended, now)
+	p.triggerRollbackIfFailed(ended, now)
 	p.wake(c)
 }
 
@@ -57,7 +57,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 	// A step that was cut short says nothing, if there will be another.
 	if p.opts.Retries && seen.Fault.Is(outcome.Cancelled) {
 		t.need = max(t.need, due)
-		if t.standing != nil && t.standing.wave.soak.isBeingProven {
+		if t.participant != nil && t.participant.wave.soak.isBeingProven {
 			t.need = dueLive
 		}
 		return
@@ -68,7 +68,8 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 		t.retry.repairs.Count(now)
 	}
 	t.result = p.merged(t, seen.Outcome)
-	t.wasDone = t.wasDone || (p.opts.Retries && t.result.IsDone())
+	isRepairedFromNow := p.opts.Retries && t.result.IsDone()
+	t.wasDone = t.wasDone || isRepairedFromNow
 	t.revision = seen.Revision
 	t.undo = seen.Undo
 	t.phase = settled
@@ -106,8 +107,8 @@ func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Tim
 		return
 	}
 	p.noteEvidence(t, seen, now)
-	if seen.Writes() && t.standing != nil && !p.opts.Watched {
-		t.standing.wave.writtenAt = now
+	if seen.Writes() && t.participant != nil && !p.opts.Watched {
+		t.participant.wave.writtenAt = now
 	}
 	isAwaitable := decide.IsCurrent(seen.Outcome) || seen.Reason == outcome.Terminating
 	if p.opts.Wait > 0 && isAwaitable {
@@ -139,15 +140,17 @@ func (p *Planner) merged(t *task, seen outcome.Outcome) outcome.Outcome {
 	before := t.result
 	isSkipped := seen.Action == outcome.Skipped
 	findsNothing := isSkipped && seen.IsDone()
+	addsNothing := seen.Action == outcome.Failed || findsNothing
+	isAbsent := seen.Reason == outcome.Absent || seen.Reason == outcome.NotSelected
 	switch {
-	case t.hasGone() && (seen.Action == outcome.Failed || findsNothing):
+	case t.hasGone() && addsNothing:
 		return before
 	case before.Writes() && seen.Action == outcome.Unchanged:
 		before.Object = seen.Object
 		return before
 	case before.Action == outcome.Deleted && isSkipped && seen.Reason == outcome.Terminating:
 		seen.Action = outcome.Deleted
-	case before.Action == outcome.Deleted && isSkipped && (seen.Reason == outcome.Absent || seen.Reason == outcome.NotSelected):
+	case before.Action == outcome.Deleted && isSkipped && isAbsent:
 		return outcome.Outcome{Action: outcome.Deleted, Reason: p.causeOf(t).Reason()}
 	}
 	return seen
@@ -164,7 +167,8 @@ func (p *Planner) dropObject(t *task) {
 
 // differsFrom reports whether a status may show a difference.
 func (t *task) differsFrom(before *progress, showsObject bool) bool {
-	now, was := t.result, before.result
+	now := t.result
+	was := before.result
 	switch {
 	case t.phase != before.phase, now.Action != was.Action, now.Reason != was.Reason:
 		return true

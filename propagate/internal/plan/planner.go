@@ -54,8 +54,8 @@ type Planner struct {
 	formerSets map[federate.Ref][]string
 
 	stage stage
-	// isDoomed is set once there is to be a rollback.
-	isDoomed bool
+	// willRollBack is set once there is to be a rollback.
+	willRollBack bool
 	// interruption, if not nil, ends every wait.
 	interruption *outcome.Fault
 	limits       Limits

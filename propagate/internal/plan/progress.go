@@ -39,7 +39,8 @@ func (r *rollout) progress() Progress {
 		progress.Clusters += involved
 		progress.Done += w.sound.done
 		progress.Failed += w.failures()
-		if unfinished == nil && (w.sound.unfinished > 0 || !r.tolerates(w)) {
+		isUnfinished := w.sound.unfinished > 0 || !r.tolerates(w)
+		if unfinished == nil && isUnfinished {
 			unfinished = w
 		}
 	}
@@ -93,12 +94,12 @@ func waitsForWave(index int, where string) string {
 }
 
 // whyNoChange says why the rollout does not let a cluster be changed.
-func (p *Planner) whyNoChange(s *standing) string {
+func (p *Planner) whyNoChange(s *participant) string {
 	r := s.rollout
 	switch {
 	case s.wave.index > r.open:
 		return r.whyShut()
-	case p.isDoomed:
+	case p.willRollBack:
 		return "the rollout has failed"
 	case p.limits.HoldsChanges:
 		return "waits for the new plan"
@@ -122,7 +123,7 @@ func (p *Planner) whyNoChange(s *standing) string {
 }
 
 // String names the copy that keeps the later waves waiting, and says what is wrong with it.
-func (s *standing) String() string {
+func (s *participant) String() string {
 	switch cause := s.summary.cause; {
 	case cause == nil:
 		return s.name + " has failed with this revision, and has since left the wave or the fleet" + s.rollout.failures.advice
@@ -133,8 +134,8 @@ func (s *standing) String() string {
 	}
 }
 
-// until returns when the wait for a standing's cause ends, or zero.
-func (s *standing) until() time.Time {
+// until returns when the wait for a participant's cause ends, or zero.
+func (s *participant) until() time.Time {
 	if cause := s.summary.cause; cause != nil && cause.phase == awaited {
 		return cause.deadline
 	}

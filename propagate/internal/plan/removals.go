@@ -76,7 +76,7 @@ func (p *Planner) addDeparture(t *task) {
 		p.addPassiveDepartures(t.object)
 	}
 	byWave := r.departures[t.object]
-	byWave[t.standing.wave.index] = append(byWave[t.standing.wave.index], t)
+	byWave[t.participant.wave.index] = append(byWave[t.participant.wave.index], t)
 }
 
 func (p *Planner) addPassiveDepartures(o *object) {
@@ -94,7 +94,7 @@ func (p *Planner) addPassiveDepartures(o *object) {
 
 // earlierCopies returns the copies of a task's object that have yet to leave the earlier waves.
 func (t *task) earlierCopies() (all []*task) {
-	for _, leaving := range t.rollout.departures[t.object][:t.standing.wave.index] {
+	for _, leaving := range t.rollout.departures[t.object][:t.participant.wave.index] {
 		all = append(all, leaving...)
 	}
 	return all
@@ -102,18 +102,19 @@ func (t *task) earlierCopies() (all []*task) {
 
 // earlierCopy returns one that the task has to wait for, or nil.
 func (t *task) earlierCopy() *task {
-	if t.standing == nil || t.rollout.departures[t.object] == nil {
+	if t.participant == nil || t.rollout.departures[t.object] == nil {
 		return nil
 	}
-	return t.rollout.firstToLeave(t.object, t.standing.wave.index)
+	return t.rollout.firstToLeave(t.object, t.participant.wave.index)
 }
 
 // firstToLeave returns a copy that has yet to leave the waves before one, and is not passed over.
 func (r *rollout) firstToLeave(o *object, before int) *task {
 	for _, leaving := range r.departures[o][:before] {
 		for _, t := range leaving {
-			s := t.cluster.standingIn(r)
-			if !t.hasGone() && (s == nil || !s.isPassedOver()) {
+			s := t.cluster.participantIn(r)
+			counts := s == nil || !s.isPassedOver()
+			if !t.hasGone() && counts {
 				return t
 			}
 		}
@@ -179,8 +180,9 @@ func (p *Planner) reviewPruning(c *cluster) {
 			c.pruning.neededBy[needed] = t
 		}
 		result := t.resultForPruning()
+		isNoNews := result.IsDone() || slices.Contains(tried, result.Reason)
 		// Words are costly, and one copy with each reason is enough.
-		if !t.target.NoPlacement && (result.IsDone() || slices.Contains(tried, result.Reason)) && result.Reason != outcome.JobFailed {
+		if !t.target.NoPlacement && isNoNews && result.Reason != outcome.JobFailed {
 			continue
 		}
 		tried = append(tried, result.Reason)
@@ -218,7 +220,7 @@ func (p *Planner) waitOfPruning(t, cause *task, now time.Time) decide.Wait {
 	result := cause.resultForPruning()
 	switch {
 	case cause.phase == unreached:
-		result.Message = p.whyNoChange(cause.standing)
+		result.Message = p.whyNoChange(cause.participant)
 	case cause.phase == gated && result.Reason == outcome.WaveWaiting:
 		result.Message = p.outcomeOf(cause, now).Message
 	}

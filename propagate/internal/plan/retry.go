@@ -68,7 +68,7 @@ func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now
 
 // isAwaitedByOthers reports whether another cluster or another copy waits for this one.
 func (t *task) isAwaitedByOthers() bool {
-	if t.standing != nil && (t.standing.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced()) {
+	if t.participant != nil && (t.participant.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced()) {
 		return true
 	}
 	return t.cluster.order.Needed.Has(t.Ref)

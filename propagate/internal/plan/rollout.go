@@ -37,7 +37,7 @@ type rollout struct {
 
 	failures   failures
 	departures map[*object][]departure
-	vigil      vigil
+	soakWatch  soakWatch
 
 	isTouched, hasMoved bool
 	// told is the progress of the latest news.
@@ -135,28 +135,28 @@ func (p *Planner) findContainers(o *object) {
 	}
 }
 
-// standingOf returns a cluster's standing, and adds it if need be. Clusters come in order of name.
-func (r *rollout) standingOf(c *cluster) *standing {
-	if s := c.standingIn(r); s != nil {
+// participantOf returns a cluster's participant, and adds it if need be. Clusters come in order of name.
+func (r *rollout) participantOf(c *cluster) *participant {
+	if s := c.participantIn(r); s != nil {
 		return s
 	}
-	s := r.addStanding(c.Name, r.Waves.Of(c.Cluster))
+	s := r.addParticipant(c.Name, r.Waves.Of(c.Cluster))
 	s.cluster = c
-	c.standings = append(c.standings, s)
+	c.participants = append(c.participants, s)
 	return s
 }
 
-func (r *rollout) addStanding(name string, waveIndex int) *standing {
+func (r *rollout) addParticipant(name string, waveIndex int) *participant {
 	w := r.waves[waveIndex]
-	s := &standing{name: name, rollout: r, wave: w, index: len(w.standings)}
-	w.standings = append(w.standings, s)
+	s := &participant{name: name, rollout: r, wave: w, index: len(w.participants)}
+	w.participants = append(w.participants, s)
 	return s
 }
 
-// standingIn returns nil if the cluster has no part in a rollout.
-func (c *cluster) standingIn(r *rollout) *standing {
-	if i := slices.IndexFunc(c.standings, func(s *standing) bool { return s.rollout == r }); i >= 0 {
-		return c.standings[i]
+// participantIn returns nil if the cluster has no part in a rollout.
+func (c *cluster) participantIn(r *rollout) *participant {
+	if i := slices.IndexFunc(c.participants, func(s *participant) bool { return s.rollout == r }); i >= 0 {
+		return c.participants[i]
 	}
 	return nil
 }
@@ -223,7 +223,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 		p.wakePermitted(r, w, isUsable)
 	}
 	p.askForEvidence(r)
-	p.keepVigil(r, now)
+	p.watchSoak(r, now)
 }
 
 // shutsGate reports whether the waves after w have to wait.
@@ -241,7 +241,7 @@ func (p *Planner) reach(w *wave, now time.Time) {
 	if p.opts.Watched {
 		return
 	}
-	for _, s := range w.standings {
+	for _, s := range w.participants {
 		if s.cluster == nil || s.cluster.isPassive {
 			continue
 		}
@@ -271,16 +271,17 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 		if next < 0 {
 			return
 		}
-		s := w.standings[next]
+		s := w.participants[next]
 		s.setTurn(turnGranted)
 		p.wake(s.cluster)
-		if s.cluster.isPassive && (w.passiveTurn == "" || s.name < w.passiveTurn) {
+		comesFirst := w.passiveTurn == "" || s.name < w.passiveTurn
+		if s.cluster.isPassive && comesFirst {
 			w.passiveTurn = s.name
 		}
 	}
 }
 
-func (s *standing) setTurn(t turn) {
+func (s *participant) setTurn(t turn) {
 	next := s.summary
 	next.turn = t
 	s.wave.replace(s, next)
@@ -294,7 +295,7 @@ func (p *Planner) wakePermitted(r *rollout, w *wave, isUsable bool) {
 	w.wasHalted = isHalted
 	if isUsable && isNews {
 		for i := range w.permitted.all() {
-			p.wake(w.standings[i].cluster)
+			p.wake(w.participants[i].cluster)
 		}
 	}
 	// A removal waits for no cluster that is passed over.
@@ -313,14 +314,15 @@ func (p *Planner) askForEvidence(r *rollout) {
 			continue
 		}
 		blocker := r.blocker(w)
-		mayOpen := r.obstacle == "" && (blocker == nil || blocker.summary.urgency == onlyUnseen)
+		lacksOnlyEvidence := blocker == nil || blocker.summary.urgency == onlyUnseen
+		mayOpen := r.obstacle == "" && lacksOnlyEvidence
 		isAwaitedByLater := mayOpen && r.waitingAfter(w.index) > 0
 		isAwaitedByOwn := r.IsPaced() && w.waiting > 0
 		if !isAwaitedByLater && !isAwaitedByOwn {
 			continue
 		}
 		for i := range w.toAsk.all() {
-			p.ask(w.standings[i].tasks)
+			p.ask(w.participants[i].tasks)
 		}
 	}
 }
@@ -349,10 +351,10 @@ func (p *Planner) ask(tasks []*task) {
 }
 
 // mayChange reports whether the rollout lets a cluster be changed now.
-func (p *Planner) mayChange(s *standing) bool {
+func (p *Planner) mayChange(s *participant) bool {
 	r := s.rollout
 	switch {
-	case p.isDoomed, p.limits.HoldsChanges, s.wave.index > r.usable:
+	case p.willRollBack, p.limits.HoldsChanges, s.wave.index > r.usable:
 		return false
 	case !r.IsPaced(), s.summary.turn == turnStarted, s.summary.marks.has(broken):
 		return true

@@ -52,7 +52,7 @@ func (p *Planner) endSoakIfProven(r *rollout, w *wave, now time.Time) {
 	}
 	if !w.soak.isBeingProven {
 		w.soak.isBeingProven = true
-		for _, s := range w.standings {
+		for _, s := range w.participants {
 			if s.cluster != nil && !s.isPassedOver() {
 				p.lookAgain(s, dueLive, func(t *task) bool { return t.evidence.provenAt.Before(ends) })
 			}
@@ -64,8 +64,8 @@ func (p *Planner) endSoakIfProven(r *rollout, w *wave, now time.Time) {
 	}
 }
 
-// lookAgain renews the evidence of those of a standing's placed copies that match.
-func (p *Planner) lookAgain(s *standing, how need, matches func(*task) bool) {
+// lookAgain renews the evidence of those of a participant's placed copies that match.
+func (p *Planner) lookAgain(s *participant, how need, matches func(*task) bool) {
 	for _, t := range s.tasks {
 		if t.purpose == toPlace && matches(t) {
 			t.need = max(t.need, how)
@@ -75,8 +75,8 @@ func (p *Planner) lookAgain(s *standing, how need, matches func(*task) bool) {
 	p.recount(s.cluster)
 }
 
-// vigil is the watch that the planner keeps by itself during a soak, if it waits and is not told of changes.
-type vigil struct {
+// soakWatch is the watch that the planner keeps by itself during a soak, if it waits and is not told of changes.
+type soakWatch struct {
 	isOn bool
 	// last is the latest wave that it covers, counted from 1, and failures the number that it has seen passed over.
 	last, failures int
@@ -85,22 +85,23 @@ type vigil struct {
 	lookAt    time.Time
 }
 
-// keepVigil starts the vigil, has the copies looked at, and ends it.
-func (p *Planner) keepVigil(r *rollout, now time.Time) {
+// watchSoak starts the soak watch, has the copies looked at, and ends it.
+func (p *Planner) watchSoak(r *rollout, now time.Time) {
 	if p.opts.Watched || p.opts.Wait == 0 || r.Soak == 0 {
 		return
 	}
-	v := &r.vigil
+	v := &r.soakWatch
 	open := r.waves[r.open]
 	pause := min(max(r.Soak/looksPerSoak, shortestSoakPause), longestSoakPause)
-	isWanted := r.waitingAfter(r.open) > 0 && r.obstacle == "" && !r.stopsAfter(open) && !p.isDoomed && p.interruption == nil
+	isWanted := r.waitingAfter(r.open) > 0 && r.obstacle == "" && !r.stopsAfter(open) && !p.willRollBack && p.interruption == nil
 	isSoaking := open.soak.isRunning() && r.blocker(open) == nil
 
+	hasNewFailure := r.open == v.last-1 && open.failures() > v.failures
 	// A relapse that is passed over starts the soak again. That ends with the tolerance.
-	isNewSoak := r.open >= v.last || (r.open == v.last-1 && open.failures() > v.failures)
+	isNewSoak := r.open >= v.last || hasNewFailure
 	if isWanted && isSoaking && isNewSoak {
-		p.endVigil(r)
-		*v = vigil{isOn: true, last: r.open + 1, failures: open.failures(), lookAt: now.Add(pause)}
+		p.endSoakWatch(r)
+		*v = soakWatch{isOn: true, last: r.open + 1, failures: open.failures(), lookAt: now.Add(pause)}
 		v.lastStart = open.soak.Since.Add(r.Soak + p.opts.Wait)
 	}
 	if !v.isOn {
@@ -108,8 +109,9 @@ func (p *Planner) keepVigil(r *rollout, now time.Time) {
 	}
 
 	isInTime := isSoaking && open.soak.Since.Before(v.lastStart.Add(pause))
-	if !isWanted || r.open >= v.last || (!isInTime && !r.mayRecover(open)) {
-		p.endVigil(r)
+	isHopeless := !isInTime && !r.mayRecover(open)
+	if !isWanted || r.open >= v.last || isHopeless {
+		p.endSoakWatch(r)
 		return
 	}
 	if now.Before(v.lookAt) {
@@ -117,7 +119,7 @@ func (p *Planner) keepVigil(r *rollout, now time.Time) {
 	}
 	v.lookAt = now.Add(pause)
 	for _, w := range r.waves[:v.last] {
-		for _, s := range w.standings {
+		for _, s := range w.participants {
 			if s.cluster != nil && !s.isPassedOver() {
 				s.cluster.reconnects = true
 				p.lookAgain(s, due, func(t *task) bool { return t.phase == settled && !t.isRunning })
@@ -137,9 +139,9 @@ func (r *rollout) mayRecover(w *wave) bool {
 
 func (t *task) isRelapsing() bool { return t.phase == settled && !t.deadline.IsZero() }
 
-// followRelapse gives a copy that is amiss during a vigil some time to recover.
+// followRelapse gives a copy that is amiss during a soak watch some time to recover.
 func (p *Planner) followRelapse(t *task, now time.Time) {
-	if t.standing == nil || !t.rollout.vigil.isOn {
+	if t.participant == nil || !t.rollout.soakWatch.isOn {
 		return
 	}
 	if t.evidence.why == "" {
@@ -149,22 +151,22 @@ func (p *Planner) followRelapse(t *task, now time.Time) {
 	if t.deadline.IsZero() {
 		t.deadline = now.Add(p.opts.Wait)
 	}
-	if t.evidence.marks.has(failed) || !now.Before(t.deadline) || now.After(t.rollout.vigil.lastStart) {
+	if t.evidence.marks.has(failed) || !now.Before(t.deadline) || now.After(t.rollout.soakWatch.lastStart) {
 		p.failRelapse(t)
 	}
 }
 
-// endVigil fails the copies that have not recovered.
-func (p *Planner) endVigil(r *rollout) {
-	if !r.vigil.isOn {
+// endSoakWatch fails the copies that have not recovered.
+func (p *Planner) endSoakWatch(r *rollout) {
+	if !r.soakWatch.isOn {
 		return
 	}
-	r.vigil.isOn = false
+	r.soakWatch.isOn = false
 	if p.interruption != nil {
 		return
 	}
-	for _, w := range r.waves[:r.vigil.last] {
-		for _, s := range w.standings {
+	for _, w := range r.waves[:r.soakWatch.last] {
+		for _, s := range w.participants {
 			for _, t := range s.tasks {
 				if t.isRelapsing() {
 					p.failRelapse(t)
@@ -191,11 +193,12 @@ func (p *Planner) failRelapse(t *task) {
 // Alarm returns when to call Tick, or zero if only a step can bring news.
 func (p *Planner) Alarm() (at time.Time) {
 	for _, r := range p.rollouts {
-		if r.vigil.isOn {
-			at = earlier(at, r.vigil.lookAt)
+		if r.soakWatch.isOn {
+			at = earlier(at, r.soakWatch.lookAt)
 		}
 		for _, w := range r.waves {
-			isFollowed := p.opts.Watched || (r.vigil.isOn && w.index == r.open)
+			isLookedAt := r.soakWatch.isOn && w.index == r.open
+			isFollowed := p.opts.Watched || isLookedAt
 			if isFollowed && w.soak.isRunning() && !w.soak.isBeingProven && r.blocker(w) == nil {
 				at = earlier(at, w.soak.Since.Add(r.Soak))
 			}

@@ -54,8 +54,9 @@ func (p *Planner) copyOf(t *task, now time.Time) Copy {
 		IsPlaced: t.purpose == toPlace, IsKnown: true, HasGone: t.hasGone(),
 		DesiredReplicas: t.replicas.desired, ReadyReplicas: t.replicas.ready,
 	}
+	isDoneAndAway := t.cluster.isAway && t.isDone()
 	// A member that drops out of the list for a moment must not rewrite every status.
-	keepsResult := t.hasGone() || (t.cluster.isAway && t.isDone())
+	keepsResult := t.hasGone() || isDoneAndAway
 	switch {
 	case keepsResult:
 		c.Outcome = t.result

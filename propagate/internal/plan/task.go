@@ -46,11 +46,11 @@ type cluster struct {
 	isAway bool
 
 	// tasks are in the order of their objects.
-	tasks     []*task
-	standings []*standing
-	order     decide.Order
-	pruning   pruning
-	warnings  []string
+	tasks        []*task
+	participants []*participant
+	order        decide.Order
+	pruning      pruning
+	warnings     []string
 
 	// step is the latest that was handed out.
 	step    step
@@ -130,8 +130,8 @@ type task struct {
 	goal
 	progress
 	cluster *cluster
-	// standing is nil if the task counts in no rollout.
-	standing *standing
+	// participant is nil if the task counts in no rollout.
+	participant *participant
 }
 
 // progress is how far a task has got. It is zero before its first step.
@@ -193,7 +193,8 @@ func (t *task) isInDoubt() bool {
 // needsAsking reports whether a task gets no step unless someone asks for it.
 func (t *task) needsAsking() bool {
 	isUnasked := t.cluster.isPassive && t.phase == unseen && t.need == noNeed
-	return !t.isRunning && (t.need == doubted || isUnasked)
+	isWaiting := t.need == doubted || isUnasked
+	return !t.isRunning && isWaiting
 }
 
 // task returns a cluster's task for an object, or nil.

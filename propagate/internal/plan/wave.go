@@ -2,10 +2,10 @@ package plan
 
 import "time"
 
-// standing is one cluster's part in one rollout.
-type standing struct {
+// participant is one cluster's part in one rollout.
+type participant struct {
 	name string
-	// cluster is nil if the standing only keeps a failure in the wave that its cluster has left.
+	// cluster is nil if the participant only keeps a failure in the wave that its cluster has left.
 	cluster *cluster
 	rollout *rollout
 	wave    *wave
@@ -25,7 +25,7 @@ const (
 	turnStarted
 )
 
-// summary is what all of a standing's tasks show together.
+// summary is what all of a participant's tasks show together.
 type summary struct {
 	marks marks
 	turn  turn
@@ -65,20 +65,20 @@ func (s summary) mayBeInFlight() bool {
 	return s.turn != noTurn || s.marks.has(broken|failed|unwell)
 }
 
-// wave has the counts of one wave's standings.
+// wave has the counts of one wave's participants.
 type wave struct {
-	index     int
-	standings []*standing
+	index        int
+	participants []*participant
 
-	// causes has, by urgency, the standings that keep the later waves waiting.
+	// causes has, by urgency, the participants that keep the later waves waiting.
 	causes [urgencies]bitset
 	// inLine want a turn. Those in unwellInLine go first: changing them risks least, and may be their fix.
 	inLine, unwellInLine bitset
 	// permitted wait for nothing but the wave itself, and toAsk have evidence that nobody is renewing.
 	permitted, toAsk bitset
-	// sound has the counts of the standings that are not failing, and failing those of the others.
+	// sound has the counts of the participants that are not failing, and failing those of the others.
 	sound, failing counts
-	// refuted counts the failing standings that can be seen.
+	// refuted counts the failing participants that can be seen.
 	refuted int
 	waiting int
 
@@ -97,15 +97,15 @@ type counts struct {
 	content                                               uint64
 }
 
-// replace counts a standing's new summary in place of its old one.
-func (w *wave) replace(s *standing, next summary) {
+// replace counts a participant's new summary in place of its old one.
+func (w *wave) replace(s *participant, next summary) {
 	w.count(s, -1)
 	s.summary = next
 	w.count(s, +1)
 }
 
-// count adds a standing's summary to the wave's, or with -1 takes it out.
-func (w *wave) count(s *standing, sign int) {
+// count adds a participant's summary to the wave's, or with -1 takes it out.
+func (w *wave) count(s *participant, sign int) {
 	sum := s.summary
 	tally := func(counter *int, holds bool) {
 		if holds {
@@ -167,26 +167,28 @@ func (r *rollout) isHalted(w *wave) bool {
 	return w.refuted > tolerated
 }
 
-func (s *standing) isPassedOver() bool { return s.summary.isFailing() && s.rollout.tolerates(s.wave) }
+func (s *participant) isPassedOver() bool {
+	return s.summary.isFailing() && s.rollout.tolerates(s.wave)
+}
 
-// blocker returns the standing that keeps the later waves waiting most urgently, or nil.
-func (r *rollout) blocker(w *wave) *standing {
+// blocker returns the participant that keeps the later waves waiting most urgently, or nil.
+func (r *rollout) blocker(w *wave) *participant {
 	highest := hasFailed
 	if r.tolerates(w) {
 		highest = unhealthy
 	}
 	for u := highest; u > noCause; u-- {
 		if i := w.causes[u].first(); i >= 0 {
-			return w.standings[i]
+			return w.participants[i]
 		}
 	}
 	return nil
 }
 
-// recount brings a cluster's standings up to date with its tasks.
+// recount brings a cluster's participants up to date with its tasks.
 func (p *Planner) recount(c *cluster) {
 	p.reviewPruning(c)
-	for _, s := range c.standings {
+	for _, s := range c.participants {
 		next, isHealthy := p.summarize(s)
 		p.noteFailure(s, next.marks.has(refuted), isHealthy)
 		if next != s.summary {
@@ -196,8 +198,8 @@ func (p *Planner) recount(c *cluster) {
 	}
 }
 
-// summarize also reports whether the standing has placed copies, and all of them are current and healthy.
-func (p *Planner) summarize(s *standing) (sum summary, isHealthy bool) {
+// summarize also reports whether the participant has placed copies, and all of them are current and healthy.
+func (p *Planner) summarize(s *participant) (sum summary, isHealthy bool) {
 	isHealthy = true
 	for _, t := range s.tasks {
 		shown, why := p.shows(t)

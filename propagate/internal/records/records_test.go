@@ -18,6 +18,7 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/records"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -201,4 +202,26 @@ func TestSlowAnnouncementsDelayTheMembersOnce(t *testing.T) {
 		assert.Equal(t, time.Second, time.Since(start))
 		rs.Wait()
 	})
+}
+
+func TestStoredFormOfASoakAndAFailure(t *testing.T) {
+	rollout := state.Rollout{
+		Soaks:   []state.Soak{{}, {Content: 0x9f3a, Since: time.UnixMilli(1798761600001)}},
+		Content: "c0ffee", Failed: map[string]int{"eu": 1},
+	}
+	f := newTracker(t, map[federate.Ref]map[string]version.Entry{it: {"eu": ours}})
+	rs, _ := f.open()
+	rs.Load(t.Context(), false)
+	rs.Wait()
+	rs.NoteRollout([]federate.Ref{it}, rollout, map[string]int{"eu": 1})
+	rs.Flush(t.Context())
+	record, err := f.Get(t.Context(), version.Key(it))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"fedsync.io/soak": "1 9f3a 1798761600001", "fedsync.io/failed": "1 c0ffee"}, record.Clusters["eu"].State)
+
+	rs, _ = f.open()
+	rs.Load(t.Context(), false)
+	rs.Wait()
+	assert.Equal(t, rollout, rs.ReadRollout([]federate.Ref{it}, 2, "c0ffee"))
+	assert.Empty(t, rs.ReadRollout([]federate.Ref{it}, 2, "other content").Failed)
 }

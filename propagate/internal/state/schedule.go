@@ -61,7 +61,8 @@ func (s Schedules) Bind(resources []*federate.Resource) []*federate.Resource {
 // Schedule makes the picks and divides the replicas. It also returns the state that records what was handed over.
 func (s State) Schedule(resources []*federate.Resource, clusters []federate.Cluster, failover Failover) (Schedules, State) {
 	own, standIns := s.holders(resources)
-	schedules, away := Schedules{}, sets.New[string]()
+	schedules := Schedules{}
+	away := sets.New[string]()
 	next := s
 	next.Handovers = map[federate.Ref]Handover{}
 	for _, resource := range resources {
@@ -95,7 +96,8 @@ func (s State) Schedule(resources []*federate.Resource, clusters []federate.Clus
 
 // holders returns, by group of picks, the clusters that have a copy of their own, and the stand-ins.
 func (s State) holders(resources []*federate.Resource) (own map[string]sets.Set[string], standIns map[string][]string) {
-	own, standIns = map[string]sets.Set[string]{}, map[string][]string{}
+	own = map[string]sets.Set[string]{}
+	standIns = map[string][]string{}
 	for _, resource := range resources {
 		group := decide.PickGroup(resource)
 		if group == "" {
@@ -138,7 +140,8 @@ func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], 
 			return c.Name == name && o.resource.Target(c).Decision != federate.Remove
 		}
 		if open > 0 && !slices.Contains(opts.Holders, name) && slices.ContainsFunc(clusters, mayStandIn) {
-			opts.Holders, open = append(opts.Holders, name), open-1
+			opts.Holders = append(opts.Holders, name)
+			open = open - 1
 		}
 	}
 	return o.resource.Schedule(clusters, opts)
@@ -146,10 +149,12 @@ func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], 
 
 // handOver returns the schedule to carry out now. A member that is away stays in it, since its copy may still run.
 func (o scheduling) handOver(clusters []federate.Cluster) (schedule map[string]int32, h Handover) {
-	schedule, h.Limits = maps.Clone(o.home), o.limits()
+	schedule = maps.Clone(o.home)
+	h.Limits = o.limits()
 	if len(h.Limits) > 0 || o.Away.HasAny(slices.Collect(maps.Keys(o.home))...) {
 		present := slices.DeleteFunc(slices.Clone(clusters), func(c federate.Cluster) bool { return o.Away.Has(c.Name) })
-		unlimited, limited := o.fill(present, sets.KeySet(o.home), nil), o.fill(present, sets.KeySet(o.home), h.Limits)
+		unlimited := o.fill(present, sets.KeySet(o.home), nil)
+		limited := o.fill(present, sets.KeySet(o.home), h.Limits)
 		if maps.Equal(unlimited, limited) {
 			h.Limits = nil
 		}
@@ -157,7 +162,8 @@ func (o scheduling) handOver(clusters []federate.Cluster) (schedule map[string]i
 		unplaced := total(unlimited) - total(limited)
 		for _, name := range slices.Sorted(maps.Keys(limited)) {
 			kept := min(unplaced, max(unlimited[name]-limited[name], 0))
-			schedule[name], unplaced = limited[name]+kept, unplaced-kept
+			schedule[name] = limited[name] + kept
+			unplaced = unplaced - kept
 			if _, isHome := o.home[name]; !isHome {
 				h.StandIns = append(h.StandIns, name)
 			}
@@ -165,7 +171,8 @@ func (o scheduling) handOver(clusters []federate.Cluster) (schedule map[string]i
 	}
 	o.keepUntilReplaced(schedule)
 	if total(schedule) > 0 && !maps.Equal(schedule, o.home) {
-		h.Replicas, h.Home = schedule, o.home
+		h.Replicas = schedule
+		h.Home = o.home
 	}
 	return schedule, h
 }
@@ -175,9 +182,11 @@ func (o scheduling) limits() map[string]int32 {
 	if o.IsFrozen {
 		return o.before.Limits
 	}
-	limits, hasHealthy := map[string]int32{}, false
+	limits := map[string]int32{}
+	hasHealthy := false
 	for name := range o.home {
-		hasHealthy = hasHealthy || o.seen(name).IsHealthy && o.seen(name).Share > 0
+		runsShare := o.seen(name).IsHealthy && o.seen(name).Share > 0
+		hasHealthy = hasHealthy || runsShare
 	}
 	for name := range o.home {
 		limit, wasLimited := o.before.Limits[name]
