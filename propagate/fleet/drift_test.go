@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/fleet"
 )
@@ -40,6 +41,7 @@ func TestAFightBacksOffAndSaysSo(t *testing.T) {
 			s.pass(100 * time.Millisecond)
 		}
 		assert.Len(t, s.takeWrites(), 8, "three at once, and then after 1, 2, 4, 8 and 16 seconds")
+		assert.Equal(t, propagate.ReasonRepairBackoff, s.status(shop.Key).Results[1].Reason)
 		assert.Contains(t, s.status(shop.Key).Results[1].Message, "something keeps changing it")
 
 		s.pass(time.Minute)

@@ -218,9 +218,7 @@ func (f *Fleet) adoptStateLocked(b *bundle, l *layout) {
 		others := f.claims.sharingWith(b)
 		claimed := len(b.claimed)
 		f.setClaimsLocked(b, b.toClaim())
-		for _, other := range others {
-			f.requestLayoutLocked(other)
-		}
+		f.doubtAllLocked(append(others, f.claims.sharingWith(b)...))
 		if len(b.claimed) < claimed {
 			f.retryRefusedLocked()
 		}

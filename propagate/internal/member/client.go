@@ -27,6 +27,8 @@ type Address struct {
 	Resource schema.GroupVersionResource
 }
 
+var errWithheld = errors.New("the write was not sent")
+
 // ErrSuperseded is the cause with which to cancel work that other work follows. The writes that
 // were sent are then waited for, since one that landed late could undo the other work.
 var ErrSuperseded = errors.New("other work has taken its place")
@@ -189,7 +191,18 @@ func (c *Client) write(ctx context.Context, at Address, send func(context.Contex
 		return c.WriteGrace
 	})
 	defer cancel()
-	obj, fault := c.do(lingering, at, send)
+	// Only a write that has been sent lingers, and not one that still waits for its slot.
+	var isWithheld atomic.Bool
+	obj, fault := c.do(lingering, at, func(lingering context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		if ctx.Err() != nil {
+			isWithheld.Store(true)
+			return nil, errWithheld
+		}
+		return send(lingering, api)
+	})
+	if isWithheld.Load() {
+		return nil, Cancelled(ctx)
+	}
 	if fault.Is(outcome.Cancelled) {
 		return nil, outcome.Faultf(outcome.Cancelled, "the write was sent, and may have landed: %w", ctx.Err())
 	}

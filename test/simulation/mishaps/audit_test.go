@@ -101,6 +101,9 @@ func (w *world) auditRevision(s *site, key, revision string) {
 }
 
 func (w *world) noteLeavers() {
+	if w.hasChangedName && w.hasHiddenIdentity {
+		w.mayHaveOrphans = true
+	}
 	for _, s := range w.sites {
 		if !s.isListed() && time.Since(s.droppedAt) > surelyAway {
 			w.mayHaveOrphans = true

@@ -217,17 +217,18 @@ func (w *world) dropAllMembers() {
 
 func (w *world) renameMember() {
 	s := pick(w, w.sites...)
+	w.hasChangedName = true
 	w.serial++
 	name := fmt.Sprint(s.ring, "-", w.serial)
 	w.change(s.name+" is renamed to "+name, func() { s.name = name })
 }
 
 func (w *world) swapMembers() {
+	w.hasChangedName = true
 	first := pick(w, 0, 2)
 	a := w.sites[first]
 	b := w.sites[first+1]
 	w.change(a.name+" and "+b.name+" swap their addresses", func() {
-		w.hasSwapped = true
 		a.name, b.name = b.name, a.name
 		a.labels, b.labels = b.labels, a.labels
 	})
@@ -236,15 +237,13 @@ func (w *world) swapMembers() {
 // replaceCluster spares the fragile site, whose replacement could be healthy with any revision.
 func (w *world) replaceCluster() {
 	s := pick(w, w.sites[1:]...)
-	w.change(s.name+" is replaced", func() {
-		s.Rebuild()
-		// If its name was another's before a swap, that one passes for replaced until it has answered.
-		w.mayHaveOrphans = w.mayHaveOrphans || w.hasSwapped
-	})
+	w.hasHiddenIdentity = true
+	w.change(s.name+" is replaced", s.Rebuild)
 }
 
 func (w *world) breakNetwork() {
 	s := pick(w, w.sites...)
+	w.hasHiddenIdentity = true
 	faults := map[string]func(){"is down": s.TakeDown, "is frozen": s.Freeze, "loses a reply": func() { s.losesReply = true }}
 	fault := pick(w, slices.Sorted(maps.Keys(faults))...)
 	w.change(s.name+" "+fault, faults[fault])
@@ -253,6 +252,7 @@ func (w *world) breakNetwork() {
 func (w *world) overload() {
 	s := pick(w, w.sites...)
 	if pick(w, true, false) {
+		w.hasHiddenIdentity = true
 		w.change(s.name+" answers 429", func() { s.isBusy = true })
 	} else {
 		w.change(s.name+" is slow", func() { s.isSlow = true })

@@ -24,6 +24,8 @@ type world struct {
 	t        *testing.T
 	random   *rand.Rand
 	replicas []*replica
+	// A cluster that cannot say which it is under a new name passes for one that has left.
+	hasChangedName, hasHiddenIdentity bool
 
 	// mu guards all that follows, and every site and app.
 	mu    sync.Mutex
@@ -37,7 +39,6 @@ type world struct {
 	serial int
 	// mayHaveOrphans is set once a state may have lost track of a copy, through no fault of the Fleet's.
 	mayHaveOrphans bool
-	hasSwapped     bool
 	// writes includes the saves.
 	steps, writes     int
 	story, violations []string
