@@ -173,3 +173,74 @@ func TestARemovalThatWaitsForAFinalizerSpinsNothing(t *testing.T) {
 		assert.Empty(t, s.holders(settings))
 	})
 }
+
+// failInCanary installs a good revision, and has a bad one fail in the canary.
+func (s *scene) failInCanary(b fleet.Bundle, manifest func(image string) string) {
+	s.install(b, manifest("good"))
+	s.put(b, manifest("bad"))
+	require.NoError(s, s.clusters["canary"].MarkFailed(web, "it crashes"))
+	s.settle()
+}
+
+func TestACanaryThatIsScaledToZeroHasNotRecovered(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.failInCanary(rollout, deployment)
+		s.patch("canary", web, `{"spec":{"replicas":0}}`)
+		s.markHealthy(web, "canary")
+		s.settle()
+		assert.Equal(t, "good", s.image("eu"))
+		assert.Regexp(t, "^Stalled RevisionFailed", conditions(s.status(rollout.Key)))
+		s.patch("canary", web, `{"spec":{"replicas":1}}`)
+		s.markHealthy(web, "canary")
+		assert.Equal(t, "bad", s.image("eu"), "it runs there after all")
+	})
+}
+
+func TestAFailureFollowsItsObjectsOwnRollout(t *testing.T) {
+	withOwnWaves := func(image string) string {
+		return strings.Replace(deployment(image), onProd, onProd+", rollout: {waves: [{clusterSelector: {matchLabels: {ring: canary}}}]}", 1)
+	}
+	for name, c := range map[string]struct {
+		first    fleet.Bundle
+		manifest func(string) string
+		nextKey  string
+	}{
+		"to another bundle":       {fleet.Bundle{Key: "a"}, withOwnWaves, "b"},
+		"from its bundle's waves": {fleet.Bundle{Key: "a", Waves: canaryFirst}, deployment, "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+				s.members["eu"].Labels["ring"] = "canary"
+				s.setMembers()
+				s.failInCanary(c.first, c.manifest)
+				s.markHealthy(web, "eu")
+				delete(s.members, "canary")
+				s.setMembers()
+				s.pass(2 * time.Minute)
+				if c.nextKey != c.first.Key {
+					require.NoError(t, s.tryPut(c.first, ""))
+					s.pass(time.Second)
+				}
+				s.put(fleet.Bundle{Key: c.nextKey}, withOwnWaves("bad"))
+				s.markHealthy(web, "eu")
+				s.restart()
+				s.pass(2 * time.Minute)
+				assert.Equal(t, "good", s.image("us"))
+			})
+		})
+	}
+}
+
+func TestAFailoverTakesNoFailedRevisionToALaterWave(t *testing.T) {
+	inScene(t, withFailover, func(t *testing.T, s *scene) {
+		s.install(fleet.Bundle{Key: rollout.Key}, picked(1))
+		holder := s.holders(web)
+		b := fleet.Bundle{Key: rollout.Key, Waves: []labels.Selector{labels.Set{"ring": holder}.AsSelector()}}
+		s.put(b, strings.Replace(picked(1), "image: v1", "image: bad", 1))
+		require.NoError(t, s.clusters[holder].MarkFailed(web, "it crashes"))
+		s.settle()
+		s.clusters[holder].TakeDown()
+		s.pass(2 * grace)
+		assert.Equal(t, holder, s.holders(web))
+	})
+}

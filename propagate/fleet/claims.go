@@ -26,6 +26,13 @@ func (b *bundle) hasGivenUp(ref federate.Ref) bool {
 
 func (b *bundle) lists(ref federate.Ref) bool { return len(b.state.Objects[ref].Phases) > 0 }
 
+// has reports whether an object is a bundle's. One that only waits for it, or did before an error, keeps nobody from it.
+func (b *bundle) has(ref federate.Ref) bool {
+	_, isInState := b.state.Objects[ref]
+	hasTaken := isInState || b.err() == nil
+	return hasTaken && !b.hasGivenUp(ref)
+}
+
 // conflictOf passes over what the bundle's own state has, since bundles may be put
 // in any order after a restart. The set on each copy then says whose it is.
 func (c claims) conflictOf(b *bundle) error {
@@ -35,7 +42,7 @@ func (c claims) conflictOf(b *bundle) error {
 			continue
 		}
 		for _, other := range c[ref] {
-			if other != b && !other.hasGivenUp(ref) {
+			if other != b && other.has(ref) {
 				return fmt.Errorf("%s belongs to bundle %q", ref, other.key)
 			}
 		}
@@ -53,10 +60,8 @@ func (c claims) handoversOf(b *bundle) (from map[federate.Ref]plan.Predecessor, 
 			case other == b:
 			case b.wants(ref) && other.hasGivenUp(ref) && other.lists(ref):
 				from[ref] = plan.Predecessor{Set: other.set, State: other.state}
-			case b.hasGivenUp(ref) && other.input.Err != nil && other.lists(ref) && b.set != "":
-				// It wanted the object when it last said anything.
-				to[ref] = plan.Successor{Key: other.key, HasTaken: true}
-			case b.hasGivenUp(ref) && other.wants(ref) && other.refusal == nil && b.set != "":
+			// One with an error wanted the object when it last said anything.
+			case b.hasGivenUp(ref) && !other.hasGivenUp(ref) && b.set != "":
 				_, hasTaken := other.state.Objects[ref]
 				to[ref] = plan.Successor{Key: other.key, HasTaken: hasTaken}
 			}
@@ -96,12 +101,20 @@ func (c claims) set(b *bundle, refs []federate.Ref) (unclaimed []federate.Ref) {
 	return unclaimed
 }
 
-// toClaim returns the objects in a bundle's state and, unless it is refused, those in its input.
+// toClaim returns the objects in a bundle's state, and those that it wants or wanted before an error.
 func (b *bundle) toClaim() []federate.Ref {
 	refs := slices.Collect(maps.Keys(b.state.Objects))
+	add := func(ref federate.Ref) {
+		if _, isInState := b.state.Objects[ref]; !isInState {
+			refs = append(refs, ref)
+		}
+	}
 	for _, resource := range b.input.Resources {
-		if _, isInState := b.state.Objects[resource.Ref()]; !isInState && b.refusal == nil {
-			refs = append(refs, resource.Ref())
+		add(resource.Ref())
+	}
+	if b.input.Err != nil {
+		for _, ref := range b.claimed {
+			add(ref)
 		}
 	}
 	return refs
@@ -154,12 +167,13 @@ func (f *Fleet) doubtAllLocked(bundles []*bundle) {
 func (f *Fleet) retryRefusedLocked() {
 	byKey := func(a, b *bundle) int { return strings.Compare(a.key, b.key) }
 	for _, b := range slices.SortedFunc(maps.Keys(f.refused), byKey) {
-		if f.claims.conflictOf(b) != nil {
+		if conflict := f.claims.conflictOf(b); conflict != nil {
+			b.refusal = conflict
+			f.statusChangedLocked(b)
 			continue
 		}
 		f.refused.Delete(b)
 		b.refusal = nil
-		f.setClaimsLocked(b, b.toClaim())
 		f.doubtAllLocked(f.claims.sharingWith(b))
 		f.requestLayoutLocked(b)
 	}

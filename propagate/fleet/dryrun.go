@@ -72,7 +72,9 @@ func (f *Fleet) Plan(ctx context.Context, bundles []Bundle) ([]PlannedChange, er
 type preview struct {
 	*bundle
 	planner *plan.Planner
-	results []work.Result
+	// successors have the objects that move to another of the bundles, whose plan has them.
+	successors map[federate.Ref]plan.Successor
+	results    []work.Result
 }
 
 // previewed is the members as a dry run sees them.
@@ -142,6 +144,7 @@ func (f *Fleet) layOutPreviews(bundles []Bundle, members *previewed) (previews [
 			successor.HasTaken = true
 			s.Successors[ref] = successor
 		}
+		p.successors = s.Successors
 		var err error
 		p.planner, err = plan.New(s, plan.Options{TrustsState: true, ShowsEnd: true, AssumesConfirmation: true, KeepsObjects: true})
 		if err != nil {
@@ -230,6 +233,10 @@ func (p *preview) changes(held sets.Set[state.Copy]) (changes []PlannedChange) {
 	for _, result := range p.results {
 		isPruned := result.Index < 0
 		isNoCopy := result.Reason == outcome.Absent || result.Reason == outcome.NotOwned
+		_, moves := p.successors[result.Ref]
+		if moves {
+			continue
+		}
 		if isPruned && isNoCopy {
 			continue
 		}

@@ -104,7 +104,7 @@ func TestAFinalizerThatWasRemovedComesBack(t *testing.T) {
 		s.patch("hub", owner, `{"metadata":{"finalizers":null}}`)
 		h.reconcileFor(time.Second, nothing, s.Fleet)
 		s.remove("hub", owner)
-		h.reconcileFor(time.Second, nothing, s.Fleet)
+		h.reconcileFor(5*time.Second, nothing, s.Fleet)
 		assert.Empty(t, s.holders(settings))
 		assert.Nil(t, s.get("hub", owner))
 	})

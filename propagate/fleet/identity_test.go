@@ -91,3 +91,18 @@ func TestADeletionWaitsForADeadClusterWhoseNameWasSwapped(t *testing.T) {
 		assert.Empty(t, s.holders(settings))
 	})
 }
+
+func TestAMemberThatIsRenamedWhileItIsDownKeepsItsPick(t *testing.T) {
+	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
+		s.install(fleet.Bundle{Key: "web"}, picked(1))
+		holder := s.holders(web)
+		s.clusters[holder].TakeDown()
+		s.rename(holder, "renamed")
+		s.setMembers()
+		s.pass(10 * time.Minute)
+		s.clusters[holder].Resume()
+		s.settle()
+		assert.Equal(t, holder, s.holders(web))
+		assert.Equal(t, "renamed=Unchanged", s.results("web"))
+	})
+}

@@ -249,7 +249,9 @@ func (f *Fleet) limitLocked(b *bundle, now time.Time) {
 	isOutdated := l.view != f.view
 	isDoubted := l.request < b.doubtedSince || b.deferred != nil
 	// Until all bundles are known, one may yet want the object, or have copies in the Namespace.
-	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && in.Deletion.Contents != ContentsDeleteAll && l.HasContainer()
+	sparesContents := in.Deletion.Contents != ContentsDeleteAll && l.HasContainer()
+	mayBeWanted := b.set != "" || sparesContents
+	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && mayBeWanted
 	prunes := !in.Deleting && l.Prunes()
 	concernsOthers := mayTakeOthersAlong || prunes
 	awaitsBundles := !f.review.hasAllBundles && concernsOthers

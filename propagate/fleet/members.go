@@ -79,6 +79,7 @@ type cluster struct {
 	since    time.Time
 	presence presence
 	uid      types.UID
+	joinedAt time.Time
 	// id is what a state has of uid.
 	id state.ID
 	// hasMoved is set once its address has led to another cluster than before.
@@ -158,7 +159,7 @@ func (f *Fleet) setMemberLocked(m Member, log logr.Logger) {
 	if c == nil {
 		f.joins++
 		c = &cluster{
-			log: log, seniority: f.joins, probed: MemberProbing, since: time.Now(),
+			log: log, seniority: f.joins, probed: MemberProbing, since: time.Now(), joinedAt: time.Now(),
 			assignments:       map[string]*assignment{},
 			types:             map[schema.GroupVersionResource]*typeUse{},
 			awaitingNamespace: map[string]sets.Set[*assignment]{},

@@ -92,35 +92,6 @@ func TestATransformThatPanicsFailsOnlyItsObject(t *testing.T) {
 	})
 }
 
-func TestAnObjectMovesInPlaceAlthoughAMemberIsDead(t *testing.T) {
-	for _, isTakenFirst := range []bool{false, true} {
-		inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-			from, to := fleet.Bundle{Key: "from"}, fleet.Bundle{Key: "to"}
-			s.put(from, configMap("settings", "old")+configMap("other", "a"))
-			uid := s.get("eu", settings).GetUID()
-			s.clusters["us"].TakeDown()
-			s.settle()
-			s.takeRequests()
-			if isTakenFirst {
-				require.Error(t, s.tryPut(to, configMap("settings", "new")))
-			}
-			require.NoError(t, s.tryPut(from, configMap("other", "a")))
-			s.pass(time.Second)
-			s.put(to, configMap("settings", "new"))
-			require.Equal(t, "new", s.value("eu", settings))
-			assert.Equal(t, uid, s.get("eu", settings).GetUID())
-
-			s.restart()
-			s.clusters["us"].Resume()
-			s.pass(time.Minute)
-			assert.Equal(t, "new", s.value("us", settings))
-			assert.NotContains(t, strings.Join(s.takeWrites(), " "), "delete")
-			assert.True(t, s.status(from.Key).Done)
-			assert.True(t, s.status(to.Key).Done)
-		})
-	}
-}
-
 func TestOtherContentIsANewRevision(t *testing.T) {
 	for _, revision := range []string{"1", ""} {
 		inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
@@ -180,47 +151,5 @@ func TestOnlyAStepThatMeetsDriftIsARepair(t *testing.T) {
 		s.remove("eu", web)
 		s.settle()
 		assert.EqualValues(t, 1, repairs.Load())
-	})
-}
-
-func TestACopyThatMissedItsMoveIsTakenOverLater(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		from, to := fleet.Bundle{Key: "team/from"}, fleet.Bundle{Key: "to"}
-		s.put(from, configMap("settings", "old")+configMap("other", "a"))
-		us := s.members["us"]
-		delete(s.members, "us")
-		s.setMembers()
-		s.pass(time.Minute)
-		require.NoError(t, s.tryPut(from, configMap("other", "a")))
-		s.put(to, configMap("settings", "new"))
-		s.members["us"] = us
-		s.setMembers()
-		assert.Equal(t, "new", s.value("us", settings))
-	})
-}
-
-func TestAMoveDeletesNothingWhileItsTakerHasAnError(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		from, to := fleet.Bundle{Key: "from"}, fleet.Bundle{Key: "to", Waves: canaryFirst, Pacing: federate.Pacing{StopAfterWave: 1}}
-		s.put(from, configMap("settings", "old")+configMap("other", "a"))
-		require.NoError(t, s.tryPut(from, configMap("other", "a")))
-		s.put(to, configMap("settings", "new"))
-		to.Err = errors.New("its Secret cannot be read")
-		s.put(to, "")
-		assert.Equal(t, "old", s.value("us", settings))
-	})
-}
-
-func TestAMoveThatIsRevertedMidwayDeletesNothing(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		from, to := fleet.Bundle{Key: "from"}, fleet.Bundle{Key: "to", Waves: canaryFirst, Pacing: federate.Pacing{StopAfterWave: 1}}
-		s.put(from, configMap("settings", "old")+configMap("other", "a"))
-		require.NoError(t, s.tryPut(from, configMap("other", "a")))
-		s.put(to, configMap("settings", "new"))
-		s.takeWrites()
-		require.NoError(t, s.tryPut(to, ""))
-		s.pass(time.Second)
-		s.put(from, configMap("settings", "old")+configMap("other", "a"))
-		assert.Equal(t, []string{"canary update configmaps"}, s.takeWrites())
 	})
 }

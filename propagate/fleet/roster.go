@@ -15,6 +15,9 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
+// renameWindow is how far apart the two halves of a rename may be in the lists.
+const renameWindow = 10 * time.Second
+
 // roster is the members, and what follows from all of them together.
 type roster struct {
 	// clusters includes those that are away.
@@ -214,7 +217,7 @@ func (f *Fleet) keepsMissingLocked(now time.Time) bool {
 func (f *Fleet) dropLeaversLocked(now time.Time) {
 	hasLeavers := false
 	for c := range f.away {
-		if now.Sub(c.awaySince) >= f.opts.LeaveAfter {
+		if now.Sub(c.awaySince) >= f.opts.LeaveAfter && !f.mayBeRenamedLocked(c) {
 			f.dropMemberLocked(c)
 			hasLeavers = true
 		}
@@ -225,6 +228,18 @@ func (f *Fleet) dropLeaversLocked(now time.Time) {
 	if !f.keepsMissingLocked(now) {
 		f.layOutAwaitingMembersLocked()
 	}
+}
+
+// mayBeRenamedLocked reports whether a member that has yet to answer joined at about the time when one dropped out.
+func (f *Fleet) mayBeRenamedLocked(away *cluster) bool {
+	for _, c := range f.clusters {
+		isSilent := c.uid == "" && c.probed != MemberReady && !c.isAway()
+		cameLater := c.joinedAt.After(away.joinedAt)
+		if away.uid != "" && isSilent && cameLater && c.joinedAt.Sub(away.awaySince).Abs() < renameWindow {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Fleet) layOutAwaitingMembersLocked() {

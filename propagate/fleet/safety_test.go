@@ -14,9 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/test/fixture"
+	"github.com/fedsync/fedsync/version"
 )
 
 var data = federate.Ref{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "data"}
@@ -134,5 +136,25 @@ func TestABundlesHooksRunInTheirOrder(t *testing.T) {
 			assert.Regexp(t, "eu=(Created|Recreated) eu=(Created|Updated) us=(Created|Recreated) us=DependencyWaiting", s.results(shop.Key))
 		}
 		assert.Empty(t, s.holders(federate.Ref{Group: "batch", Kind: "Job", Namespace: "shop", Name: "uninstall"}))
+	})
+}
+
+func TestAMistypedSelectorRunsNoFinishedJobAgain(t *testing.T) {
+	inScene(t, fleet.Options{Dispatch: propagate.Options{Tracker: version.NewMemory()}}, func(t *testing.T, s *scene) {
+		s.put(shop, job())
+		for name := range s.clusters {
+			s.markHealthy(migration, name)
+			s.remove(name, migration)
+		}
+		mistyped := strings.Replace(job(), "tier: prod", "tier: prdo", 1)
+		s.put(shop, mistyped)
+		s.put(shop, job())
+		assert.Empty(t, s.holders(migration), "Fleet")
+		s.stop()
+		for _, manifest := range []string{mistyped, job()} {
+			_, err := s.dispatcher().Sync(t.Context(), s.resources(manifest), propagate.SyncOptions{Set: s.status(shop.Key).Set})
+			require.NoError(t, err)
+		}
+		assert.Empty(t, s.holders(migration), "Sync")
 	})
 }

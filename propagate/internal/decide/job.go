@@ -171,3 +171,10 @@ func stateAfterWrite(past History, stored *unstructured.Unstructured) map[string
 func RanIn(entry version.Entry, cluster types.UID) bool {
 	return cluster != "" && entry.State[stateCluster] == string(cluster)
 }
+
+// KeepsRun reports whether a wait keeps the record of a Job that has gone. Forgetting that
+// is all that its removal would do, and the Job would run again once a slip is mended.
+func (w Wait) KeepsRun(r *Removal) bool {
+	isHold := w.Reason == outcome.RemovalLimit || w.Reason == outcome.RemovalWaiting
+	return isHold && r.Decision.Reason == outcome.Absent && r.Entry.State[stateOutcome] != ""
+}

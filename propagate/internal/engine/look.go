@@ -68,7 +68,16 @@ func (a *applier) judge(ctx context.Context, t *task, result outcome.Outcome) {
 	}
 	t.seen.Health = a.healthOf(ctx, t, result)
 	t.seen.DesiredReplicas, t.seen.ReadyReplicas = replicasOf(result.Object)
+	t.seen.IsScaledToZero = isScaledToZero(result.Object)
 	a.noteContent(ctx, t, result)
+}
+
+func isScaledToZero(obj *unstructured.Unstructured) bool {
+	if obj == nil {
+		return false
+	}
+	replicas, isSet := tree.Int(obj.Object, "spec", "replicas")
+	return isSet && replicas == 0
 }
 
 func replicasOf(obj *unstructured.Unstructured) (desired, ready int32) {

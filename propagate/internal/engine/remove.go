@@ -106,7 +106,9 @@ func (a *applier) prepareRemoval(ctx context.Context, r *removal) {
 		a.findFinalizedObject(ctx, r)
 	}
 	r.Result = decide.WaitForResume(&r.Removal).Outcome(&r.Removal)
-	if r.Pending() && r.Gate.Reason != "" {
+	isGated := r.Pending() && r.Gate.Reason != ""
+	keepsRun := !r.KeepsRecord && r.Gate.KeepsRun(&r.Removal)
+	if isGated || keepsRun {
 		r.Result = r.Gate.Outcome(&r.Removal)
 		r.seen.IsOutdated = true
 	}

@@ -39,8 +39,9 @@ func (m marks) has(some marks) bool { return m&some != 0 }
 type evidence struct {
 	marks marks
 	// why says what keeps others from relying on the copy. It is empty if the copy is current and healthy.
-	why     string
-	content uint64
+	why            string
+	content        uint64
+	isScaledToZero bool
 	// seenAt is when it was observed. provenAt is the latest time at which it is sure to have been so.
 	seenAt, provenAt time.Time
 }
@@ -51,6 +52,7 @@ const longestCacheLag = 15 * time.Second
 // evidenceOf returns what the observation of a placement shows.
 func evidenceOf(seen *work.Observation, startedAt, now time.Time) evidence {
 	e := evidence{marks: placed, content: seen.Content, seenAt: now, provenAt: startedAt}
+	e.isScaledToZero = seen.IsScaledToZero
 	if seen.IsFromCache {
 		e.provenAt = startedAt.Add(-longestCacheLag)
 	}

@@ -31,7 +31,7 @@ func (p *Planner) exemptionOf(t *task) *work.Exemption {
 	return &exemption
 }
 
-// isProven reports whether no copy that can be seen is behind this revision, or has failed with it. Stand-ins do not count.
+// isProven reports whether no copy that can be seen is behind this revision, and none has failed with it. Stand-ins do not count.
 func (p *Planner) isProven() bool {
 	for _, c := range p.clusters {
 		isInDoubt := c.has(func(t *task) bool {
@@ -43,7 +43,7 @@ func (p *Planner) isProven() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return len(r.failures.standIns) > 0 })
+	return !slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return len(r.failures.waves) > 0 })
 }
 
 // wakeStandIns wakes the clusters whose exemptions may depend on any other's observation.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
@@ -21,7 +22,7 @@ const mostDepartedFailures = 100
 type failures struct {
 	// waves has the wave in which each cluster has failed.
 	waves map[string]int
-	// standIns count for the clusters that have since left that wave.
+	// standIns count for the clusters that have since left that wave, or been drained.
 	standIns map[string]*participant
 	// advice says how to go on past those.
 	advice string
@@ -47,7 +48,7 @@ func (p *Planner) stillRelevant(remembered map[string]state.Rollout, members []f
 	}
 	relevant := map[string]state.Rollout{}
 	for _, r := range p.rollouts {
-		kept := r.relevantPart(remembered[r.Object.String()])
+		kept := r.relevantPart(remembered)
 		departed := 0
 		for _, name := range slices.Sorted(maps.Keys(kept.Failed)) {
 			if !isAmong(members, name) {
@@ -59,24 +60,48 @@ func (p *Planner) stillRelevant(remembered map[string]state.Rollout, members []f
 		}
 		relevant[r.Object.String()] = kept
 	}
+	maps.Copy(relevant, p.ofLeftovers(remembered))
 	return relevant
 }
 
-func (r *rollout) relevantPart(remembered state.Rollout) state.Rollout {
+// ofLeftovers returns the failures of the objects that have left the input. Another bundle may take them over.
+func (p *Planner) ofLeftovers(remembered map[string]state.Rollout) (kept map[string]state.Rollout) {
+	for ref := range p.leftovers {
+		if rollout := remembered[ref.String()]; len(rollout.Failed) > 0 {
+			if kept == nil {
+				kept = map[string]state.Rollout{}
+			}
+			kept[ref.String()] = state.Rollout{Content: rollout.Content, Failed: rollout.Failed}
+		}
+	}
+	return kept
+}
+
+func (r *rollout) relevantPart(all map[string]state.Rollout) state.Rollout {
+	remembered := all[r.Object.String()]
 	relevant := state.Rollout{Content: r.content}
 	if r.Soak > 0 {
 		relevant.Soaks = remembered.Soaks[:min(len(remembered.Soaks), len(r.Waves))]
 	}
-	if remembered.Content == r.content {
-		relevant.Failed = maps.Clone(remembered.Failed)
+	// The same content may have had its waves from the whole before, or from its object.
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if other := all[name]; other.Content == r.content && len(other.Failed) > 0 {
+			relevant.Failed = maps.Clone(other.Failed)
+		}
 	}
 	return relevant
 }
 
 // remember gives the rollouts their soaks and their failures.
 func (p *Planner) remember(remembered map[string]state.Rollout) {
+	if len(p.inherited) > 0 {
+		all := maps.Clone(p.inherited)
+		maps.Copy(all, remembered)
+		remembered = all
+	}
+	p.passedOn = p.ofLeftovers(remembered)
 	for _, r := range p.rollouts {
-		relevant := r.relevantPart(remembered[r.Object.String()])
+		relevant := r.relevantPart(remembered)
 		for i, soak := range relevant.Soaks {
 			r.waves[i].soak.Soak = soak
 		}
@@ -96,13 +121,7 @@ func (p *Planner) keepFailure(r *rollout, name string, waveIndex int) {
 	if s != nil && s.wave.index <= waveIndex && slices.ContainsFunc(s.tasks, func(t *task) bool { return t.purpose == toPlace }) {
 		return
 	}
-	standIn := r.addParticipant(name, waveIndex)
-	standIn.wave.replace(standIn, summary{marks: failed, urgency: hasFailed})
-	if r.failures.standIns == nil {
-		r.failures.standIns = map[string]*participant{}
-	}
-	r.failures.standIns[name] = standIn
-	r.failures.advice = p.Revision.Policy.AdviceOnLostFailure()
+	p.addStandIn(r, name, waveIndex)
 
 	// Where the copy's entry is all that has the failure, that must not go by a slip.
 	if s != nil && !p.opts.TrustsState && p.Revision.Policy.HoldsSlips {
@@ -112,6 +131,33 @@ func (p *Planner) keepFailure(r *rollout, name string, waveIndex int) {
 			}
 		}
 	}
+}
+
+func (p *Planner) addStandIn(r *rollout, name string, waveIndex int) {
+	standIn := r.addParticipant(name, waveIndex)
+	standIn.wave.replace(standIn, summary{marks: failed, urgency: hasFailed})
+	if r.failures.standIns == nil {
+		r.failures.standIns = map[string]*participant{}
+	}
+	r.failures.standIns[name] = standIn
+	r.failures.advice = p.Revision.Policy.AdviceOnLostFailure()
+	p.touch(r)
+}
+
+// isDrained reports whether a workload runs no replica, although its template does not say so. Its health proves nothing.
+func (p *Planner) isDrained(t *task) bool {
+	if t.purpose != toPlace || !t.evidence.isScaledToZero {
+		return false
+	}
+	if p.Schedules[t.Ref] != nil {
+		return true
+	}
+	rendered, err := t.Input.Render(t.cluster.Cluster)
+	if err != nil {
+		return true
+	}
+	replicas, isSet := tree.Int(rendered.Object, "spec", "replicas")
+	return !isSet || replicas > 0
 }
 
 // noteFailure remembers that the content has failed in a cluster, or that it is healthy there after all.
@@ -126,8 +172,11 @@ func (p *Planner) noteFailure(s *participant, hasFailed, isHealthy bool) {
 		}
 		r.failures.waves[s.name] = s.wave.index
 		p.news.StateChanged = true
-	case isHealthy && isKnown:
+	case !isHealthy || !isKnown:
+	case !slices.ContainsFunc(s.tasks, p.isDrained):
 		p.forgetFailure(r, s.name)
+	case r.failures.standIns[s.name] == nil:
+		p.addStandIn(r, s.name, s.wave.index)
 	}
 }
 
@@ -169,9 +218,10 @@ func (p *Planner) LostFailure() string {
 // Rollouts returns what is to be remembered of the rollouts.
 func (p *Planner) Rollouts() map[string]state.Rollout {
 	if len(p.rollouts) == 0 {
-		return nil
+		return p.passedOn
 	}
 	all := make(map[string]state.Rollout, len(p.rollouts))
+	maps.Copy(all, p.passedOn)
 	for _, r := range p.rollouts {
 		remembered := state.Rollout{Content: r.content, Failed: maps.Clone(r.failures.waves)}
 		for _, w := range r.waves[:len(r.Waves)] {

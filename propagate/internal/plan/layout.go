@@ -94,7 +94,15 @@ func (p *Planner) advanceState(s *Situation) {
 	before := s.State
 	p.formerSets = maps.Clone(s.Strays)
 	for ref, predecessor := range s.Predecessors {
-		before = before.Inherit(ref, predecessor.State.Rename(predecessor.State.FindRenames(s.Facts.IDs)))
+		from := predecessor.State.Rename(predecessor.State.FindRenames(s.Facts.IDs))
+		_, hasOwn := before.Objects[ref]
+		if rollout, has := from.Rollouts[ref.String()]; has && !hasOwn {
+			if p.inherited == nil {
+				p.inherited = map[string]state.Rollout{}
+			}
+			p.inherited[ref.String()] = rollout
+		}
+		before = before.Inherit(ref, from)
 		if p.formerSets == nil {
 			p.formerSets = map[federate.Ref][]string{}
 		}

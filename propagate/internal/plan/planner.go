@@ -50,8 +50,10 @@ type Planner struct {
 	// clusters are in order of name. They include only those that have a task.
 	clusters []*cluster
 	// rollouts has that of the whole first, if there is one.
-	rollouts   []*rollout
-	formerSets map[federate.Ref][]string
+	rollouts []*rollout
+	// inherited has the failures of the objects that come from other bundles, and passedOn of those that may go to one.
+	inherited, passedOn map[string]state.Rollout
+	formerSets          map[federate.Ref][]string
 
 	stage stage
 	// willRollBack is set once there is to be a rollback.

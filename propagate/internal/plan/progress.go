@@ -126,7 +126,7 @@ func (p *Planner) whyNoChange(s *participant) string {
 func (s *participant) String() string {
 	switch cause := s.summary.cause; {
 	case cause == nil:
-		return s.name + " has failed with this revision, and has since left the wave or the fleet" + s.rollout.failures.advice
+		return s.name + " has failed with this revision, and has since left the wave or the fleet, or runs no replica" + s.rollout.failures.advice
 	case cause.Kind == "":
 		return s.name + " " + s.summary.why
 	default:

@@ -358,6 +358,9 @@ func (p *Planner) mayChange(s *participant) bool {
 		return false
 	case !r.IsPaced(), s.summary.turn == turnStarted, s.summary.marks.has(broken):
 		return true
+	case r.failures.standIns[s.name] != nil:
+		// Its change may be what lets it show how it fares.
+		return true
 	}
 	isSpared := r.isHalted(s.wave) && !s.summary.marks.has(unwell)
 	return s.summary.turn == turnGranted && !isSpared

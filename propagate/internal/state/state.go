@@ -156,6 +156,9 @@ func (s State) Inherit(ref federate.Ref, from State) State {
 	if handover, has := from.Handovers[ref]; has {
 		s.Handovers = with(s.Handovers, ref, handover)
 	}
+	if rollout, has := from.Rollouts[ref.String()]; has {
+		s.Rollouts = with(s.Rollouts, ref.String(), rollout)
+	}
 	entries := map[Copy]version.Entry{}
 	maps.Copy(entries, s.Entries)
 	for at, entry := range from.Entries {

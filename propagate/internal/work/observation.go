@@ -43,6 +43,8 @@ type Observation struct {
 	IsFromCache, IsInCache bool
 	// IsFound is set, by Find, for a copy of ours that is not being deleted.
 	IsFound bool
+	// IsScaledToZero is set for a copy whose spec asks for no replica.
+	IsScaledToZero bool
 	// IsUnjudged is set if something that the health depends on could not be read.
 	IsUnjudged bool
 }

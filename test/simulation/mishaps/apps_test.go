@@ -63,6 +63,10 @@ func (a *app) contents() map[string]string {
 
 func (a *app) bundle(t *testing.T) fleet.Bundle {
 	b := fleet.Bundle{Key: a.key, Revision: fmt.Sprint(a.generation), State: a.state, Deleting: a.isDeleting, Err: a.err, Pacing: a.pacing}
+	if !a.hasWaves {
+		// Its content comes from a Secret, and changes without its generation.
+		b.Revision = "1"
+	}
 	if a.hasWaves {
 		b.Waves = []labels.Selector{labels.Set{"ring": "canary"}.AsSelector()}
 	}

@@ -66,6 +66,7 @@ var (
 		(*world).mistypeLabel, (*world).dropMember, (*world).dropAllMembers, (*world).renameMember, (*world).swapMembers,
 		(*world).replaceCluster, (*world).breakNetwork, (*world).overload, (*world).revertMidway, (*world).moveObject,
 		(*world).failToRender, (*world).deleteApp, (*world).restoreHub, (*world).overlapReplicas, (*world).loseFailedCanary,
+		(*world).retireCluster,
 	}
 )
 

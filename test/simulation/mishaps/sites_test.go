@@ -241,6 +241,17 @@ func (w *world) replaceCluster() {
 	w.change(s.name+" is replaced", s.Rebuild)
 }
 
+// retireCluster has a cluster go for good, and a new one come.
+func (w *world) retireCluster() {
+	s := pick(w, w.sites[1:]...)
+	w.serial++
+	name := fmt.Sprint(s.ring, "-", w.serial)
+	w.change(s.name+" is retired, and "+name+" joins", func() {
+		s.Rebuild()
+		s.name = name
+	})
+}
+
 func (w *world) breakNetwork() {
 	s := pick(w, w.sites...)
 	w.hasHiddenIdentity = true
