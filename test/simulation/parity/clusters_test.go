@@ -69,6 +69,15 @@ func (c clusters) contents() map[place]string {
 	return all
 }
 
+func (c clusters) isEmpty(name string) bool {
+	for at, description := range c.contents() {
+		if strings.HasPrefix(string(at), name+"/") && strings.HasSuffix(description, set) {
+			return false
+		}
+	}
+	return true
+}
+
 // describe returns an object's value, and whose it is.
 func describe(obj *unstructured.Unstructured) string {
 	value, _, _ := unstructured.NestedString(obj.Object, "data", "value")

@@ -29,8 +29,8 @@ type prediction struct {
 	words, contents map[place]string
 }
 
-func predict(results []propagate.Result) prediction {
-	p := prediction{words: notDone(results), contents: map[place]string{}}
+func (c clusters) predict(results []propagate.Result) prediction {
+	p := prediction{words: c.notDone(results), contents: map[place]string{}}
 	for _, result := range results {
 		at := placeOf(result.Cluster, result.Ref.Name)
 		if result.Diff == nil {
@@ -45,8 +45,8 @@ func predict(results []propagate.Result) prediction {
 }
 
 // notDone returns the reasons of the results that are not done. A cluster that cannot be reached has
-// one entry: a Fleet's state says which copies it may have, and a call has to ask.
-func notDone(results []propagate.Result) map[place]string {
+// one entry, or none if it is empty: a Fleet's state says which copies it may have, and a call has to ask.
+func (c clusters) notDone(results []propagate.Result) map[place]string {
 	unreachable := sets.New[string]()
 	for _, result := range results {
 		if result.Reason == propagate.ReasonUnreachable {
@@ -56,6 +56,7 @@ func notDone(results []propagate.Result) map[place]string {
 	reasons := map[place]string{}
 	for _, result := range results {
 		switch {
+		case unreachable.Has(result.Cluster) && c.isEmpty(result.Cluster):
 		case unreachable.Has(result.Cluster):
 			reasons[placeOf(result.Cluster, "")] = string(propagate.ReasonUnreachable)
 		case !result.Done():
@@ -91,7 +92,7 @@ func (c *calls) options() propagate.SyncOptions {
 func (c *calls) plan(resources []*federate.Resource) prediction {
 	// The error repeats the results' own.
 	report, _ := c.dispatcher().Plan(c.Context(), resources, propagate.PlanOptions{SyncOptions: c.options(), DryRun: true})
-	return predict(report.Results)
+	return c.predict(report.Results)
 }
 
 func (c *calls) converge(resources []*federate.Resource) map[place]string {
@@ -99,7 +100,7 @@ func (c *calls) converge(resources []*federate.Resource) map[place]string {
 	for end := time.Now().Add(longestRollout); time.Now().Before(end); <-time.After(7 * time.Second) {
 		report, _ = c.dispatcher().Sync(c.Context(), resources, c.options())
 	}
-	return notDone(report.Results)
+	return c.notDone(report.Results)
 }
 
 // loop drives its clusters with a Fleet.
@@ -158,7 +159,7 @@ func (l *loop) plan(resources []*federate.Resource) prediction {
 		}
 		results = append(results, change.Result)
 	}
-	return predict(results)
+	return l.predict(results)
 }
 
 func (l *loop) converge(resources []*federate.Resource) map[place]string {
@@ -167,5 +168,5 @@ func (l *loop) converge(resources []*federate.Resource) map[place]string {
 	synctest.Wait()
 	status, _ := l.fleet.Status(set)
 	require.False(l, status.Pending, "%+v", status)
-	return notDone(status.Results)
+	return l.notDone(status.Results)
 }
