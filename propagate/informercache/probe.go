@@ -152,7 +152,8 @@ func pickWitness(watchers []*watcher) *watcher {
 // probe returns nil if the cluster answers, and is the one that the store describes.
 // It lists one copy by name, which is cheap and needs no further rights.
 func (w *watcher) probe(ctx context.Context, timeout time.Duration) error {
-	held, reached, untrusted := w.store.sample()
+	held, reached, whyUntrusted := w.store.sample()
+	isTrusted := whyUntrusted == nil
 	api, opts := w.api, metav1.ListOptions{Limit: 1}
 	if held != nil {
 		api = w.resource.Namespace(held.key.Namespace)
@@ -162,13 +163,13 @@ func (w *watcher) probe(ctx context.Context, timeout time.Duration) error {
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 		// The cluster is up. Only this resource has a problem.
-		if untrusted == nil {
+		if isTrusted {
 			w.restart(err)
 		}
 		return nil
 	case err != nil:
 		return markSilence(err)
-	case untrusted != nil:
+	case !isTrusted:
 		return nil
 	case isBefore(list.GetResourceVersion(), reached):
 		return errDiverged

@@ -134,7 +134,7 @@ func (a *applier) awaitFinalizers(ctx context.Context, removals, all []*removal)
 		}
 	}
 	needsNoWait := func(r *removal) bool {
-		holdsOperator := hasLater && r.Removal.Stage.NeedsOperator()
+		holdsOperator := hasLater && r.Stage.NeedsOperator()
 		isAwaited := holdsOperator || awaited[&r.Removal] || r.IsAwaited
 		return r.Result.Reason != outcome.Terminating || !isAwaited
 	}

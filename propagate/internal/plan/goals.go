@@ -124,12 +124,12 @@ func (g *goalSetter) goalOf(o *object, m federate.Cluster) (_ goal, hasTask bool
 		wanted.hold = neverPlaced
 		return wanted, o.Input != nil && g.Situation.Shows(m.Name, o.Address)
 	}
-	wanted.hold = g.holdOf(o, m.Name, phase)
+	wanted.hold = g.holdOf(o, phase)
 	return wanted, true
 }
 
 // holdOf says what a listed copy's removal waits for.
-func (g *goalSetter) holdOf(o *object, cluster string, phase state.Phase) hold {
+func (g *goalSetter) holdOf(o *object, phase state.Phase) hold {
 	switch {
 	case phase == state.Leaving:
 		return notHeld

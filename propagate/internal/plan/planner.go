@@ -71,7 +71,7 @@ type Planner struct {
 type News struct {
 	// Ready are the clusters that may have work.
 	Ready []string
-	// Results are final. There are none with Options.Retries.
+	// Results are final, and valid until the planner is next called. There are none with Options.Retries.
 	Results []work.Result
 	// Progress has the rollouts that have moved on.
 	Progress []Progress
@@ -112,7 +112,7 @@ func (p *Planner) Review(now time.Time) {
 // TakeNews returns what has changed, and forgets it.
 func (p *Planner) TakeNews() News {
 	news := p.news
-	p.news = News{}
+	p.news = News{Results: news.Results[:0]}
 	for _, name := range news.Ready {
 		p.cluster(name).isWoken = false
 	}

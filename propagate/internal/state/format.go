@@ -181,15 +181,15 @@ func (s *State) decodeHandovers(byID map[string]Handover) error {
 	return nil
 }
 
-func (in stored) firstFormatPhases() map[string]Phase {
+func (st stored) firstFormatPhases() map[string]Phase {
 	phases := map[string]Phase{}
-	for _, cluster := range in.Clusters {
+	for _, cluster := range st.Clusters {
 		phases[cluster] = Placed
 	}
-	for _, cluster := range in.Found {
+	for _, cluster := range st.Found {
 		phases[cluster] = Found
 	}
-	for _, cluster := range in.Leaving {
+	for _, cluster := range st.Leaving {
 		phases[cluster] = Leaving
 	}
 	return phases
@@ -223,15 +223,15 @@ func (g storedGroup) decode(clusters []string) (map[federate.Ref]Object, error) 
 // unknownID stands for the identity of a cluster that has not answered.
 var unknownID = ID(strings.Repeat(".", idLength))
 
-func (out *stored) encodeIDs(ids map[string]ID) {
+func (st *stored) encodeIDs(ids map[string]ID) {
 	if len(ids) == 0 {
 		return
 	}
 	var all strings.Builder
-	for _, name := range out.Clusters {
+	for _, name := range st.Clusters {
 		all.WriteString(string(cmp.Or(ids[name], unknownID)))
 	}
-	out.IDs = all.String()
+	st.IDs = all.String()
 }
 
 func (s *State) decodeIDs(in stored) error {
@@ -251,19 +251,19 @@ func (s *State) decodeIDs(in stored) error {
 }
 
 // encodeRollouts stores no soak that is under way, since a relapse would go unseen while the process is down.
-func (out *stored) encodeRollouts(rollouts map[string]Rollout) {
-	out.Soaked = map[string][]string{}
-	out.Failed = map[string]storedFailures{}
+func (st *stored) encodeRollouts(rollouts map[string]Rollout) {
+	st.Soaked = map[string][]string{}
+	st.Failed = map[string]storedFailures{}
 	for name, rollout := range WithoutRunningSoaks(rollouts) {
 		for _, soak := range rollout.Soaks {
 			content := ""
 			if soak.HasEnded {
 				content = strconv.FormatUint(soak.Content, 16)
 			}
-			out.Soaked[name] = append(out.Soaked[name], content)
+			st.Soaked[name] = append(st.Soaked[name], content)
 		}
 		if len(rollout.Failed) > 0 {
-			out.Failed[name] = storedFailures{rollout.Content, rollout.Failed}
+			st.Failed[name] = storedFailures{rollout.Content, rollout.Failed}
 		}
 	}
 }

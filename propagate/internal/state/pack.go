@@ -16,8 +16,8 @@ const (
 )
 
 // text returns the JSON of a state. A large one is packed, so that it fits in an annotation.
-func (out stored) text() string {
-	private := out
+func (st stored) text() string {
+	private := st
 	private.Clusters = nil
 	// Strings and numbers always encode, and a buffer takes every write.
 	plain, _ := json.Marshal(private)
@@ -26,29 +26,29 @@ func (out stored) text() string {
 		writer := gzip.NewWriter(&packed)
 		_, _ = writer.Write(plain)
 		_ = writer.Close()
-		out = stored{Format: out.Format, Clusters: out.Clusters, Packed: packed.Bytes()}
+		st = stored{Format: st.Format, Clusters: st.Clusters, Packed: packed.Bytes()}
 	}
-	text, _ := json.Marshal(out)
+	text, _ := json.Marshal(st)
 	return string(text)
 }
 
 // unpack fills in the fields that Packed stands for.
-func (in *stored) unpack() error {
-	if in.Packed == nil {
+func (st *stored) unpack() error {
+	if st.Packed == nil {
 		return nil
 	}
-	clusters := in.Clusters
-	reader, err := gzip.NewReader(bytes.NewReader(in.Packed))
+	clusters := st.Clusters
+	reader, err := gzip.NewReader(bytes.NewReader(st.Packed))
 	if err != nil {
 		return fmt.Errorf("its packed part: %w", err)
 	}
 	plain, err := io.ReadAll(io.LimitReader(reader, longestUnpacked))
 	if err == nil {
-		err = json.Unmarshal(plain, in)
+		err = json.Unmarshal(plain, st)
 	}
 	if err != nil {
 		return fmt.Errorf("its packed part: %w", err)
 	}
-	in.Clusters = clusters
+	st.Clusters = clusters
 	return nil
 }

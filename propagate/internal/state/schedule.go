@@ -141,7 +141,7 @@ func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], 
 		}
 		if open > 0 && !slices.Contains(opts.Holders, name) && slices.ContainsFunc(clusters, mayStandIn) {
 			opts.Holders = append(opts.Holders, name)
-			open = open - 1
+			open--
 		}
 	}
 	return o.resource.Schedule(clusters, opts)
@@ -163,7 +163,7 @@ func (o scheduling) handOver(clusters []federate.Cluster) (schedule map[string]i
 		for _, name := range slices.Sorted(maps.Keys(limited)) {
 			kept := min(unplaced, max(unlimited[name]-limited[name], 0))
 			schedule[name] = limited[name] + kept
-			unplaced = unplaced - kept
+			unplaced -= kept
 			if _, isHome := o.home[name]; !isHome {
 				h.StandIns = append(h.StandIns, name)
 			}
