@@ -7,21 +7,18 @@
 package mishaps_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
+
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
-var (
-	runs     = flag.Int("simulation.runs", 12, "how many runs to take")
-	onlySeed = flag.Uint64("simulation.seed", 0, "take only the run with this seed")
-)
+var runs = fixture.NewRuns(12)
 
 const stepsPerRun = 30
 
@@ -38,20 +35,7 @@ const (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestMishaps(t *testing.T) {
-	reached := map[string]int{}
-	if *onlySeed != 0 {
-		run(t, *onlySeed, reached)
-		return
-	}
-	for seed := range *runs {
-		if !run(t, uint64(seed+1), reached) {
-			return
-		}
-	}
-	t.Log(reached)
-	for _, situation := range []string{failedCanary, lostCanary, deleted, handedOver, finalized, leftNoOrphans} {
-		assert.Positive(t, reached[situation], "no run came to %s", situation)
-	}
+	runs.Take(t, run, failedCanary, lostCanary, deleted, handedOver, finalized, leftNoOrphans)
 }
 
 type step func(*world)

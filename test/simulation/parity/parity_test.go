@@ -3,45 +3,28 @@
 package parity_test
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
 	"testing"
 	"testing/synctest"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
-var (
-	runs     = flag.Int("simulation.runs", 15, "how many runs to take")
-	onlySeed = flag.Uint64("simulation.seed", 0, "take only the run with this seed")
-)
+var runs = fixture.NewRuns(15)
 
 const changesPerRun = 10
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestParity(t *testing.T) {
-	reached := map[string]int{}
-	if *onlySeed != 0 {
-		run(t, *onlySeed, reached)
-		return
-	}
-	for seed := range *runs {
-		if !run(t, uint64(seed+1), reached) {
-			return
-		}
-	}
-	t.Log(reached)
-	// A comparison proves nothing about a situation that never comes up.
-	for _, situation := range []string{
+	runs.Take(t, run,
 		"Created", "Updated", "Deleted", "Released", "WaveWaiting", "RemovalWaiting", "RemovalLimit", "Unreachable", "Forbidden", "NotOwned", "Suspended",
-	} {
-		assert.Positive(t, reached[situation], "no run came to %s", situation)
-	}
+	)
 }
 
 func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {

@@ -6,42 +6,25 @@
 package rollouts_test
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
-var (
-	runs     = flag.Int("simulation.runs", 9, "how many runs to take")
-	onlySeed = flag.Uint64("simulation.seed", 0, "take only the run with this seed")
-)
+var runs = fixture.NewRuns(9)
 
 const stepsPerRun = 20
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestRollouts(t *testing.T) {
-	reached := map[string]int{}
-	if *onlySeed != 0 {
-		run(t, *onlySeed, reached)
-		return
-	}
-	for seed := range *runs {
-		if !run(t, uint64(seed+1), reached) {
-			return
-		}
-	}
-	t.Log(reached)
-	// An audit proves nothing about a situation that never comes up.
-	for _, situation := range []string{fullBudget, afterSoak, fixOutsideBudget, passedOver, restartedMidway, revisedMidway} {
-		assert.Positive(t, reached[situation], "no run came to %s", situation)
-	}
+	runs.Take(t, run, fullBudget, afterSoak, fixOutsideBudget, passedOver, restartedMidway, revisedMidway)
 }
 
 func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {

@@ -7,43 +7,26 @@
 package simulation_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/fedsync/fedsync/test/fixture"
 )
 
-var (
-	runs     = flag.Int("simulation.runs", 20, "how many runs to take")
-	onlySeed = flag.Uint64("simulation.seed", 0, "take only the run with this seed")
-)
+var runs = fixture.NewRuns(20)
 
 const stepsPerRun = 50
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestSimulation(t *testing.T) {
-	reached := map[string]int{}
-	if *onlySeed != 0 {
-		run(t, *onlySeed, reached)
-		return
-	}
-	for seed := range *runs {
-		if !run(t, uint64(seed+1), reached) {
-			return
-		}
-	}
-	t.Log(reached)
-	// An audit proves nothing about a situation that never comes up.
-	for _, situation := range []string{killed, passedGate, clearedUnasked, finalized, "delete", "RemovalLimit", "WaveWaiting", "Unreachable"} {
-		assert.Positive(t, reached[situation], "no run came to %s", situation)
-	}
+	runs.Take(t, run, killed, passedGate, clearedUnasked, finalized, "delete", "RemovalLimit", "WaveWaiting", "Unreachable")
 }
 
 func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {
