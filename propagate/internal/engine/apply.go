@@ -67,6 +67,9 @@ type applier struct {
 	lists  member.Memo[member.Address, []*unstructured.Unstructured]
 	owners Lookups
 
+	findsTypes  sync.Once
+	customTypes []federate.Type
+
 	mu sync.Mutex
 	// failed has the objects whose writes have failed here.
 	failed sets.Set[federate.Ref]

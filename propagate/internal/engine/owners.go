@@ -123,14 +123,16 @@ func (a *applier) hasInputOfKind(ref metav1.OwnerReference) bool {
 	return a.hasInputOf(gk)
 }
 
-// inputTypes returns the custom types among the input.
-func (a *applier) inputTypes() (types []federate.Type) {
-	for _, resource := range a.work.Input {
-		if typ := resource.Type(); kinds.IsCustom(typ.GroupKind()) && !slices.Contains(types, typ) {
-			types = append(types, typ)
+// inputTypes returns the custom types among the input. They are found once, since every Namespace asks.
+func (a *applier) inputTypes() []federate.Type {
+	a.findsTypes.Do(func() {
+		for _, resource := range a.work.Input {
+			if typ := resource.Type(); kinds.IsCustom(typ.GroupKind()) && !slices.Contains(a.customTypes, typ) {
+				a.customTypes = append(a.customTypes, typ)
+			}
 		}
-	}
-	return types
+	})
+	return slices.Clone(a.customTypes)
 }
 
 func (a *applier) hasInputOf(gk schema.GroupKind) bool {
