@@ -232,12 +232,8 @@ func (p *preview) changes(held sets.Set[state.Copy]) (changes []PlannedChange) {
 	holdsPruning := sets.New[string]()
 	for _, result := range p.results {
 		isPruned := result.Index < 0
-		isNoCopy := result.Reason == outcome.Absent || result.Reason == outcome.NotOwned
 		_, moves := p.successors[result.Ref]
-		if moves {
-			continue
-		}
-		if isPruned && isNoCopy {
+		if moves || result.IsUnasked() {
 			continue
 		}
 		change := PlannedChange{Result: withDiff(publicResult(result.Cluster, result.Ref, result.Outcome, true), result.Before)}

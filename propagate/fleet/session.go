@@ -14,7 +14,6 @@ import (
 	"github.com/fedsync/fedsync/propagate/informercache"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
-	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // session is a member's queue, workers and cache, for as long as one client reaches
@@ -72,7 +71,7 @@ func (f *Fleet) listMemberLocked(a *assignment) {
 	b := a.bundle
 	c := a.cluster
 	listedID := b.state.IDs[c.Name]
-	isAnother := listedID != "" && c.uid != "" && listedID != state.IDOf(c.uid)
+	isAnother := listedID != "" && c.id != "" && listedID != c.id
 	if isAnother {
 		f.doubtAllLocked([]*bundle{b})
 	} else if b.layout != nil && b.layout.HasUnlisted(c.Name) {

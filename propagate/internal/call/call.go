@@ -16,7 +16,6 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
-	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/propagate/internal/records"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -110,18 +109,12 @@ func Run(ctx context.Context, fleet member.Fleet, scope []*member.Member, resour
 	c.planner.Start(nil, c.readRollouts(), time.Now())
 	driver := Driver{Planner: c.planner, Visit: c.newVisit, OnProgress: opts.OnProgress, Recorded: c.records.InSet}
 	driver.OnResult = func(result work.Result) {
-		if !isUnasked(result) {
+		if !result.IsUnasked() {
 			report(result)
 		}
 	}
 	driver.Run(ctx)
 	return c.finish(ctx), nil
-}
-
-// isUnasked reports whether a result is about a leftover that has turned out to be gone, or someone else's.
-func isUnasked(result work.Result) bool {
-	isNoCopy := result.Reason == outcome.Absent || result.Reason == outcome.NotOwned
-	return result.Index < 0 && isNoCopy
 }
 
 // open starts a call by reading its records.

@@ -47,8 +47,9 @@ func (p *Planner) stillRelevant(remembered map[string]state.Rollout, members []f
 		return nil
 	}
 	relevant := map[string]state.Rollout{}
+	byContent := failuresByContent(remembered)
 	for _, r := range p.rollouts {
-		kept := r.relevantPart(remembered)
+		kept := r.relevantPart(remembered, byContent)
 		departed := 0
 		for _, name := range slices.Sorted(maps.Keys(kept.Failed)) {
 			if !isAmong(members, name) {
@@ -77,17 +78,22 @@ func (p *Planner) ofLeftovers(remembered map[string]state.Rollout) (kept map[str
 	return kept
 }
 
-func (r *rollout) relevantPart(all map[string]state.Rollout) state.Rollout {
-	remembered := all[r.Object.String()]
-	relevant := state.Rollout{Content: r.content}
-	if r.Soak > 0 {
-		relevant.Soaks = remembered.Soaks[:min(len(remembered.Soaks), len(r.Waves))]
-	}
-	// The same content may have had its waves from the whole before, or from its object.
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if other := all[name]; other.Content == r.content && len(other.Failed) > 0 {
-			relevant.Failed = maps.Clone(other.Failed)
+// failuresByContent goes by no rollout's name, since the same content may have had its waves from the whole before, or from its object.
+func failuresByContent(remembered map[string]state.Rollout) map[string]map[string]int {
+	byContent := map[string]map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(remembered)) {
+		if rollout := remembered[name]; len(rollout.Failed) > 0 {
+			byContent[rollout.Content] = rollout.Failed
 		}
+	}
+	return byContent
+}
+
+func (r *rollout) relevantPart(remembered map[string]state.Rollout, byContent map[string]map[string]int) state.Rollout {
+	relevant := state.Rollout{Content: r.content, Failed: maps.Clone(byContent[r.content])}
+	if r.Soak > 0 {
+		soaks := remembered[r.Object.String()].Soaks
+		relevant.Soaks = soaks[:min(len(soaks), len(r.Waves))]
 	}
 	return relevant
 }
@@ -100,8 +106,9 @@ func (p *Planner) remember(remembered map[string]state.Rollout) {
 		remembered = all
 	}
 	p.passedOn = p.ofLeftovers(remembered)
+	byContent := failuresByContent(remembered)
 	for _, r := range p.rollouts {
-		relevant := r.relevantPart(remembered)
+		relevant := r.relevantPart(remembered, byContent)
 		for i, soak := range relevant.Soaks {
 			r.waves[i].soak.Soak = soak
 		}

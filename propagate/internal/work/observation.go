@@ -60,3 +60,9 @@ type Result struct {
 	// Set is the copy's, in a survey.
 	Set string
 }
+
+// IsUnasked reports whether a result is about a leftover that has turned out to be gone, or someone else's.
+func (r Result) IsUnasked() bool {
+	isNoCopy := r.Reason == outcome.Absent || r.Reason == outcome.NotOwned
+	return r.Index < 0 && isNoCopy
+}
