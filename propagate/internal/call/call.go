@@ -154,11 +154,12 @@ func (c *call) layOut(ctx context.Context) (err error) {
 		situation.Scope = append(situation.Scope, m.Cluster)
 	}
 	opts := plan.Options{
-		Searches:     c.opts.Prune,
-		ShowsEnd:     c.opts.Mode != engine.Write,
-		Wait:         c.opts.Wait,
-		Rollback:     c.opts.Rollback,
-		KeepsObjects: !c.opts.OmitObjects || c.opts.Mode != engine.Write,
+		Searches:      c.opts.Prune,
+		ReportsHealth: c.opts.JudgeHealth,
+		ShowsEnd:      c.opts.Mode != engine.Write,
+		Wait:          c.opts.Wait,
+		Rollback:      c.opts.Rollback,
+		KeepsObjects:  !c.opts.OmitObjects || c.opts.Mode != engine.Write,
 	}
 	if c.opts.IsFollowed {
 		opts.MostPerStep = resultsPerStep

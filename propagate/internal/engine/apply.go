@@ -79,8 +79,6 @@ type applier struct {
 // task is one object in one step.
 type task struct {
 	*work.Task
-	// Address is the object's, at the API version that this cluster gets.
-	member.Address
 	// seen is the task's place in the report.
 	seen *work.Observation
 	// rendered is nil until it is needed.
@@ -148,7 +146,7 @@ func (a *applier) newTasks() []*task {
 	tasks := make([]*task, len(all))
 	for i := range all {
 		asked := &a.work.Tasks[i]
-		all[i] = task{Task: asked, Address: asked.At(), seen: &a.report.Observations[i]}
+		all[i] = task{Task: asked, seen: &a.report.Observations[i]}
 		all[i].seen.Undo = asked.Undo
 		tasks[i] = &all[i]
 	}

@@ -116,11 +116,9 @@ func (a *applier) awaitsOuterNamespace(ctx context.Context, t *task) bool {
 	if namespace == nil {
 		return false
 	}
-	asked := &work.Task{
-		Object: &work.Object{Address: member.AddressOf(namespace), Index: -1, Input: namespace},
-		Target: namespace.Target(a.work.Cluster),
-	}
-	outer := &task{Task: asked, Address: asked.At(), seen: &work.Observation{}}
+	target := namespace.Target(a.work.Cluster)
+	asked := &work.Task{Object: &work.Object{Address: member.AddressOf(namespace), Index: -1, Input: namespace}, Target: &target}
+	outer := &task{Task: asked, seen: &work.Observation{}}
 	planned := a.converge(ctx, attempt{task: outer, mode: Offline, purpose: decide.ToInspect})
 	return planned.Writes() && !planned.Repair
 }

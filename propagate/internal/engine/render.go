@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -20,6 +21,9 @@ import (
 type Renderings struct{ objects []variants }
 
 type variants struct {
+	// plain is that of the clusters without overrides or values, which are most. It needs no lock to read.
+	plain atomic.Pointer[rendering]
+
 	mu     sync.Mutex
 	byName map[string]*rendering
 }
@@ -49,16 +53,22 @@ func (a *applier) sharedRendering(ctx context.Context, t *task) *rendering {
 		return &rendering{desired, err}
 	}
 	shared := &a.Renderings.objects[t.Index]
+	name := t.Target.Variant
+	if plain := shared.plain.Load(); plain != nil && name == "" {
+		return plain
+	}
+
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	if shared.byName == nil {
 		shared.byName = map[string]*rendering{}
 	}
-	if shared.byName[t.Target.Variant] == nil {
+	if shared.byName[name] == nil {
 		desired, err := a.render(ctx, t, nil)
-		shared.byName[t.Target.Variant] = &rendering{desired, err}
+		shared.byName[name] = &rendering{desired, err}
+		shared.plain.Store(shared.byName[""])
 	}
-	return shared.byName[t.Target.Variant]
+	return shared.byName[name]
 }
 
 func (a *applier) render(ctx context.Context, t *task, live *unstructured.Unstructured) (*decide.Desired, error) {

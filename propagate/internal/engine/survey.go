@@ -115,5 +115,6 @@ func (a *applier) surveyCopies(ctx context.Context, kind member.Address, objs []
 
 // bareTask returns a task for an object that is not in the input.
 func bareTask(at member.Address) *task {
-	return &task{Task: &work.Task{Object: &work.Object{Address: at, Index: -1}}, Address: at, seen: &work.Observation{}}
+	asked := &work.Task{Object: &work.Object{Address: at, Index: -1}, Target: &federate.Target{}}
+	return &task{Task: asked, seen: &work.Observation{}}
 }

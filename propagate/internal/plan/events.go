@@ -11,6 +11,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // This file has what a driver tells the planner, beside the observations of its steps.
@@ -61,6 +62,9 @@ func (p *Planner) SetOutage(name string, outage error, now time.Time) {
 func (p *Planner) Forget(name string, now time.Time) {
 	p.reset(name, now, func(t *task) {
 		t.progress = progress{}
+		if t.assessment != nil {
+			t.assessment = &assessment{}
+		}
 		p.news.StatusChanged = true
 	})
 }
@@ -124,16 +128,13 @@ func (p *Planner) task(name string, ref federate.Ref) *task {
 // AddressOf returns where the copy of a task is served, or false.
 func (p *Planner) AddressOf(name string, ref federate.Ref) (member.Address, bool) {
 	if t := p.task(name, ref); t != nil {
-		return t.at(), true
+		return t.served().Address, true
 	}
 	return member.Address{}, false
 }
 
-func (t *task) at() member.Address {
-	at := t.Address
-	at.Resource.Version = cmp.Or(t.target.Version, at.Resource.Version)
-	return at
-}
+// served returns a task's object at the API version that its cluster gets.
+func (t *task) served() *work.Object { return t.AtVersion(t.target.Version) }
 
 // LostWatches says which kinds no watch follows at present. Call it every few seconds while that lasts.
 // Their copies then open no gate without another look, and get one each minute in any case.
@@ -143,7 +144,7 @@ func (p *Planner) LostWatches(name string, unwatched sets.Set[schema.GroupVersio
 		return
 	}
 	for _, t := range c.tasks {
-		if t.purpose == toLeaveAlone || t.phase == unseen || t.isRunning || t.hasGone() || t.isUnwritable || !unwatched.Has(t.at().Resource) {
+		if t.purpose == toLeaveAlone || t.phase == unseen || t.isRunning || t.hasGone() || t.isUnwritable || !unwatched.Has(t.served().Resource) {
 			continue
 		}
 		switch age := now.Sub(t.evidence.seenAt); {

@@ -168,5 +168,9 @@ func (p *Planner) report(t *task) {
 	if t.cluster.isPassive || t.result.Action == "" {
 		return
 	}
-	p.news.Results = append(p.news.Results, work.Result{Cluster: t.cluster.Name, Ref: t.Ref, Index: t.Index, Outcome: t.result, Health: t.health})
+	result := work.Result{Cluster: t.cluster.Name, Ref: t.Ref, Index: t.Index, Outcome: t.result}
+	if t.assessment != nil {
+		result.Health = t.health
+	}
+	p.news.Results = append(p.news.Results, result)
 }

@@ -58,7 +58,7 @@ type objectGoal struct {
 func (g *goalSetter) newCluster(m federate.Cluster, isPassive bool) *cluster {
 	g.scratch = g.scratch[:0]
 	if g.search != nil && !isPassive {
-		g.scratch = append(g.scratch, objectGoal{g.search, goal{purpose: toSearch}})
+		g.scratch = append(g.scratch, objectGoal{g.search, goal{purpose: toSearch, target: g.search.share(federate.Target{})}})
 	}
 	for _, o := range g.objects {
 		if isPassive && o.rollout == nil && o.group == nil {
@@ -89,24 +89,26 @@ func (g *goalSetter) newCluster(m federate.Cluster, isPassive bool) *cluster {
 }
 
 func (g *goalSetter) goalOf(o *object, m federate.Cluster) (_ goal, hasTask bool) {
-	wanted := goal{target: federate.Target{Decision: federate.Remove}}
+	var target federate.Target
 	if o.Input != nil {
-		wanted.target = o.Input.Target(m)
+		target = o.Input.Target(m)
+	}
+	isDeleting := g.Revision.Policy.Deleting
+	if o.Input == nil || isDeleting {
+		target.Decision = federate.Remove
 	}
 	phase := g.State.Objects[o.Ref].Phases[m.Name]
-	wanted.isListed = phase != 0
-	isDeleting := g.Revision.Policy.Deleting
+	wanted := goal{target: o.share(target), isListed: phase != 0}
 	switch {
-	case !isDeleting && wanted.target.Decision == federate.Place:
+	case target.Decision == federate.Place:
 		wanted.purpose = toPlace
 		return wanted, true
-	case !isDeleting && wanted.target.Decision != federate.Remove:
+	case target.Decision != federate.Remove:
 		wanted.purpose = toLeaveAlone
 		return wanted, true
 	}
 
 	wanted.purpose = toRemove
-	wanted.target.Decision = federate.Remove
 	switch {
 	case !g.opts.TrustsState:
 		wanted.hold = g.slipOf(o, m)

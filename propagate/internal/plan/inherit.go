@@ -54,7 +54,7 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 			return nil
 		}
 		t := c.task(p.object(was.Ref))
-		if t == nil || t.goal != was.goal || t.Address != was.Address {
+		if t == nil || !t.equals(was.goal) || t.Address != was.Address {
 			return nil
 		}
 		// Another set's copy was not ours to write, and is now.
@@ -68,6 +68,7 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 	for _, was := range before.tasks {
 		if t := heirOf(was); t != nil {
 			t.progress = was.progress
+			t.assessment = was.assessment
 			heirs++
 		}
 	}

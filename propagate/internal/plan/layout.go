@@ -238,6 +238,9 @@ func (p *Planner) link(c *cluster) {
 		c.order, orderErr = decide.OrderIn(c.Cluster, p.Resources)
 	}
 	for _, t := range slices.Clone(c.tasks) {
+		if t.purpose != toPlace || p.wantsHealth(t) || orderErr != nil {
+			t.assessment = &assessment{}
+		}
 		// A passive removal was linked when it was added.
 		if !c.isPassive || !t.isRemoval() {
 			p.linkTask(t)

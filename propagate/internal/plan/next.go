@@ -192,7 +192,8 @@ func (p *Planner) handOut(c *cluster, now time.Time) *work.Work {
 		t := c.step.tasks[i]
 		w.Tasks[i] = p.workOf(t, w, now)
 		// What a repair of a healthy copy needs to know has been read before.
-		isAmiss := t.evidence.why != "" || t.need == dueLive
+		isUnwell := t.assessment != nil && t.evidence.why != ""
+		isAmiss := isUnwell || t.need == dueLive
 		isNoNewRevision := t.phase != unseen || !p.opts.Retries
 		w.KeepsSurroundings = w.KeepsSurroundings && !isAmiss && isNoNewRevision
 	}
@@ -241,7 +242,7 @@ func (c *cluster) staying() (refs []federate.Ref) {
 // workOf returns what the engine has to know of one task.
 func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 	asked := work.Task{
-		Object: &t.Object, Target: t.target, Source: t.source(w.Reconnects), Undo: t.undo,
+		Object: t.served(), Target: t.target, Source: t.source(w.Reconnects), Undo: t.undo,
 		IsListed: t.isListed && p.opts.TrustsState && t.purpose != toPlace,
 	}
 	if t.isRemoval() {

@@ -62,7 +62,10 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 		}
 		return
 	}
-	before := t.progress
+	var before appearance
+	if p.opts.Retries {
+		before = t.appearance()
+	}
 	hadFailedWrite := t.hasFailedWrite()
 	if t.wasDone && seen.Writes() {
 		t.retry.repairs.Count(now)
@@ -93,7 +96,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 		if isInCache {
 			t.retry.noteWatched()
 		}
-		p.news.StatusChanged = p.news.StatusChanged || t.differsFrom(&before, p.opts.KeepsObjects)
+		p.news.StatusChanged = p.news.StatusChanged || t.appearance().differsFrom(before, p.opts.KeepsObjects)
 	}
 	if hadFailedWrite && !t.hasFailedWrite() {
 		t.cluster.retryDependants(now)
@@ -102,8 +105,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 }
 
 func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Time) {
-	if !p.wantsHealth(t) {
-		t.health = seen.Health
+	if t.assessment == nil {
 		return
 	}
 	p.noteEvidence(t, seen, now)
@@ -165,23 +167,6 @@ func (p *Planner) dropObject(t *task) {
 	}
 }
 
-// differsFrom reports whether a status may show a difference.
-func (t *task) differsFrom(before *progress, showsObject bool) bool {
-	now := t.result
-	was := before.result
-	switch {
-	case t.phase != before.phase, now.Action != was.Action, now.Reason != was.Reason:
-		return true
-	case t.phase != gated && now.Message != was.Message, !slices.Equal(now.Warnings, was.Warnings):
-		return true
-	case now.Fault != nil && was.Fault != nil && now.Fault.Err.Error() != was.Fault.Err.Error():
-		return true
-	case t.health != before.health, t.replicas.desired != before.replicas.desired, t.replicas.ready != before.replicas.ready:
-		return true
-	}
-	return showsObject && t.revision != before.revision
-}
-
 // retryDependants gives another try to the workloads that have waited for a failed write.
 func (c *cluster) retryDependants(now time.Time) {
 	for _, t := range c.tasks {
@@ -220,18 +205,19 @@ func (p *Planner) observeSearch(search *task, report *work.Report) {
 		if o == nil {
 			o = p.addLeftover(at)
 		}
-		t := &task{object: o, cluster: c}
-		t.goal = goal{purpose: toRemove, target: federate.Target{Decision: federate.Remove}, hold: p.slipOf(o, c.Cluster)}
+		target := federate.Target{Decision: federate.Remove}
 		// Clusters may serve one kind at different versions.
 		if at.Resource.Version != o.Resource.Version {
-			t.target.Version = at.Resource.Version
+			target.Version = at.Resource.Version
 		}
+		t := &task{object: o, assessment: &assessment{}, cluster: c}
+		t.goal = goal{purpose: toRemove, target: o.share(target), hold: p.slipOf(o, c.Cluster)}
 		c.add(t)
 		p.linkTask(t)
 	}
 	for _, unlisted := range report.Unlisted {
 		o := &object{Object: work.Object{Address: member.Address{Ref: unlisted.Kind}, Index: -1}, position: search.position, rollout: search.rollout}
-		t := &task{object: o, goal: goal{purpose: toSearch}, cluster: c}
+		t := &task{object: o, goal: search.goal, assessment: &assessment{}, cluster: c}
 		t.phase = settled
 		t.result = outcome.Fail(unlisted.Fault)
 		c.add(t)

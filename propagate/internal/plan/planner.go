@@ -19,7 +19,7 @@ type Options struct {
 	Searches bool
 	// Watched is set if the planner is told of each change to a copy, with [Planner.Saw].
 	Watched bool
-	// Retries keeps every task open: it tries failures again, and repairs drift.
+	// Retries keeps every task open: it tries failures again, and repairs drift. It needs ReportsHealth.
 	Retries bool
 	// ShowsEnd follows no waves and no order, and so shows where the work would end.
 	ShowsEnd bool

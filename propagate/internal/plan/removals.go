@@ -85,7 +85,7 @@ func (p *Planner) addPassiveDepartures(o *object) {
 		if !c.isPassive || c.task(o) != nil {
 			continue
 		}
-		t := &task{object: o, goal: goal{purpose: toRemove}, cluster: c}
+		t := &task{object: o, goal: goal{purpose: toRemove, target: o.share(federate.Target{})}, assessment: &assessment{}, cluster: c}
 		c.add(t)
 		wave := o.rollout.Waves.Of(c.Cluster)
 		byWave[wave] = append(byWave[wave], t)

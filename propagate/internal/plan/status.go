@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -103,7 +104,7 @@ func (p *Planner) StepWarnings() (all []string) {
 func (p *Planner) Addresses(name string) iter.Seq[member.Address] {
 	return func(yield func(member.Address) bool) {
 		for _, t := range p.cluster(name).tasks {
-			if t.purpose != toLeaveAlone && !yield(t.at()) {
+			if t.purpose != toLeaveAlone && !yield(t.served().Address) {
 				return
 			}
 		}
@@ -171,4 +172,34 @@ func (l *Layout) SchedulesMissing() bool {
 		}
 	}
 	return false
+}
+
+// appearance is all of a task that a status may show.
+type appearance struct {
+	phase    phase
+	result   outcome.Outcome
+	health   health.Result
+	replicas replicas
+	revision member.Revision
+}
+
+func (t *task) appearance() appearance {
+	return appearance{t.phase, t.result, t.health, t.replicas, t.revision}
+}
+
+// differsFrom reports whether a status may show a difference.
+func (a appearance) differsFrom(before appearance, showsObject bool) bool {
+	now := a.result
+	was := before.result
+	switch {
+	case a.phase != before.phase, now.Action != was.Action, now.Reason != was.Reason:
+		return true
+	case a.phase != gated && now.Message != was.Message, !slices.Equal(now.Warnings, was.Warnings):
+		return true
+	case now.Fault != nil && was.Fault != nil && now.Fault.Err.Error() != was.Fault.Err.Error():
+		return true
+	case a.health != before.health, a.replicas.desired != before.replicas.desired, a.replicas.ready != before.replicas.ready:
+		return true
+	}
+	return showsObject && a.revision != before.revision
 }

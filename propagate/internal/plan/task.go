@@ -30,6 +30,17 @@ type object struct {
 	whyUnplaced string
 	// successor is the bundle that takes it over, if one does.
 	successor string
+	// latestTarget is the one that a task was last given.
+	latestTarget *federate.Target
+}
+
+// share returns a target that tasks can point to. Most clusters have the same one as the cluster before them.
+func (o *object) share(target federate.Target) *federate.Target {
+	if o.latestTarget == nil || *o.latestTarget != target {
+		own := target
+		o.latestTarget = &own
+	}
+	return o.latestTarget
 }
 
 // cluster is one member, and its tasks.
@@ -116,7 +127,8 @@ const (
 // goal is what a layout asks of one copy. A task keeps its progress while its goal stays equal.
 type goal struct {
 	purpose purpose
-	target  federate.Target
+	// target is shared with other tasks, and never nil.
+	target *federate.Target
 	// isListed is set if the state says that the copy may be there.
 	isListed bool
 	hold     hold
@@ -124,11 +136,19 @@ type goal struct {
 	isUnwritable bool
 }
 
+func (g goal) equals(other goal) bool {
+	isSameTarget := *g.target == *other.target
+	other.target = g.target
+	return isSameTarget && g == other
+}
+
 // task is one object in one cluster.
 type task struct {
 	*object
 	goal
 	progress
+	// assessment is nil for a placement whose health nobody asks about. That saves a third of a large call's memory.
+	*assessment
 	cluster *cluster
 	// participant is nil if the task counts in no rollout.
 	participant *participant
@@ -147,17 +167,21 @@ type progress struct {
 	triedExemption bool
 
 	result outcome.Outcome
+	// revision is that of the copy in result, and event that of the latest event during a step.
+	revision, event member.Revision
+
+	retry retry
+	undo  *work.Undo
+}
+
+// assessment is what is known of a copy's health. It is zero before the first step.
+type assessment struct {
 	health health.Result
 	// evidence is what the gates go by. A look renews it, and leaves the result as it is.
 	evidence evidence
-	// revision is that of the copy in result, and event that of the latest event during a step.
-	revision, event member.Revision
-	replicas        replicas
-
-	retry retry
+	replicas replicas
 	// deadline is when the wait for its health ends, or zero.
 	deadline time.Time
-	undo     *work.Undo
 }
 
 // replicas is how a workload copes with its replicas.

@@ -57,7 +57,7 @@ type Work struct {
 	KeepsSurroundings bool
 }
 
-// Object is what all clusters share of one object. It is immutable.
+// Object is what clusters share of one object. It is immutable.
 type Object struct {
 	member.Address
 	// Index is its place in the input, if it is there.
@@ -65,6 +65,16 @@ type Object struct {
 	// Input has its picks made and its replicas divided. It is nil for an object that has left the input.
 	Input *federate.Resource
 	Stage kinds.Stage
+}
+
+// AtVersion returns the object as a cluster serves it that gets this API version. An empty one changes nothing.
+func (o *Object) AtVersion(version string) *Object {
+	if version == "" || version == o.Resource.Version {
+		return o
+	}
+	served := *o
+	served.Resource.Version = version
+	return &served
 }
 
 // Source says which readings of a copy will do.
@@ -83,7 +93,8 @@ const (
 // Task is one object in one step.
 type Task struct {
 	*Object
-	Target federate.Target
+	// Target is shared with other tasks, and never nil.
+	Target *federate.Target
 	// Cause is why the copy goes, for Remove.
 	Cause decide.Cause
 	// Gate is why the copy may not be changed or removed yet. A repair goes ahead all the same.
@@ -111,15 +122,6 @@ type Task struct {
 	Seen *unstructured.Unstructured
 	// Undo is what earlier steps have done to the copy, or nil.
 	Undo *Undo
-}
-
-// At returns where this cluster serves the copy.
-func (t *Task) At() member.Address {
-	at := t.Address
-	if t.Target.Version != "" {
-		at.Resource.Version = t.Target.Version
-	}
-	return at
 }
 
 // Exemption lets a change pass its gate if it only takes over from a member that has failed.

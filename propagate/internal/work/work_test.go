@@ -10,11 +10,9 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
-func TestATaskIsAtTheVersionThatItsClusterGets(t *testing.T) {
+func TestAnObjectIsAtTheVersionThatItsClusterGets(t *testing.T) {
 	object := &work.Object{Address: member.BuiltIn(kinds.Job, "shop", "migrate")}
-	task := work.Task{Object: object}
-	assert.Equal(t, "v1", task.At().Resource.Version)
-	task.Target.Version = "v2"
-	assert.Equal(t, "v2", task.At().Resource.Version)
+	assert.Equal(t, "v1", object.AtVersion("").Resource.Version)
+	assert.Equal(t, "v2", object.AtVersion("v2").Resource.Version)
 	assert.Equal(t, "v1", object.Resource.Version, "the object is shared by all clusters")
 }
