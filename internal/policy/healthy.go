@@ -31,6 +31,8 @@ var (
 	conditionRule = regexp.MustCompile(`^condition=([\w./-]+)(?:=(\w+))?$`)
 	// The quotes are those that a shell needs, and that people copy from a kubectl command.
 	pathRule = regexp.MustCompile(`^jsonpath=['"]?(\{[^{}]+\})['"]?(?:=\s*['"]?([^='"].*?)['"]?)?$`)
+	// barePathRule has no braces, which kubectl allows too. An = within brackets belongs to a filter.
+	barePathRule = regexp.MustCompile(`^jsonpath=['"]?((?:[^{}\[\]='"\s]|\[[^{}\[\]]*\])+)['"]?(=.*)?$`)
 )
 
 // HealthRuleOf returns obj's own rule, and whether it has one.
@@ -54,7 +56,7 @@ func parseHealthRule(text string) (HealthRule, error) {
 	if parts := conditionRule.FindStringSubmatch(text); parts != nil {
 		return HealthRule{Condition: parts[1], Value: cmp.Or(parts[2], "True")}, nil
 	}
-	parts := pathRule.FindStringSubmatch(text)
+	parts := pathRule.FindStringSubmatch(barePathRule.ReplaceAllString(text, "jsonpath={$1}$2"))
 	if parts == nil {
 		return HealthRule{}, errors.New("want condition=Type[=Status], jsonpath={.path}[=value] or exists")
 	}

@@ -120,7 +120,7 @@ func TestWriteModeIsReadFromTheAnnotationOnly(t *testing.T) {
 
 func TestCheckRefusesBadRulesAndNames(t *testing.T) {
 	for key, values := range map[string][]string{
-		policy.HealthyWhen: {"", "Ready", "condition=", "condition=Ready=", "jsonpath=.status.phase=Up", "jsonpath={.status[}=Up", "jsonpath={.a}==Up", "jsonpath={.a}="},
+		policy.HealthyWhen: {"", "Ready", "condition=", "condition=Ready=", "jsonpath=.status.phase=", "jsonpath=.status[=Up", "jsonpath={.status[}=Up", "jsonpath={.a}==Up", "jsonpath={.a}="},
 		policy.After:       {"", "migrate", "Job/a Job/b", "Job/a\nJob/b", "batch/v1/Job/migrate", "Job/a,,Job/b"},
 	} {
 		for _, value := range values {

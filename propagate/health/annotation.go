@@ -38,7 +38,7 @@ func byCondition(rule policy.HealthRule, obj map[string]any) Result {
 	if observed, recorded := observedGeneration(c); known && recorded && observed != current {
 		return progressing("condition %s describes generation %d, not %d", c.name(), observed, current)
 	}
-	if status, _ := c["status"].(string); !strings.EqualFold(status, rule.Value) {
+	if !strings.EqualFold(c.status(), rule.Value) {
 		return c.explains(Progressing)
 	}
 	return c.explains(Healthy)

@@ -1,13 +1,20 @@
 package health
 
-import "github.com/fedsync/fedsync/internal/tree"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/fedsync/fedsync/internal/tree"
+)
 
 // condition is an entry of status.conditions. A nil one is absent, and neither true nor false.
 type condition map[string]any
 
-func conditions(obj map[string]any) []condition {
+func conditions(obj map[string]any) []condition { return conditionsIn(tree.Map(obj, "status")) }
+
+func conditionsIn(part map[string]any) []condition {
 	var all []condition
-	for _, fields := range tree.Maps(obj, "status", "conditions") {
+	for _, fields := range tree.Maps(part, "conditions") {
 		all = append(all, fields)
 	}
 	return all
@@ -19,14 +26,22 @@ func conditionNamed(obj map[string]any, name string) condition {
 
 func (c condition) name() string   { return tree.String(c, "type") }
 func (c condition) reason() string { return tree.String(c, "reason") }
-func (c condition) isTrue() bool   { return c["status"] == "True" }
-func (c condition) isFalse() bool  { return c["status"] == "False" }
+func (c condition) isTrue() bool   { return strings.EqualFold(c.status(), "True") }
+func (c condition) isFalse() bool  { return strings.EqualFold(c.status(), "False") }
+
+// status is also that of an operator which writes a boolean.
+func (c condition) status() string {
+	if value, isBool := c["status"].(bool); isBool {
+		return strconv.FormatBool(value)
+	}
+	return tree.String(c, "status")
+}
 
 // followsSpec reports whether a rule reads the condition and needs it renewed
 // for each generation. A CRD's Established is not: it is set once, for good.
 func (c condition) followsSpec() bool {
 	switch c.name() {
-	case "Ready", "Reconciling", "Stalled", "Available", "Progressing", "ReplicaFailure", "Complete", "Failed", "NamesAccepted", "Accepted", "Programmed":
+	case "Ready", "Reconciling", "Stalled", "Available", "Progressing", "ReplicaFailure", "Complete", "Failed", "NamesAccepted", "Accepted", "Programmed", "ResolvedRefs":
 		return true
 	}
 	return false
@@ -34,7 +49,7 @@ func (c condition) followsSpec() bool {
 
 // explains returns a result whose message describes the condition.
 func (c condition) explains(status Status) Result {
-	message := c.name() + "=" + tree.String(c, "status")
+	message := c.name() + "=" + c.status()
 	for _, detail := range []string{c.reason(), tree.String(c, "message")} {
 		if detail != "" {
 			message += ": " + detail
@@ -55,24 +70,11 @@ func reconcilingOrStalled(obj map[string]any) (Result, bool) {
 	return Result{}, false
 }
 
-// readiness lists the conditions by which kinds say that they do their job.
-// Accepted and Programmed are the Gateway API's.
-var readiness = [...]string{"Ready", "Available", "Accepted", "Programmed"}
-
-// readyConditions judges a kind that has no rule of its own.
+// readyConditions judges a built-in kind that has no rule of its own.
 func readyConditions(obj map[string]any) Result {
-	all := conditions(obj)
-	// A route has conditions for each Gateway that it is attached to.
-	for _, parent := range tree.Maps(obj, "status", "parents") {
-		for _, fields := range tree.Maps(parent, "conditions") {
-			all = append(all, fields)
-		}
-	}
-	for _, name := range readiness {
-		for _, c := range all {
-			if c.name() == name && (c.isFalse() || c["status"] == "Unknown") {
-				return c.explains(Progressing)
-			}
+	for _, name := range []string{"Ready", "Available"} {
+		if c := conditionNamed(obj, name); c.isFalse() || c.status() == "Unknown" {
+			return c.explains(Progressing)
 		}
 	}
 	if ready := conditionNamed(obj, "Ready"); ready.isTrue() {

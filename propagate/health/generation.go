@@ -37,14 +37,21 @@ func neverObserved(obj map[string]any) bool {
 	return known && !recorded
 }
 
-func outdatedCondition(obj map[string]any) (Result, bool) {
+// isBehind reports whether a condition describes an earlier generation of obj.
+func (c condition) isBehind(obj map[string]any) bool {
+	current, known := generation(obj)
+	observed, recorded := observedGeneration(c)
+	return known && recorded && observed < current
+}
+
+func outdatedCondition(obj map[string]any, all []condition) (Result, bool) {
 	current, known := generation(obj)
 	if !known {
 		return Result{}, false
 	}
 	var result Result
 	var anyBehind, anyCurrent bool
-	for _, c := range conditions(obj) {
+	for _, c := range all {
 		switch observed, recorded := observedGeneration(c); {
 		case !recorded:
 		case observed >= current:

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/policy"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -88,7 +89,7 @@ func builtIn(kind schema.GroupKind, obj map[string]any) Result {
 	if kind == (schema.GroupKind{Kind: "Secret"}) {
 		return Result{Healthy, "exists"}
 	}
-	if result, outdated := outdatedCondition(obj); outdated {
+	if result, outdated := outdatedCondition(obj, conditions(obj)); outdated {
 		return result
 	}
 	if result, unsettled := reconcilingOrStalled(obj); unsettled {
@@ -102,6 +103,9 @@ func builtIn(kind schema.GroupKind, obj map[string]any) Result {
 	}
 	if judge := rules[kind]; judge != nil {
 		return judge(obj)
+	}
+	if kinds.IsCustom(kind) {
+		return byConventions(obj)
 	}
 	return readyConditions(obj)
 }

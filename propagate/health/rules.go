@@ -6,7 +6,7 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// rules judge the built-in kinds that are not workloads.
+// rules judge the built-in kinds that are not workloads, and the custom ones that the conventions would misjudge.
 var rules = map[schema.GroupKind]func(obj map[string]any) Result{
 	{Kind: "Pod"}:                   pod,
 	{Kind: "PersistentVolumeClaim"}: claim,
@@ -17,6 +17,8 @@ var rules = map[schema.GroupKind]func(obj map[string]any) Result{
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             apiService,
 	// A budget is healthy even if it allows no disruption.
 	{Group: "policy", Kind: "PodDisruptionBudget"}: exists,
+
+	{Group: "argoproj.io", Kind: "Rollout"}: argoRollout,
 }
 
 func exists(map[string]any) Result { return Result{Healthy, "exists"} }

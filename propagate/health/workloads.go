@@ -89,6 +89,9 @@ func deployment(obj map[string]any) Result {
 
 func statefulSet(obj map[string]any) Result {
 	result := scaled(obj, stage{"replicas", "created"}, stage{"readyReplicas", "ready"})
+	if minReady, _ := tree.Int(obj, "spec", "minReadySeconds"); minReady > 0 && result.Status == Healthy {
+		result = scaled(obj, stage{"availableReplicas", "available"})
+	}
 	if result.Status != Healthy {
 		return result
 	}

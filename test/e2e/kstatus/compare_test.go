@@ -73,6 +73,16 @@ var differences = []difference{{
 	},
 	example: "apiVersion: apps/v1, kind: StatefulSet, spec: {updateStrategy: {type: OnDelete}}, status: {replicas: 1, readyReplicas: 1}",
 }, {
+	name: "a StatefulSet's minReadySeconds are waited for", theirs: []health.Status{health.Healthy}, ours: health.Progressing,
+	applies: func(obj map[string]any) bool {
+		return is(obj, "apps/v1", "StatefulSet") && tree.Get(obj, "spec", "minReadySeconds") != nil
+	},
+	example: "apiVersion: apps/v1, kind: StatefulSet, spec: {minReadySeconds: 9}, status: {replicas: 1, readyReplicas: 1, currentReplicas: 1}",
+}, {
+	name: "more is read of a custom kind", theirs: []health.Status{health.Healthy}, ours: health.Progressing,
+	applies: func(obj map[string]any) bool { return is(obj, "example.com/v1", "Widget") },
+	example: "apiVersion: example.com/v1, kind: Widget, status: {conditions: [{type: Synced, status: 'False'}]}",
+}, {
 	name: "what is not available is waited for", theirs: []health.Status{health.Healthy}, ours: health.Progressing,
 	applies: func(obj map[string]any) bool { return is(obj, "apiregistration.k8s.io/v1", "APIService") },
 	example: "apiVersion: apiregistration.k8s.io/v1, kind: APIService, status: {conditions: [{type: Available, status: 'False'}]}",
