@@ -50,17 +50,20 @@ func Dependencies(obj *unstructured.Unstructured) []Dependency {
 		c.podSpec(tree.Map(obj.Object, "spec", "jobTemplate", "spec", "template", "spec"))
 		c.podSpec(tree.Map(obj.Object, "template", "spec"))
 	}
-	var dependencies []Dependency
-	for ref, optional := range c.optional {
-		dependencies = append(dependencies, Dependency{Ref: ref, Optional: optional})
-	}
-	slices.SortFunc(dependencies, func(a, b Dependency) int { return strings.Compare(a.Ref.String(), b.Ref.String()) })
-	return dependencies
+	return c.sorted()
 }
 
 type collector struct {
 	namespace string
 	optional  map[Ref]bool
+}
+
+func (c collector) sorted() (dependencies []Dependency) {
+	for ref, optional := range c.optional {
+		dependencies = append(dependencies, Dependency{Ref: ref, Optional: optional})
+	}
+	slices.SortFunc(dependencies, func(a, b Dependency) int { return strings.Compare(a.Ref.String(), b.Ref.String()) })
+	return dependencies
 }
 
 func (c collector) add(gk schema.GroupKind, namespace, name string, optional bool) {

@@ -16,6 +16,9 @@ const (
 	// AnnotationAfter lists objects as Kind[.group]/[namespace/]name, separated by commas.
 	// In each cluster, they must be current and healthy before this one is written.
 	AnnotationAfter = "fedsync.io/after"
+	// AnnotationRestart is "true" or "false". It says whether a workload restarts when a ConfigMap
+	// or Secret that it uses changes. By default it does so only in a rollout with waves.
+	AnnotationRestart = "fedsync.io/restart"
 )
 
 // LabelCordon is a label of a cluster. If it is "true", a [Pick] puts no new copy there.

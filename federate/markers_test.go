@@ -12,9 +12,9 @@ import (
 // The constants are spelt out, so that go doc shows their values.
 func TestExportedAnnotationsAreThoseThatAreRead(t *testing.T) {
 	assert.Equal(t,
-		[]string{policy.Keep, policy.Write, policy.MemberFields, policy.Expand, policy.HealthyWhen, policy.After},
+		[]string{policy.Keep, policy.Write, policy.MemberFields, policy.Expand, policy.HealthyWhen, policy.After, policy.Restart},
 		[]string{
 			federate.AnnotationKeep, federate.AnnotationWrite, federate.AnnotationMemberFields,
-			federate.AnnotationExpand, federate.AnnotationHealthyWhen, federate.AnnotationAfter,
+			federate.AnnotationExpand, federate.AnnotationHealthyWhen, federate.AnnotationAfter, federate.AnnotationRestart,
 		})
 }

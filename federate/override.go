@@ -39,8 +39,9 @@ type override struct {
 	// apiVersion is zero unless a patch sets it.
 	apiVersion schema.GroupVersion
 	// setsExpand is the value that the patches give the expand annotation, or nil if they leave it.
-	setsExpand *string
-	setsAfter  bool
+	setsExpand  *string
+	setsAfter   bool
+	setsRestart bool
 	// patchVariables are found only where they may be expanded.
 	patchVariables, imageVariables []variables.Variable
 }
@@ -83,8 +84,9 @@ func compileOverride(in Override, index int) (override, error) {
 		out.imageVariables = append(out.imageVariables, used...)
 	}
 	const untouched = "untouched"
-	probe := out.patchMetadata(map[string]any{"annotations": map[string]any{policy.Expand: untouched, policy.After: untouched}})
+	probe := out.patchMetadata(map[string]any{"annotations": map[string]any{policy.Expand: untouched, policy.After: untouched, policy.Restart: untouched}})
 	out.setsAfter = marker.Annotation(probe, policy.After) != untouched
+	out.setsRestart = marker.Annotation(probe, policy.Restart) != untouched
 	if setting := marker.Annotation(probe, policy.Expand); setting != untouched {
 		out.setsExpand = &setting
 	}

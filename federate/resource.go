@@ -23,9 +23,9 @@ type Resource struct {
 	typ  Type
 	body tree.Packed
 	spec Spec
-	// expand and after are the body's annotations of those names, which are asked for often.
-	expand, after string
-	hook          policy.Hook
+	// expand, after and restart are the body's annotations of those names, which are asked for often.
+	expand, after, restart string
+	hook                   policy.Hook
 
 	// overrides has the policies' first, and then those of spec.
 	overrides []override

@@ -160,8 +160,8 @@ type SyncOptions struct {
 
 // PlanOptions configures one [Dispatcher.Plan].
 type PlanOptions struct {
-	// SyncOptions describes the Sync to plan. Waves, Pacing, Wait and Rollback have no
-	// effect: a plan shows where a rollout ends.
+	// SyncOptions describes the Sync to plan. A plan shows where a rollout ends, so Pacing,
+	// Wait and Rollback have no effect, and Waves only add the restarts for configuration.
 	SyncOptions
 	// DryRun has the servers validate and default each write. By default Plan
 	// compares offline, where a field that the server would default again shows

@@ -29,6 +29,8 @@ const (
 	ReasonAdopted Reason = Reason(outcome.Adopted)
 	// ReasonRecreated: the copy was deleted and created, to change an immutable field.
 	ReasonRecreated Reason = Reason(outcome.Recreated)
+	// ReasonRestarted: the workload was written only because a ConfigMap or Secret that it uses has changed.
+	ReasonRestarted Reason = Reason(outcome.Restarted)
 	// ReasonShared: a Namespace or default ServiceAccount that is not ours has
 	// what the template declares, and is used as it is.
 	ReasonShared Reason = Reason(outcome.Shared)

@@ -30,8 +30,9 @@ import (
 const startup = 10 * time.Second
 
 var (
-	webRef   = federate.Ref{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
-	firstIsA = []labels.Selector{labels.Set{"name": "a"}.AsSelector()}
+	webRef    = federate.Ref{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
+	configRef = federate.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "config"}
+	firstIsA  = []labels.Selector{labels.Set{"name": "a"}.AsSelector()}
 )
 
 // webAt returns a Deployment. It fails in the clusters that its version names after "fails in", and hangs in those after "hangs in".
@@ -91,7 +92,7 @@ func (s *stage) runWorkloads(cluster string) fakecluster.Interceptor {
 
 func (s *stage) settle(cluster string, ref federate.Ref) {
 	has := func(words string) bool {
-		_, names, _ := strings.Cut(s.version(cluster, ref), words)
+		_, names, _ := strings.Cut(s.version(cluster, ref)+","+s.setting(cluster), words)
 		names, _, _ = strings.Cut(names, ",")
 		return strings.Contains(names, cluster)
 	}
@@ -162,6 +163,11 @@ func (s *stage) get(cluster string, ref federate.Ref) *unstructured.Unstructured
 
 func (s *stage) version(cluster string, ref federate.Ref) string {
 	return tree.String(s.get(cluster, ref).Object, "spec", "template", "spec", "nodeName")
+}
+
+// setting returns the value in the ConfigMap "config". Like a version, it can make the workloads fail.
+func (s *stage) setting(cluster string) string {
+	return tree.String(s.get(cluster, configRef).Object, "data", "value")
 }
 
 func (s *stage) patch(cluster string, ref federate.Ref, patch string) {

@@ -117,3 +117,13 @@ var byGroupKind = func() map[schema.GroupKind]Kind {
 	}
 	return index
 }()
+
+// IsConfiguration reports whether Pods read their settings from objects of this kind.
+func IsConfiguration(gk schema.GroupKind) bool { return gk == ConfigMap || gk == Secret }
+
+// ReplacesPods reports whether a change to this kind's pod template is known to replace its Pods.
+func ReplacesPods(gk schema.GroupKind) bool { return slices.Contains(podReplacers, gk) }
+
+var podReplacers = []schema.GroupKind{
+	StatefulSet, {Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "DaemonSet"}, {Group: "argoproj.io", Kind: "Rollout"},
+}

@@ -3,6 +3,7 @@ package managed
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -88,6 +89,25 @@ func (o *Owners) Shared() bool { return o != nil && len(o.theirs) > 0 }
 // Applied reports whether we have written it by apply.
 func (o *Owners) Applied() bool {
 	return slices.ContainsFunc(o.ours, func(e *entry) bool { return e.raw["operation"] == Apply })
+}
+
+// StatusWrittenAt returns when the status subresource was last changed, or "". Such times sort as text.
+func (o *Owners) StatusWrittenAt() (latest string) {
+	for _, e := range o.status {
+		latest = max(latest, tree.String(e.raw, "time"))
+	}
+	return latest
+}
+
+// ScaledAt returns when another manager of spec.replicas last wrote, or zero.
+func (o *Owners) ScaledAt() (latest time.Time) {
+	for _, e := range o.theirs {
+		at, err := time.Parse(time.RFC3339, tree.String(e.raw, "time"))
+		if err == nil && at.After(latest) && e.fields().At("spec").At("replicas").Any() {
+			latest = at
+		}
+	}
+	return latest
 }
 
 // Ours returns the fields that we wrote, and those of the installers that we take over from.

@@ -33,6 +33,10 @@ const (
 	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
+// Config is an annotation of a workload's pod template. It has the News.Change of each ConfigMap
+// and Secret for which the workload has restarted, as Kind/name=change with commas between.
+const Config = "fedsync.io/config"
+
 // FieldManager is the name under which copies are written.
 const FieldManager = "fedsync"
 
@@ -91,6 +95,25 @@ type LastWrite struct {
 	Keys map[string][]string `json:"keys,omitempty"`
 	// Kept points to the keys that other programs had added to such a map. Our write made them look like ours.
 	Kept []string `json:"kept,omitempty"`
+	News
+}
+
+// News is what others have yet to react to. It is written together with the content, so that no kill can part the two.
+type News struct {
+	// Change identifies the latest change to the data of a ConfigMap or Secret that restarts workloads.
+	Change string `json:"change,omitempty"`
+	// Spec is the latest write to a custom resource whose status names no generation.
+	Spec SpecWrite `json:"spec,omitzero"`
+}
+
+// SpecWrite is when a custom resource was written, and how it stood before.
+type SpecWrite struct {
+	// At is in seconds since 1970, by the writer's clock.
+	At         int64 `json:"at"`
+	Generation int64 `json:"generation,omitempty"`
+	// Status is a digest of the status. StatusAt is when that had been written, by the server's clock.
+	Status   string `json:"status,omitempty"`
+	StatusAt string `json:"statusAt,omitempty"`
 }
 
 // DeclaredOn reads the note on a copy. A garbled note declares nothing.

@@ -26,9 +26,11 @@ const (
 	HealthyWhen = "fedsync.io/healthy-when"
 	// After lists the objects that must be current and healthy before this one is written.
 	After = "fedsync.io/after"
+	// Restart says whether a workload restarts when a ConfigMap or Secret that it uses changes.
+	Restart = "fedsync.io/restart"
 )
 
-var keys = []string{Keep, Write, MemberFields, Expand, HealthyWhen, After}
+var keys = []string{Keep, Write, MemberFields, Expand, HealthyWhen, After, Restart}
 
 // Check refuses a wrong value, a misspelt key, and a key given as a label. Any
 // of them would leave an object without the protection that its author wanted.
@@ -45,7 +47,7 @@ func Check(obj map[string]any) error {
 		}
 	}
 	annotations := tree.Map(obj, "metadata", "annotations")
-	for _, key := range []string{Keep, Expand} {
+	for _, key := range []string{Keep, Expand, Restart} {
 		if value, set := annotations[key]; set && value != "true" && value != "false" {
 			return fmt.Errorf(`annotation %s must be "true" or "false"`, key)
 		}

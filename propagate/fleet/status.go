@@ -91,7 +91,7 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	}
 
 	status.Pending = l.view != f.view
-	status.Warnings = slices.Clone(l.warnings)
+	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings())
 	status.lostFailure = l.LostFailure()
 	if status.Err == nil && l.noPlacement != nil {
 		status.Err = l.noPlacement

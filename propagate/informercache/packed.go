@@ -11,6 +11,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/fields"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/managed"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -82,7 +83,10 @@ func (p *packed) ref() federate.Ref {
 // neededEntries returns the part of the managed fields that a decision may depend on.
 func neededEntries(obj *unstructured.Unstructured) []any {
 	owners := managed.Of(obj.Object)
-	if len(fields.OursToClear(obj.GroupVersionKind().GroupKind(), obj.Object, owners)) > 0 {
+	gk := obj.GroupVersionKind().GroupKind()
+	// Only these show that an operator has written the same status again.
+	needsStatusTime := kinds.IsCustom(gk) && owners.StatusWrittenAt() != ""
+	if needsStatusTime || len(fields.OursToClear(gk, obj.Object, owners)) > 0 {
 		return tree.List(obj.Object, "metadata", "managedFields")
 	}
 	return owners.Slim()

@@ -20,5 +20,6 @@ func ContentOf(cluster string, desired *Desired, live *unstructured.Unstructured
 	} else {
 		fmt.Fprintln(hash, live.GetUID(), digest.Seal(desired.hash, live))
 	}
+	fmt.Fprint(hash, configOn(live))
 	return hash.Sum64()
 }

@@ -67,7 +67,7 @@ func (p Policy) HandToApplier(desired *Desired, stored *unstructured.Unstructure
 	if owners.ReadyForApply() {
 		return nil
 	}
-	declared := p.NoteWrite(p.Declared(desired, stored), desired, stored)
+	declared := p.NoteWrite(p.Declared(desired, stored), desired, stored, marker.DeclaredOn(stored.Object).News)
 	return withManagedFields(stored, owners.Claimed(managed.Apply, declared.Object, managed.Fields{}))
 }
 

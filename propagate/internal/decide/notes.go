@@ -28,12 +28,13 @@ func (d *Desired) extendedDigest() string { return digest.Of(d.hash, marker.TTL)
 
 // NoteWrite returns obj with the notes of a real write of desired over live, which
 // may be nil. A plan leaves them as they are, so that they are never a difference.
-func (p Policy) NoteWrite(obj *unstructured.Unstructured, desired *Desired, live *unstructured.Unstructured) *unstructured.Unstructured {
+func (p Policy) NoteWrite(obj *unstructured.Unstructured, desired *Desired, live *unstructured.Unstructured, news marker.News) *unstructured.Unstructured {
 	declared := marker.DeclaredOn(obj.Object)
 	if desired.createOnly && live != nil {
 		return obj
 	}
 	declared.LastWrite = marker.LastWrite{Digest: desired.renderedDigest(), Keys: managed.KeysToNote(desired.Ref.GroupKind(), desired.Object.Object)}
+	declared.News = news
 	if live != nil {
 		declared.Kept = desired.addedInside(p.ownersForWrite(desired, live))
 	}

@@ -37,6 +37,8 @@ type Desired struct {
 	// Warnings are about what was left out of the template.
 	Warnings []string
 	hash     string
+	// config is the annotation that restarts a workload, if it has one. It is no part of the hash.
+	config string
 }
 
 // Desire prepares and hashes a rendered object.
@@ -103,6 +105,9 @@ func (p Policy) canShare(desired *Desired, live *unstructured.Unstructured) bool
 // converge decides on a copy of ours. It asks the record first, which is cheap and
 // shows drift best. Without a record, the copy's digest and managed fields may do.
 func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past History) Decision {
+	if update, isOwed := p.restart(desired, live, past); isOwed {
+		return update
+	}
 	entry := past.Entry
 	if p.Untouched(desired, entry, live.GetUID(), live.GetResourceVersion()) {
 		return Decision{Op: Keep, OnRecord: true}

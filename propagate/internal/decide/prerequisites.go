@@ -16,7 +16,7 @@ import (
 // WaitForFailed keeps a workload from being written where something that it needs has just failed.
 // Its new version may rely on the new Secret, and an operator on any new CRD.
 func WaitForFailed(desired *Desired, failed sets.Set[federate.Ref]) Wait {
-	if len(failed) == 0 || !runsPods(desired.Object) {
+	if len(failed) == 0 || !RunsPods(desired.Object) {
 		return Wait{}
 	}
 	var needed []string
@@ -36,7 +36,8 @@ func WaitForFailed(desired *Desired, failed sets.Set[federate.Ref]) Wait {
 	return Wait{outcome.DependencyWaiting, fmt.Sprintf("waits for %s, which has failed; mend that first", slices.Min(needed))}
 }
 
-func runsPods(obj *unstructured.Unstructured) bool {
+// RunsPods reports whether an object is a workload, of whichever kind.
+func RunsPods(obj *unstructured.Unstructured) bool {
 	gk := obj.GroupVersionKind().GroupKind()
 	hasPodTemplate := tree.Get(obj.Object, "spec", "template", "spec", "containers") != nil
 	isCustomWorkload := kinds.IsCustom(gk) && hasPodTemplate
@@ -64,7 +65,7 @@ func (p Policy) SpareReferents(all []*Removal) {
 }
 
 func (p Policy) goesOnRunning(r *Removal) bool {
-	if r.Live == nil || !runsPods(r.Live) || terminating(r.Live) {
+	if r.Live == nil || !RunsPods(r.Live) || terminating(r.Live) {
 		return false
 	}
 	wasReleased := r.Decision.Reason == outcome.NotOwned && p.releasedByUs(r.Ref, r.Live)

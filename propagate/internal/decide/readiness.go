@@ -92,3 +92,17 @@ func isIdleByDesign(live *unstructured.Unstructured, around Surroundings) bool {
 	}
 	return false
 }
+
+// MissedDeadline identifies the progress deadline that a workload has missed, or is empty. Its controller
+// goes on reporting that for a later generation, until the new Pods get somewhere. Live may be nil.
+func MissedDeadline(live *unstructured.Unstructured) string {
+	if live == nil {
+		return ""
+	}
+	progress := conditionOf(live, "Progressing")
+	at := tree.String(progress, "lastUpdateTime")
+	if progress["reason"] != "ProgressDeadlineExceeded" || at == "" {
+		return ""
+	}
+	return at + " " + tree.String(progress, "message")
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/merge"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
@@ -125,7 +126,7 @@ func TestAdoptionClaimsOnlyAnInstallersFields(t *testing.T) {
 func TestCopyShowsWithoutARecordThatItIsCurrent(t *testing.T) {
 	desired := desire(t, configMap)
 	plain, _ := written(desired)
-	defaulted := with(policy.NoteWrite(plain, desired, nil), "immutable", false)
+	defaulted := with(policy.NoteWrite(plain, desired, nil, marker.News{}), "immutable", false)
 	const ourFields = `{"f:data":{"f:a":{}},"f:metadata":{"f:labels":{"f:fedsync.io/owner":{}},"f:annotations":{"f:fedsync.io/object":{},"f:fedsync.io/declared":{}}}}`
 	ours := entry("fedsync", "Update", ourFields)
 	for name, c := range map[string]struct {
@@ -145,7 +146,7 @@ func TestCopyShowsWithoutARecordThatItIsCurrent(t *testing.T) {
 func TestChangesNothing(t *testing.T) {
 	desired := desire(t, configMap)
 	live, _ := written(desired)
-	rewritten := with(policy.NoteWrite(live, desired, live), "metadata resourceVersion", "6")
+	rewritten := with(policy.NoteWrite(live, desired, live, marker.News{}), "metadata resourceVersion", "6")
 	for name, c := range map[string]struct {
 		stored *unstructured.Unstructured
 		want   bool
@@ -169,6 +170,6 @@ func TestTakeoverFromKubeFedKeepsNodePorts(t *testing.T) {
 	assert.Equal(t, live.Object["spec"], update.Merged.Object["spec"])
 	assert.Len(t, takeover.Warnings(update, desired, live, update.Merged), 1)
 
-	taken := takeover.NoteWrite(update.Merged, desired, live)
+	taken := takeover.NoteWrite(update.Merged, desired, live, marker.News{})
 	assert.Equal(t, decide.Keep, takeover.Place(desired, taken, decide.History{}).Op)
 }

@@ -148,6 +148,9 @@ func (a *applier) newTasks() []*task {
 		asked := &a.work.Tasks[i]
 		all[i] = task{Task: asked, seen: &a.report.Observations[i]}
 		all[i].seen.Undo = asked.Undo
+		if asked.WantsHealth {
+			all[i].seen.Details = &work.Details{Capacity: asked.Capacity}
+		}
 		tasks[i] = &all[i]
 	}
 	return tasks

@@ -19,8 +19,7 @@ func (a *applier) place(ctx context.Context, t *task) {
 	a.noteFailure(t, result)
 	a.finish(t, result)
 	if a.Options.JudgeHealth {
-		t.seen.Health = a.healthBefore(ctx, t, result)
-		return
+		result = asItIs(result)
 	}
 	a.judge(ctx, t, result)
 }
@@ -49,6 +48,9 @@ func (a *applier) placeCopy(ctx context.Context, t *task) outcome.Outcome {
 		result = a.retryForNewSchema(ctx, try, result)
 	}
 	if t.GroupKind() == kinds.CRD && decide.IsCurrent(result) {
+		if result.Writes() {
+			a.Member.ForgetCRDs()
+		}
 		return a.awaitEstablished(ctx, t, result)
 	}
 	return a.recordJob(ctx, t, result)

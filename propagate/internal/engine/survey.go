@@ -13,6 +13,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -67,7 +68,7 @@ func Survey(ctx context.Context, visit *Visit, w *work.Work) (results []work.Res
 			continue
 		}
 		absent := work.Result{Cluster: name, Ref: ref, Index: -1, Set: entry.Set, Outcome: decide.JudgeAbsent(entry)}
-		absent.Health = a.healthBefore(ctx, bareTask(member.Address{Ref: ref}), absent.Outcome)
+		absent.Health = a.healthAlone(ctx, member.Address{Ref: ref}, absent.Outcome)
 		results = append(results, absent)
 	}
 	return results
@@ -107,14 +108,19 @@ func (a *applier) surveyCopies(ctx context.Context, kind member.Address, objs []
 		}
 		result := work.Result{Cluster: a.work.Cluster.Name, Ref: at.Ref, Index: -1, Set: marker.Label(live.Object, marker.Set)}
 		result.Outcome = a.rules.JudgeAlone(live, a.Options.Retain[at.GroupKind()])
-		result.Health = a.healthBefore(ctx, bareTask(at), result.Outcome)
+		result.Health = a.healthAlone(ctx, at, result.Outcome)
 		found = append(found, result)
 	}
 	return found
 }
 
-// bareTask returns a task for an object that is not in the input.
-func bareTask(at member.Address) *task {
-	asked := &work.Task{Object: &work.Object{Address: at, Index: -1}, Target: &federate.Target{}}
-	return &task{Task: asked, seen: &work.Observation{}}
+// healthAlone judges a copy that is not in the input.
+func (a *applier) healthAlone(ctx context.Context, at member.Address, judged outcome.Outcome) health.Result {
+	judged = asItIs(judged)
+	if !decide.ShowsCopy(judged) {
+		return health.Result{}
+	}
+	asked := &work.Task{Object: &work.Object{Address: at, Index: -1}}
+	t := &task{Task: asked, seen: &work.Observation{Details: &work.Details{}}}
+	return a.healthOf(ctx, t, judged).Result
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -121,6 +124,7 @@ func (a *applier) decideOn(ctx context.Context, try attempt, seen reading) (*cha
 		return nil, outcome.Fail(fault)
 	}
 	desired = desired.UntilOutcomeIsKnown(try.IsAwaited, seen.live, try.Entry)
+	desired = desired.RestartingFor(try.Task.Changes, seen.live)
 	if seen.live == nil && decide.Expires(desired.Object) {
 		try.History, fault = a.historyOfAbsentJob(ctx, try)
 		if fault != nil {
@@ -146,10 +150,11 @@ func (a *applier) decideOn(ctx context.Context, try attempt, seen reading) (*cha
 
 // carryOut makes the write that a decision calls for, unless only repairs are allowed.
 func (a *applier) carryOut(ctx context.Context, c *change) (result outcome.Outcome) {
-	switch {
-	case !c.decision.Writes():
+	if !c.decision.Writes() {
 		return a.notWritten(ctx, c)
-	case c.repairOnly && !c.decision.Repair:
+	}
+	notePlanned(c)
+	if c.repairOnly && !c.decision.Repair {
 		return outcome.Outcome{Action: outcome.Skipped, Reason: outcome.WaveWaiting, Object: c.live}
 	}
 	if wait := a.prerequisiteWait(c); wait.Reason != "" {
@@ -180,6 +185,9 @@ func (a *applier) carryOut(ctx context.Context, c *change) (result outcome.Outco
 	}
 	result.Warnings = slices.Concat(result.Warnings, c.desired.Warnings, warnings.All())
 	a.noteUndo(c, result)
+	if c.purpose == decide.ToPlan && c.RestartsOthers && result.Writes() {
+		c.seen.Change = newsOf(c).Change
+	}
 	return result
 }
 
@@ -275,5 +283,18 @@ func (a *applier) withNotes(c *change, obj *unstructured.Unstructured) *unstruct
 	if c.mode != Write {
 		return obj
 	}
-	return a.rules.NoteWrite(obj, c.desired, cmp.Or(c.live, c.predecessor))
+	return a.rules.NoteWrite(obj, c.desired, cmp.Or(c.live, c.predecessor), newsOf(c))
+}
+
+// newsOf returns what workloads and operators have yet to react to after a write.
+func newsOf(c *change) (news marker.News) {
+	switch {
+	case c.RestartsOthers:
+		news.Change = decide.ChangeAfter(c.decision, c.desired, c.live, time.Now())
+	case kinds.IsConfiguration(c.GroupKind()):
+		news.Change = decide.ChangeOn(c.live)
+	case kinds.IsCustom(c.GroupKind()):
+		news.Spec = decide.SpecWriteAfter(c.decision, c.live, time.Now())
+	}
+	return news
 }

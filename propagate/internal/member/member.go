@@ -32,6 +32,7 @@ type Member struct {
 
 	// latency is how long its latest answer took.
 	latency atomic.Int64
+	habits  habitBook
 }
 
 // SecretUIDs remembers the UIDs of the Secrets that follow waves. A Secret's

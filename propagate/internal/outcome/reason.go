@@ -23,6 +23,7 @@ const (
 const (
 	Adopted    Reason = "Adopted"
 	Recreated  Reason = "Recreated"
+	Restarted  Reason = "Restarted"
 	Shared     Reason = "Shared"
 	Deselected Reason = "Deselected"
 	Pruned     Reason = "Pruned"

@@ -38,7 +38,9 @@ func (p *Planner) beginWaits(c *cluster, now time.Time) {
 // awaitIfReached ends a task or has it awaited. Nobody waits in a cluster that its rollout has not reached.
 func (p *Planner) awaitIfReached(t *task, needsProof bool, now time.Time) {
 	isReached := t.participant == nil || t.participant.wave.index <= t.rollout.open || t.rollout.awaitsAll
-	if !isReached {
+	// The wait for an old failure begins once its cure has come.
+	awaitsCure := t.blame.isExcused && p.awaitsChange(t.cluster, now)
+	if !isReached || awaitsCure {
 		return
 	}
 	if t.deadline.IsZero() {
@@ -79,7 +81,7 @@ func (p *Planner) endWaitIfOver(t *task, now time.Time) {
 	switch {
 	case !isGoing && t.health.Status == health.Healthy:
 		p.endWait(t, nil)
-	case !isGoing && t.health.Status == health.Failed:
+	case !isGoing && t.healthAtRevision().Status == health.Failed:
 		p.endWait(t, outcome.Faultf(outcome.Unhealthy, "is current, but %s", decide.DescribeHealth(t.health)))
 	case p.interruption != nil:
 		p.endWait(t, p.interruption)
@@ -87,6 +89,9 @@ func (p *Planner) endWaitIfOver(t *task, now time.Time) {
 		// Once a rollback is certain, it is no fault of a copy that its time was cut short.
 		p.endWait(t, nil)
 	case now.Before(t.deadline):
+	case now.Before(t.verdictEnds):
+		// A short wait must not fail a kind that never gets a status.
+		t.deadline = t.verdictEnds
 	case isGoing:
 		p.endWait(t, outcome.Faultf(outcome.Unhealthy,
 			"is still being deleted after %s, and is created again once it has gone; look at its finalizers", p.opts.Wait))
@@ -101,6 +106,7 @@ func (p *Planner) endWait(t *task, fault *outcome.Fault) {
 	t.deadline = time.Time{}
 	t.retry.at = time.Time{}
 	if fault != nil {
+		t.blame = blame{}
 		t.result = t.result.WithFault(fault)
 		t.evidence.marks |= marksOfFault(fault)
 		t.evidence.why = decide.WhyPlacementBlocks(t.result, t.health)

@@ -13,18 +13,21 @@ type bitset struct {
 	count int
 }
 
+func (b *bitset) has(number int) bool {
+	word := number / bitsPerWord
+	return word < len(b.words) && b.words[word]&(1<<(number%bitsPerWord)) != 0
+}
+
 // put adds a number, or takes it out.
 func (b *bitset) put(number int, isIn bool) {
-	word := number / bitsPerWord
-	bit := uint64(1) << (number % bitsPerWord)
-	wasIn := word < len(b.words) && b.words[word]&bit != 0
-	if wasIn == isIn {
+	if b.has(number) == isIn {
 		return
 	}
+	word := number / bitsPerWord
 	for len(b.words) <= word {
 		b.words = append(b.words, 0)
 	}
-	b.words[word] ^= bit
+	b.words[word] ^= 1 << (number % bitsPerWord)
 	if isIn {
 		b.count++
 	} else {

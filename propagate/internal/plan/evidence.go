@@ -30,6 +30,8 @@ const (
 	// refuted has failed in a way that is likely the revision's fault.
 	refuted
 	unreachable
+	// unmended is current, and still has a failure that is older than the revision.
+	unmended
 )
 
 // has reports whether m has any of some marks.
@@ -39,9 +41,9 @@ func (m marks) has(some marks) bool { return m&some != 0 }
 type evidence struct {
 	marks marks
 	// why says what keeps others from relying on the copy. It is empty if the copy is current and healthy.
-	why            string
-	content        uint64
-	isScaledToZero bool
+	why                       string
+	content                   uint64
+	isCurrent, isScaledToZero bool
 	// seenAt is when it was observed. provenAt is the latest time at which it is sure to have been so.
 	seenAt, provenAt time.Time
 }
@@ -52,6 +54,7 @@ const longestCacheLag = 15 * time.Second
 // evidenceOf returns what the observation of a placement shows.
 func evidenceOf(seen *work.Observation, startedAt, now time.Time) evidence {
 	e := evidence{marks: placed, content: seen.Content, seenAt: now, provenAt: startedAt}
+	e.isCurrent = decide.IsCurrent(seen.Outcome)
 	e.isScaledToZero = seen.IsScaledToZero
 	if seen.IsFromCache {
 		e.provenAt = startedAt.Add(-longestCacheLag)
@@ -73,7 +76,7 @@ func evidenceOf(seen *work.Observation, startedAt, now time.Time) evidence {
 	case decide.IsCurrent(seen.Outcome) && hasFailedHealth:
 		e.marks |= failed | refuted
 	}
-	e.why = decide.WhyPlacementBlocks(seen.Outcome, seen.Health)
+	e.why = decide.WhyPlacementBlocks(seen.Outcome, seen.Health.Result)
 	if isWaiting && seen.Fault == nil {
 		e.why = "is not yet at this version"
 	}
@@ -103,6 +106,8 @@ func (p *Planner) shows(t *task) (_ marks, why string) {
 		return placed | unreachable, whyUnreachable(t.cluster)
 	case t.phase == unseen:
 		return placed | notSeen, whyUnseen
+	case t.blame.isExcused:
+		return placed | unwell | unmended, whyUnmended
 	}
 	return t.evidence.marks, t.evidence.why
 }

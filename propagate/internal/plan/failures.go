@@ -171,7 +171,7 @@ func (p *Planner) isDrained(t *task) bool {
 func (p *Planner) noteFailure(s *participant, hasFailed, isHealthy bool) {
 	r := s.rollout
 	_, isKnown := r.failures.waves[s.name]
-	holdsOthersBack := s.wave.index < len(r.Waves) || r.IsPaced()
+	holdsOthersBack := s.wave.index < len(r.Waves) || r.IsPaced() || len(r.trials) > 0
 	switch {
 	case hasFailed && !isKnown && holdsOthersBack:
 		if r.failures.waves == nil {

@@ -61,12 +61,12 @@ func (p *Planner) awaitRest() (hasAny bool) {
 }
 
 // triggerRollbackIfFailed decides on a rollback as soon as a step has brought one failure too many.
-func (p *Planner) triggerRollbackIfFailed(ended step, now time.Time) {
+func (p *Planner) triggerRollbackIfFailed(c *cluster, now time.Time) {
 	if p.stage != placing || p.willRollBack {
 		return
 	}
-	for _, t := range ended.tasks {
-		if t.result.Fault != nil && t.rollout.hasFailed && t.participant.wave.index <= t.rollout.open {
+	for _, t := range c.tasks {
+		if t.result.Fault != nil && t.participant != nil && t.rollout.hasFailed && t.participant.wave.index <= t.rollout.open {
 			p.willRollBack = true
 			p.endAllWaits(now)
 			return
@@ -143,7 +143,7 @@ func (p *Planner) reportIfFinal(t *task) {
 	// A placement in a wave that is still to come may be seen again then.
 	isEarly := t.purpose == toPlace && t.participant != nil && t.participant.wave.index > t.rollout.reached
 	waitsForFailedWrite := t.result.Reason == outcome.DependencyWaiting
-	if t.phase == settled && !t.isReported && !isEarly && !waitsForFailedWrite {
+	if t.phase == settled && !t.isReported && !isEarly && !waitsForFailedWrite && !t.awaitsConfig() {
 		p.report(t)
 	}
 }

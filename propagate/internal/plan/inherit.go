@@ -23,6 +23,11 @@ func (p *Planner) inherit(previous *Planner) {
 			r.told = previous.rollouts[i].told
 		}
 	}
+	for _, o := range p.objects {
+		if was := previous.object(o.Ref); o.trial != nil && was != nil && was.trial != nil {
+			o.trial.wentFirst = was.trial.wentFirst
+		}
+	}
 	p.news.StatusChanged = !isSame
 }
 
@@ -32,6 +37,7 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 	if before.id != "" && before.id != c.id && !before.isAway {
 		return false
 	}
+	c.changedAt = before.changedAt
 	if c.outage == nil {
 		c.outage = before.outage
 		c.isAway = before.isAway

@@ -226,9 +226,13 @@ func (p *Planner) addClusters(s Situation) {
 		}
 		p.clusters = append(p.clusters, c)
 	}
+	finder := p.newRestartFinder()
 	for _, c := range p.clusters {
+		finder.link(c)
 		p.link(c)
+		c.addWitnesses()
 	}
+	p.addTrials()
 }
 
 // link ties a cluster's tasks to their rollouts, their picks and their prerequisites.

@@ -255,6 +255,11 @@ func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 		asked.WantsHealth = p.wantsHealth(t)
 		asked.WantsContent = t.rollout != nil && t.rollout.Soak > 0
 		asked.WantsUndo = p.opts.Rollback
+		asked.RestartsOthers = len(t.cluster.restarts.usersOf[t]) > 0
+		asked.Changes = t.changesFor()
+		if asked.WantsHealth {
+			asked.Capacity = t.capacity
+		}
 	}
 
 	switch {
@@ -288,7 +293,7 @@ func (p *Planner) setGate(t *task, asked *work.Task, now time.Time) {
 }
 
 func (p *Planner) wantsHealth(t *task) bool {
-	isAwaited := p.opts.Wait > 0 || t.rollout != nil || t.group != nil
+	isAwaited := p.opts.Wait > 0 || t.rollout != nil || t.group != nil || t.cluster.restarts.involves(t)
 	return p.opts.ReportsHealth || isAwaited || t.cluster.order.Needed.Has(t.Ref)
 }
 

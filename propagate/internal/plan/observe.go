@@ -38,6 +38,8 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 		}
 	}
 	c.warnings = append(c.warnings, report.Warnings...)
+	c.followChanges(ended, report)
+	p.reviewBlame(c, now)
 	p.scheduleCheck(c, ended, now)
 
 	p.recount(c)
@@ -48,7 +50,7 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 		}
 	}
 	p.reportFinal(c, ended)
-	p.triggerRollbackIfFailed(ended, now)
+	p.triggerRollbackIfFailed(c, now)
 	p.wake(c)
 }
 
@@ -69,6 +71,9 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 	hadFailedWrite := t.hasFailedWrite()
 	if t.wasDone && seen.Writes() {
 		t.retry.repairs.Count(now)
+	}
+	if seen.Writes() && !seen.Repair && !t.wasDone {
+		t.cluster.changedAt = now
 	}
 	t.result = p.merged(t, seen.Outcome)
 	isRepairedFromNow := p.opts.Retries && t.result.IsDone()
@@ -105,10 +110,13 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 }
 
 func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Time) {
-	if t.assessment == nil {
+	if seen.Details == nil {
 		return
 	}
 	p.noteEvidence(t, seen, now)
+	if seen.Writes() && t.trial != nil {
+		t.trial.noteWrite(t, seen)
+	}
 	if seen.Writes() && t.participant != nil && !p.opts.Watched {
 		t.participant.wave.writtenAt = now
 	}
@@ -123,15 +131,38 @@ func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Tim
 func (p *Planner) noteEvidence(t *task, seen *work.Observation, now time.Time) {
 	next := replicas{desired: seen.DesiredReplicas, ready: seen.ReadyReplicas, since: t.replicas.since}
 	wasHealthy := t.evidence.why == ""
-	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
+	t.renewEvidence(seen, now)
 	isHealthy := t.evidence.why == ""
 	if next.since.IsZero() || isHealthy != wasHealthy || next.isShort() != t.replicas.isShort() {
 		next.since = now
 	}
-	t.health = seen.Health
+	t.health = seen.Health.Result
 	t.replicas = next
+	t.noteIfUnreported(seen.Health)
 	if t.isShort() && p.Schedules[t.Ref][t.cluster.Name] > 0 {
 		p.news.HasShortCopy = true
+	}
+}
+
+// renewEvidence keeps what any observation of a placement shows, even one that leaves its result as it is.
+func (t *task) renewEvidence(seen *work.Observation, now time.Time) {
+	t.noteBlame(seen)
+	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
+	t.capacity = seen.Capacity
+	t.verdictEnds = time.Time{}
+	if seen.Health.Lasts > 0 {
+		t.verdictEnds = now.Add(seen.Health.Lasts)
+	}
+}
+
+// noteIfUnreported has a result say that its copy counts as healthy without a status.
+func (t *task) noteIfUnreported(verdict decide.Verdict) {
+	if !t.result.Writes() && t.result.Action != outcome.Unchanged {
+		return
+	}
+	t.result.Message = ""
+	if verdict.IsUnreported {
+		t.result.Message = "it counts as healthy, although " + verdict.Message
 	}
 }
 
@@ -182,7 +213,7 @@ func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
 	if t.result.Fault != nil {
 		return
 	}
-	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
+	t.renewEvidence(seen, now)
 	if t.target.Suspended {
 		t.evidence.marks &^= outdated | broken
 	}

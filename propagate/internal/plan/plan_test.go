@@ -77,7 +77,7 @@ func (r *rollout) settle() string {
 }
 
 func (r *rollout) carryOut(letter *byte, gate decide.Wait) work.Observation {
-	seen := work.Observation{Outcome: outcome.Outcome{Action: outcome.Unchanged}, Content: 1}
+	seen := work.Observation{Outcome: outcome.Outcome{Action: outcome.Unchanged}, Details: &work.Details{Content: 1}}
 	isOld := *letter >= 'a'
 	switch {
 	case isOld && gate.Reason != "":

@@ -106,6 +106,9 @@ func (p *Planner) whyNoChange(s *participant) string {
 	case s.wave.index > r.usable:
 		return fmt.Sprintf("waits for wave %d to be looked at again", r.usable+1)
 	}
+	if tr := s.awaitedTrial(); tr != nil {
+		return p.whyHeld(tr)
+	}
 
 	blocker := r.blocker(s.wave)
 	if r.isHalted(s.wave) {

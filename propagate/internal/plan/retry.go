@@ -38,6 +38,12 @@ func (r *retry) noteWatched() {
 	}
 }
 
+// noLaterThan brings the retry forward, and keeps it whatever a cache has.
+func (r *retry) noLaterThan(at time.Time) {
+	r.at = earlier(r.at, at)
+	r.unlessWatched = false
+}
+
 // schedule sets the retry that follows an observation. isIncomplete is set if its record could not be written.
 func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now time.Time) {
 	attempts := r.attempts
@@ -47,10 +53,11 @@ func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now
 	mayPass := reason.RetryAfter() > 0 && t.phase != gated
 	// Such a verdict may rest on another object, such as the Namespace.
 	isAwaitedInVain := t.isAwaitedByOthers() && decide.IsCurrent(seen.Outcome) && seen.Object != nil && t.evidence.why != ""
+	isUnjudged := seen.Details != nil && seen.IsUnjudged
 	switch {
 	case reason == outcome.RepairBackoff:
 		r.at = now.Add(max(r.repairs.Next().Sub(now), firstRetry))
-	case mayPass, isIncomplete, seen.IsUnjudged, isAwaitedInVain:
+	case mayPass, isIncomplete, isUnjudged, isAwaitedInVain:
 		delay := backoff.Doubled(firstRetry, lastRetry, attempts)
 		if reason == outcome.Throttled {
 			seconds, _ := apierrors.SuggestsClientDelay(seen.Fault.Err)
@@ -64,12 +71,16 @@ func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now
 		r.at = now.Add(recheckInterval)
 		r.unlessWatched = true
 	}
+	if t.verdictEnds.After(now) {
+		r.noLaterThan(t.verdictEnds)
+	}
 }
 
 // isAwaitedByOthers reports whether another cluster or another copy waits for this one.
 func (t *task) isAwaitedByOthers() bool {
-	if t.participant != nil && (t.participant.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced()) {
-		return true
+	if t.participant == nil {
+		return t.cluster.order.Needed.Has(t.Ref)
 	}
-	return t.cluster.order.Needed.Has(t.Ref)
+	isOnTrial := t.trial != nil && t.trial.lacksCanary()
+	return t.participant.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced() || isOnTrial || t.cluster.order.Needed.Has(t.Ref)
 }

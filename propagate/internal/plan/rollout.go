@@ -35,6 +35,9 @@ type rollout struct {
 	// awaitsAll has copies awaited in the waves that are not open too.
 	awaitsAll bool
 
+	// trials are those that are open, or have yet to be decided.
+	trials []*trial
+
 	failures   failures
 	departures map[*object][]departure
 	soakWatch  soakWatch
@@ -215,7 +218,11 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 		r.usable++
 	}
 
+	hasTrialNews := r.decideTrials()
 	for _, w := range r.waves {
+		if hasTrialNews && w.index > 0 {
+			w.wasUsable = false
+		}
 		isUsable := w.index <= r.usable && !p.limits.HoldsChanges
 		if isUsable && r.IsPaced() && w.sound.inDoubt == 0 {
 			p.giveTurns(r, w)
@@ -264,14 +271,13 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 	}
 	limit, tolerated := r.limits(w)
 	for w.sound.inFlight+max(0, w.failing.inFlight-tolerated) < limit {
-		next := w.unwellInLine.first()
-		if next < 0 && !r.isHalted(w) {
-			next = w.inLine.first()
+		s := w.firstToGo(&w.unwellInLine)
+		if s == nil && !r.isHalted(w) {
+			s = w.firstToGo(&w.inLine)
 		}
-		if next < 0 {
+		if s == nil {
 			return
 		}
-		s := w.participants[next]
 		s.setTurn(turnGranted)
 		p.wake(s.cluster)
 		comesFirst := w.passiveTurn == "" || s.name < w.passiveTurn
@@ -279,6 +285,16 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 			w.passiveTurn = s.name
 		}
 	}
+}
+
+// firstToGo returns the first in a line that waits for no trial, or nil.
+func (w *wave) firstToGo(line *bitset) *participant {
+	for i := range line.all() {
+		if s := w.participants[i]; s.awaitedTrial() == nil {
+			return s
+		}
+	}
+	return nil
 }
 
 func (s *participant) setTurn(t turn) {
@@ -317,7 +333,8 @@ func (p *Planner) askForEvidence(r *rollout) {
 		lacksOnlyEvidence := blocker == nil || blocker.summary.urgency == onlyUnseen
 		mayOpen := r.obstacle == "" && lacksOnlyEvidence
 		isAwaitedByLater := mayOpen && r.waitingAfter(w.index) > 0
-		isAwaitedByOwn := r.IsPaced() && w.waiting > 0
+		waitsForEachOther := r.IsPaced() || len(r.trials) > 0
+		isAwaitedByOwn := waitsForEachOther && w.waiting > 0
 		if !isAwaitedByLater && !isAwaitedByOwn {
 			continue
 		}
@@ -354,7 +371,7 @@ func (p *Planner) ask(tasks []*task) {
 func (p *Planner) mayChange(s *participant) bool {
 	r := s.rollout
 	switch {
-	case p.willRollBack, p.limits.HoldsChanges, s.wave.index > r.usable:
+	case p.willRollBack, p.limits.HoldsChanges, s.wave.index > r.usable, s.awaitedTrial() != nil:
 		return false
 	case !r.IsPaced(), s.summary.turn == turnStarted, s.summary.marks.has(broken):
 		return true

@@ -183,6 +183,7 @@ func (p *Planner) failRelapse(t *task) {
 		reason = outcome.Unreachable
 	}
 	fault := outcome.Faultf(reason, "did not stay healthy for %s: it %s", t.rollout.Soak, t.evidence.why)
+	t.blame = blame{}
 	t.result = t.result.WithFault(fault)
 	t.evidence.marks = t.evidence.marks&^outdated | marksOfFault(fault)
 	t.deadline = time.Time{}

@@ -51,7 +51,7 @@ func (p *Planner) Copies(name string, now time.Time) iter.Seq[Copy] {
 
 func (p *Planner) copyOf(t *task, now time.Time) Copy {
 	c := Copy{
-		Result:   work.Result{Cluster: t.cluster.Name, Ref: t.Ref, Index: t.Index, Health: t.health},
+		Result:   work.Result{Cluster: t.cluster.Name, Ref: t.Ref, Index: t.Index, Health: t.healthAtRevision()},
 		IsPlaced: t.purpose == toPlace, IsKnown: true, HasGone: t.hasGone(),
 		DesiredReplicas: t.replicas.desired, ReadyReplicas: t.replicas.ready,
 	}
@@ -97,7 +97,7 @@ func (p *Planner) StepWarnings() (all []string) {
 	for _, c := range p.clusters {
 		all = append(all, c.warnings...)
 	}
-	return all
+	return append(all, p.TrialWarnings()...)
 }
 
 // Addresses gives where each copy is served that a cluster's tasks may read.

@@ -26,6 +26,8 @@ type object struct {
 	// outerNamespace is not in the input, and has the rules in outerRules.
 	outerNamespace *federate.Resource
 	outerRules     *decide.Rollout
+	// trial is nil unless the object is a workload that follows waves.
+	trial *trial
 	// whyUnplaced is set if it goes to no cluster, and that looks like a slip.
 	whyUnplaced string
 	// successor is the bundle that takes it over, if one does.
@@ -60,8 +62,12 @@ type cluster struct {
 	tasks        []*task
 	participants []*participant
 	order        decide.Order
+	restarts     restarts
 	pruning      pruning
 	warnings     []string
+
+	// changedAt is when the revision last changed a copy here, or zero.
+	changedAt time.Time
 
 	// step is the latest that was handed out.
 	step    step
@@ -152,6 +158,8 @@ type task struct {
 	cluster *cluster
 	// participant is nil if the task counts in no rollout.
 	participant *participant
+	// trialIndex is its place among the copies of its object's trial.
+	trialIndex int
 }
 
 // progress is how far a task has got. It is zero before its first step.
@@ -182,6 +190,12 @@ type assessment struct {
 	replicas replicas
 	// deadline is when the wait for its health ends, or zero.
 	deadline time.Time
+	// verdictEnds is when its health may change without an event, or zero.
+	verdictEnds time.Time
+	capacity    *decide.Capacity
+	blame       blame
+	// change is the latest to the data of an object that restarts others.
+	change string
 }
 
 // replicas is how a workload copes with its replicas.

@@ -78,7 +78,7 @@ type wave struct {
 	permitted, toAsk bitset
 	// sound has the counts of the participants that are not failing, and failing those of the others.
 	sound, failing counts
-	// refuted counts the failing participants that can be seen.
+	// refuted counts the participants that are seen to fail with what the others would get.
 	refuted int
 	waiting int
 
@@ -130,7 +130,7 @@ func (w *wave) count(s *participant, sign int) {
 	tally(&c.inFlight, sum.mayBeInFlight())
 	tally(&c.inDoubt, sum.isInDoubt && sum.urgency == noCause)
 	c.content += uint64(sign) * sum.content
-	tally(&w.refuted, sum.marks.has(failed))
+	tally(&w.refuted, sum.marks.has(failed|unmended))
 	tally(&w.waiting, sum.waits)
 
 	hasTurn := !s.rollout.IsPaced() || sum.turn != noTurn || sum.marks.has(broken)
@@ -195,6 +195,7 @@ func (p *Planner) recount(c *cluster) {
 			s.wave.replace(s, next)
 			p.touch(s.rollout)
 		}
+		p.recountTrials(s)
 	}
 }
 

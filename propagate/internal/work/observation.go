@@ -3,6 +3,7 @@ package work
 import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/health"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -28,14 +29,11 @@ type Unlisted struct {
 // Observation is how one copy stands after a step.
 type Observation struct {
 	outcome.Outcome
-	// Health is zero unless it was asked for, and a copy of ours was seen.
-	Health                         health.Result
-	DesiredReplicas, ReadyReplicas int32
-	// Content changes when the copy gets another revision. It is zero unless it was asked for.
-	Content uint64
 	// Revision is that of the copy, if there is one.
 	Revision member.Revision
 	Undo     *Undo
+	// Details is nil unless the health was asked for.
+	*Details
 
 	// IsOutdated is set if a change or a removal is still to come: it has met the task's gate, or was only looked at.
 	IsOutdated bool
@@ -43,7 +41,22 @@ type Observation struct {
 	IsFromCache, IsInCache bool
 	// IsFound is set, by Find, for a copy of ours that is not being deleted.
 	IsFound bool
-	// IsScaledToZero is set for a copy whose spec asks for no replica.
+}
+
+// Details is what a wait or a gate needs to know of a copy.
+type Details struct {
+	// Health is zero unless a copy of ours was seen.
+	Health                         decide.Verdict
+	DesiredReplicas, ReadyReplicas int32
+	Capacity                       *decide.Capacity
+	// MissedDeadline is the copy's now, and MissedBefore what it was before the step's write.
+	MissedDeadline, MissedBefore string
+	// Content changes when the copy gets another revision. It is zero unless it was asked for.
+	Content uint64
+	// Change is the latest to the data of an object that restarts others. It may be empty.
+	Change string
+
+	// IsScaledToZero is set if the copy's spec asks for no replica, or will once it is current.
 	IsScaledToZero bool
 	// IsUnjudged is set if something that the health depends on could not be read.
 	IsUnjudged bool

@@ -113,7 +113,13 @@ type Task struct {
 	WasDone, HoldsRepair bool
 	// KeepsRecord leaves the copy's entry as it is.
 	KeepsRecord bool
+	// RestartsOthers is set for a ConfigMap or Secret whose changes restart a workload.
+	RestartsOthers bool
 
+	// Changes has, for a workload, the latest change to each object that it restarts for.
+	Changes map[federate.Ref]string
+	// Capacity is that of the latest observation, or nil.
+	Capacity *decide.Capacity
 	// Exemption may be nil.
 	Exemption *Exemption
 	// OuterNamespace, if not nil, is not in the input, and follows waves of its own. The copy waits for its change.

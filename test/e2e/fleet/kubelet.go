@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// PlayKubelet starts a namespace's Pods until the test ends. A Job's Pod then
-// succeeds, unless crashes says that it keeps restarting.
+// PlayKubelet starts a namespace's Pods until the test ends. A Pod then is ready
+// or, if it is a Job's, succeeds, unless crashes says that it keeps restarting.
 func (s *Server) PlayKubelet(t testing.TB, namespace string, crashes func(*corev1.Pod) bool) {
 	pods := kubernetes.NewForConfigOrDie(s.Config).CoreV1().Pods(namespace)
 	var running sync.WaitGroup
@@ -36,11 +36,11 @@ func (s *Server) PlayKubelet(t testing.TB, namespace string, crashes func(*corev
 
 func podStatus(pod *corev1.Pod, crashes bool) []byte {
 	switch {
+	case crashes:
+		return fmt.Appendf(nil, `{"status":{"phase":"Running","containerStatuses":[{"name":%q,"restartCount":100}]}}`, pod.Spec.Containers[0].Name)
 	case pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
 		return fmt.Appendf(nil, `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True","lastTransitionTime":%q}]}}`,
 			pod.CreationTimestamp.UTC().Format(time.RFC3339))
-	case crashes:
-		return fmt.Appendf(nil, `{"status":{"phase":"Running","containerStatuses":[{"name":%q,"restartCount":100}]}}`, pod.Spec.Containers[0].Name)
 	}
 	return []byte(`{"status":{"phase":"Succeeded"}}`)
 }

@@ -37,5 +37,6 @@ Secret's values. The exit status is 1 if there are differences.`,
 	flags.bindFleet(cmd)
 	flags.bindSync(cmd)
 	flags.bindRelease(cmd)
+	cmd.Flags().Var(&flags.waves, "wave", "a wave that apply would be given; with any, the diff shows the workloads that restart for their configuration")
 	return cmd
 }
