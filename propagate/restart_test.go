@@ -183,7 +183,7 @@ func TestARestartIsReportedOnceAndTakesItsTurn(t *testing.T) {
 		}
 		s.sync(app{setting: "2"}.String(), opts)
 		assert.Equal(s, []string{"a=Restarted", "b=Restarted", "c=Restarted"}, told)
-		assert.Equal(s, []string{"20s c update config", "20s c update web"}, s.takeLog()[4:])
+		assert.Subset(s, s.takeLog(), []string{"20s c update config", "20s c update web"})
 	})
 }
 

@@ -29,6 +29,9 @@ var (
 	}
 )
 
+// With waves, this makes the Deployment restart for that ConfigMap.
+const readsSettings = "containers: [{name: web, envFrom: [{configMapRef: {name: settings}}]}]"
+
 // scenario is the input and the members' labels, which both drivers share.
 type scenario struct {
 	*testing.T
@@ -74,7 +77,7 @@ func (s *scenario) manifest() (text string) {
 		if name == "web" {
 			// The fake has no managed fields, by which a new process would know the server's defaults.
 			kind = "Deployment"
-			template = fmt.Sprintf("spec: {replicas: 1, revisionHistoryLimit: 10, template: {spec: {nodeName: %s}}}", o.value)
+			template = fmt.Sprintf("spec: {replicas: 1, revisionHistoryLimit: 10, template: {spec: {nodeName: %s, %s}}}", o.value, readsSettings)
 		}
 		if o.isKept {
 			template += ", metadata: {annotations: {fedsync.io/keep: 'true'}}"
