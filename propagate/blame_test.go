@@ -113,6 +113,18 @@ func TestScalingIsNoIllness(t *testing.T) {
 	}
 }
 
+func TestAnAutoscalersWishesAreNoProgress(t *testing.T) {
+	onStage(t, "ab", func(s *stage) {
+		s.install(autoscaled("1"))
+		for i := range 20 {
+			timer := time.AfterFunc(time.Minute+time.Duration(i)*4*time.Minute, func() { s.scale("a", 10+i%2, 1) })
+			defer timer.Stop()
+		}
+		opts := propagate.SyncOptions{Waves: firstIsA, Pacing: federate.Pacing{Soak: time.Hour}, Wait: time.Minute}
+		assert.Equal(s, "a=Unhealthy b=WaveWaiting", s.sync(autoscaled("2"), opts))
+	})
+}
+
 func TestScalingRestartsNoSoakBetweenCalls(t *testing.T) {
 	onStage(t, "ab", func(s *stage) {
 		s.install(autoscaled("1"))

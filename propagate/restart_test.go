@@ -199,3 +199,65 @@ func TestWavesOfAConfigMapAloneGoByItsWorkload(t *testing.T) {
 		assert.Equal(s, "a=Unhealthy a=Updated b=Unchanged b=WaveWaiting", s.sync(withOwnWaves("fails in ab"), propagate.SyncOptions{Wait: time.Minute}))
 	})
 }
+
+func TestDataThatCameAheadOfTheRolloutIsTriedToo(t *testing.T) {
+	loginRef := federate.Ref{Kind: "Secret", Namespace: "shop", Name: "login"}
+	for name, c := range map[string]struct {
+		ahead func(*stage)
+		next  app
+	}{
+		"by hand, in a ConfigMap": {func(s *stage) { s.patch("a", configRef, `{"data":{"value":"2"}}`) }, app{setting: "2"}},
+		"by hand, in a Secret":    {func(s *stage) { s.patch("a", loginRef, `{"data":{"password":"Mg=="}}`) }, app{password: "2"}},
+		"by a call without waves": {
+			func(s *stage) { s.sync(app{password: "2"}.String(), propagate.SyncOptions{Clusters: []string{"a"}}) }, app{password: "2"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, "ab", func(s *stage) {
+				s.sync(app{}.String(), behindA)
+				c.ahead(s)
+				s.sync(c.next.String(), behindA)
+				assert.Subset(s, s.takeLog(), []string{"0s a update web", "10s b update web"})
+				s.sync(c.next.String(), behindA)
+				assert.Empty(s, s.takeLog())
+			})
+		})
+	}
+}
+
+func TestDataThatReturnsAfterAHotfixIsAChange(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.sync(app{setting: "1"}.String(), behindA)
+		s.install(app{setting: "hotfix", version: "2"}.String())
+		assert.Equal(s, "a=Restarted a=Updated a=Unchanged", s.sync(app{setting: "1", version: "2"}.String(), behindA))
+	})
+}
+
+func TestAWorkloadWaitsForConfigurationThatComesAfterAnotherObject(t *testing.T) {
+	late := func(version string) string {
+		return strings.Replace(app{version: version, setting: version}.String(), "name: config, ", "name: config, annotations: {fedsync.io/after: Deployment/schema}, ", 1) +
+			strings.Replace(webAt(version), "name: web", "name: schema", 1)
+	}
+	onStage(t, "a", func(s *stage) {
+		s.install(late("1"))
+		s.sync(late("2"), behindA)
+		assert.Equal(s, []string{"0s a update schema", "10s a update config", "10s a update web"}, s.takeLog())
+	})
+}
+
+func TestASecretThatAWebhookEditsRestartsNothingInANewProcess(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.clusters["a"].Admit(func(admission fakecluster.Admission) error {
+			if admission.Request.Name == "login" {
+				tree.Set(admission.Object.Object, "cmVhbA==", "data", "password")
+			}
+			return nil
+		})
+		manifest := app{password: "vault:shop/login"}.String()
+		s.sync(manifest, behindA)
+		before := s.podTemplate("a")
+		s.restart(propagate.Options{})
+		s.sync(manifest, behindA)
+		assert.Equal(s, before, s.podTemplate("a"))
+	})
+}

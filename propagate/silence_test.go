@@ -168,3 +168,12 @@ func TestAStackWithSilentKindsPassesAWave(t *testing.T) {
 		assert.True(s, slices.ContainsFunc(report.Results, func(r propagate.Result) bool { return strings.Contains(r.Message, "nothing has reported") }))
 	})
 }
+
+func TestASpecThatIsTakenBackUnansweredNeedsNoAnswer(t *testing.T) {
+	onStage(t, "ab", func(s *stage) {
+		s.passesCanary(orders(shownStatus, "", 1))
+		s.operate("a", `{"phase":"Ready"}`)
+		require.False(s, s.passesCanary(orders(shownStatus, "", 2)))
+		assert.True(s, s.passesCanary(orders(shownStatus, "", 1)))
+	})
+}

@@ -7,8 +7,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 )
 
@@ -65,7 +68,7 @@ func TestSomeoneGoesFirst(t *testing.T) {
 
 				s.sync(at("2", ""), behindA)
 				assert.Contains(s, []string{"0s b, 10s c, 10s d", "10s b, 20s c, 20s d"}, s.takeRestarts())
-				assert.Contains(s, s.report.Warnings, "Deployment.apps/shop/web runs no Pod in an earlier wave, so it goes to b alone first")
+				assert.Contains(s, s.report.Warnings, "Deployment.apps/shop/web is not tried by an earlier wave, so it goes to b alone first")
 
 				s.sync(at("2", "fails in bcd"), behindA)
 				assert.Regexp(s, `^\d+s b$`, s.takeRestarts())
@@ -135,5 +138,31 @@ func TestCallsForSingleClustersAgreeOnWhoGoesFirst(t *testing.T) {
 		assert.Equal(s, "c=WaveWaiting c=Unchanged", only("c"))
 		s.pass(time.Minute)
 		assert.Equal(s, "c=Updated c=Unchanged", only("c"))
+	})
+}
+
+func TestACopyThatIsPinnedToAnotherImageProvesNothing(t *testing.T) {
+	for image, want := range map[string]string{"example.com/web:old": "10s b, 20s c", "mirror.example.com:5000/web:2": "10s b, 10s c"} {
+		pinned := func(tag string) string {
+			override := "overrides: [{clusterName: a, clusterOverrides: [{path: /spec/template/spec/containers/0/image, value: '" + image + "'}]}]"
+			return strings.Replace(untried("placement: {clusterSelector: {}}, "+override, tag, ""), "{name: web, envFrom", "{name: web, image: 'example.com/web:"+tag+"', envFrom", 1)
+		}
+		onStage(t, "abc", func(s *stage) {
+			s.install(pinned("1"))
+			s.sync(pinned("2"), behindA)
+			assert.Equal(s, want, s.takeRestarts(), image)
+		})
+	}
+}
+
+func TestADaemonSetThatFindsNoNodeTriesNothing(t *testing.T) {
+	const agent = "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: shop}, spec: {template: {spec: {nodeSelector: {gpu: 'yes'}}}}}"
+	ref := federate.Ref{Group: "apps", Kind: "DaemonSet", Namespace: "shop", Name: "agent"}
+	onStage(t, "abc", func(s *stage) {
+		s.sync(agent, propagate.SyncOptions{Waves: firstIsA})
+		_, err := s.api("a", ref).Patch(s.Context(), ref.Name, types.MergePatchType,
+			[]byte(`{"status":{"observedGeneration":1,"desiredNumberScheduled":0}}`), metav1.PatchOptions{}, "status")
+		assert.NoError(s, err)
+		assert.Equal(s, "a=Unchanged b=Created c=WaveWaiting", s.sync(agent, propagate.SyncOptions{Waves: firstIsA}))
 	})
 }

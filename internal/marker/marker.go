@@ -102,6 +102,10 @@ type LastWrite struct {
 type News struct {
 	// Change identifies the latest change to the data of a ConfigMap or Secret that restarts workloads.
 	Change string `json:"change,omitempty"`
+	// Data is a digest of such a ConfigMap's data, as the template had it then.
+	Data string `json:"data,omitempty"`
+	// IsUnread is set if the data has since been changed by a call that restarts nothing.
+	IsUnread bool `json:"unread,omitempty"`
 	// Spec is the latest write to a custom resource whose status names no generation.
 	Spec SpecWrite `json:"spec,omitzero"`
 }
@@ -114,6 +118,8 @@ type SpecWrite struct {
 	// Status is a digest of the status. StatusAt is when that had been written, by the server's clock.
 	Status   string `json:"status,omitempty"`
 	StatusAt string `json:"statusAt,omitempty"`
+	// Answered is the LastWrite.Digest of the template which that status is about.
+	Answered string `json:"answered,omitempty"`
 }
 
 // DeclaredOn reads the note on a copy. A garbled note declares nothing.

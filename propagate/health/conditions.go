@@ -49,7 +49,7 @@ func (c condition) followsSpec() bool {
 
 // explains returns a result whose message describes the condition.
 func (c condition) explains(status Status) Result {
-	message := c.name() + "=" + c.status()
+	message := strings.TrimSuffix(c.name()+"="+c.status(), "=")
 	for _, detail := range []string{c.reason(), tree.String(c, "message")} {
 		if detail != "" {
 			message += ": " + detail

@@ -53,7 +53,7 @@ func (v *verdict) result() Result {
 func byConventions(obj map[string]any) Result {
 	var v verdict
 	status := tree.Map(obj, "status")
-	isVouchedFor := tree.Bool(status, "ready")
+	isVouchedFor := tree.Bool(status, "ready") || wordsOf(tree.String(status, "phase")).hasAny(endWords)
 	for _, name := range summaries {
 		if summary := conditionNamed(obj, name); summary.isTrue() {
 			isVouchedFor = true
@@ -91,6 +91,11 @@ func (v *verdict) readConditions(obj map[string]any, isVouchedFor bool) {
 
 // readAttachments reads the conditions that an object has for each Gateway, listener or router.
 func (v *verdict) readAttachments(obj map[string]any) {
+	parents := tree.Maps(obj, "status", "parents")
+	isWanted := func(entry map[string]any) bool { return !isFormerParent(obj, entry) }
+	if len(parents) > 0 && !slices.ContainsFunc(parents, isWanted) {
+		v.note(progressing("status.parents has none of spec.parentRefs"))
+	}
 	for _, list := range attachments {
 		for i, item := range tree.Maps(obj, "status", list) {
 			if isFormerParent(obj, item) {

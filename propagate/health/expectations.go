@@ -25,7 +25,7 @@ var wellKnown = map[string]expectation{
 	"Progressing": shouldEnd, "Reconciling": shouldEnd, "Updating": shouldEnd, "Upgrading": shouldEnd,
 	"Pending": shouldEnd, "Waiting": shouldEnd, "Paused": shouldEnd, "Suspended": shouldEnd,
 
-	"Error": meansTrouble, "Unhealthy": meansTrouble, "Conflicted": meansTrouble, "PartiallyInvalid": meansTrouble,
+	"Error": meansTrouble, "HasErrors": meansTrouble, "Unhealthy": meansTrouble, "Conflicted": meansTrouble, "PartiallyInvalid": meansTrouble,
 
 	"Stalled": meansFailure, "Failed": meansFailure, "Failure": meansFailure, "Degraded": meansFailure,
 	"Invalid": meansFailure, "InvalidSpec": meansFailure, "Rejected": meansFailure,
@@ -56,6 +56,9 @@ func (c condition) expectation() expectation {
 // meaning returns "" for a custom kind's condition that says nothing about health.
 func (c condition) meaning() Status {
 	switch expected := c.expectation(); {
+	case c.status() == "" && expected >= meansTrouble:
+		// Some operators list a condition only while it holds.
+		return Progressing
 	case c.status() == "", expected == noExpectation:
 		return ""
 	case expected == shouldHold && c.isTrue():

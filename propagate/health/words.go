@@ -33,15 +33,15 @@ func (w words) endsIn(one words) bool { return len(w) > 0 && slices.Contains(one
 var (
 	// goodWords name a state that an object should reach.
 	goodWords = words{
-		"ready", "available", "healthy", "synced", "reconciled", "accepted", "programmed", "admitted", "valid", "resolved",
-		"installed", "deployed", "applied", "configured", "initialized", "provisioned", "established",
+		"ready", "available", "healthy", "synced", "synchronized", "reconciled", "accepted", "programmed", "admitted", "valid", "resolved",
+		"installed", "deployed", "applied", "configured", "initialized", "provisioned", "provided", "established",
 		"succeeded", "success", "successful", "complete", "completed",
 	}
 	// failureWords say that the operator has given up, and troubleWords that it may yet get over it.
 	failureWords = words{"failed", "failure", "stalled", "invalid", "rejected", "aborted", "degraded"}
 	troubleWords = words{
 		"error", "errors", "errored", "err", "warn", "unhealthy", "unavailable", "unready", "unreachable", "unschedulable",
-		"conflicted", "blocked", "crashed", "lost", "red", "yellow",
+		"unrecoverable", "terminal", "conflicted", "blocked", "crashed", "lost", "back", "backoff", "red", "yellow",
 	}
 	// busyWords say that the work is not done. So does any word in -ing that is not among the steadyWords.
 	busyWords   = words{"progress", "new", "queued", "submitted", "paused", "suspended", "unknown"}
@@ -49,6 +49,8 @@ var (
 		"running", "serving", "working", "operating", "passing", "existing",
 		"listening", "watching", "monitoring", "replicating", "streaming", "leading", "following",
 	}
+	// endWords say that a piece of work has ended well, whatever became of its parts.
+	endWords  = words{"succeeded", "successful", "completed"}
 	negations = words{"no", "not"}
 )
 

@@ -64,6 +64,29 @@ func (o Order) add(ref, prerequisite federate.Ref) {
 	o.Needed.Insert(prerequisite)
 }
 
+// Follow has an object wait for another that itself waits for something, unless that would make a cycle.
+func (o Order) Follow(ref, other federate.Ref) {
+	if len(o.After[other]) == 0 || o.waitsFor(other, ref, sets.New[federate.Ref]()) {
+		return
+	}
+	o.add(ref, other)
+	clear(o.Level)
+	for waiting := range o.After {
+		// There is no cycle.
+		_ = o.findLevel(waiting, nil)
+	}
+}
+
+func (o Order) waitsFor(ref, other federate.Ref, visited sets.Set[federate.Ref]) bool {
+	visited.Insert(ref)
+	return slices.ContainsFunc(o.After[ref], func(prerequisite federate.Ref) bool {
+		if visited.Has(prerequisite) {
+			return false
+		}
+		return prerequisite == other || o.waitsFor(prerequisite, other, visited)
+	})
+}
+
 func (o Order) findLevel(ref federate.Ref, path []string) error {
 	if _, isKnown := o.Level[ref]; isKnown {
 		return nil

@@ -105,6 +105,8 @@ type Decision struct {
 	NeedsReplace bool
 	// Rerun is set where an Update takes a new Job.
 	Rerun bool
+	// IsUnread is set where an Update only notes a change to data that the copy has already.
+	IsUnread bool
 	// SparesData is set where DeleteData would turn a Release into a Delete.
 	SparesData bool
 	// OnRecord is set where a Keep needs no new entry.

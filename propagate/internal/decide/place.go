@@ -39,6 +39,8 @@ type Desired struct {
 	hash     string
 	// config is the annotation that restarts a workload, if it has one. It is no part of the hash.
 	config string
+	// restartsOthers is set for a ConfigMap or Secret that a workload restarts for.
+	restartsOthers bool
 }
 
 // Desire prepares and hashes a rendered object.
@@ -91,7 +93,12 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 		adoption.Reason = outcome.Adopted
 		return adoption
 	}
-	return withFailedRun(p.converge(desired, live, past), desired, live)
+	decision := p.converge(desired, live, past)
+	if decision.Op == Keep && p.hasUnreadData(desired, live, past) {
+		decision = p.update(desired, live)
+		decision.IsUnread = true
+	}
+	return withFailedRun(decision, desired, live)
 }
 
 // canShare reports whether an object that is not ours is used as it is.

@@ -31,23 +31,78 @@ func ChangeOn(obj *unstructured.Unstructured) string {
 	return marker.DeclaredOn(obj.Object).Change
 }
 
-// ChangeAfter returns the change to note with a write of a ConfigMap or Secret. A repair is no change.
-func ChangeAfter(write Decision, desired *Desired, live *unstructured.Unstructured, now time.Time) string {
-	noted := ChangeOn(live)
-	isSameData := live != nil && tree.Equal(dataOf(write.Merged), dataOf(live))
-	isKept := desired.createOnly && live != nil
-	// Someone may have put a ConfigMap's new data there by hand, and no Pod has read it.
-	mayBeNew := noted != "" || !isSameData
+// ConfigWrite is a write of a ConfigMap or Secret.
+type ConfigWrite struct {
+	Decision
+	Desired *Desired
+	// Before is the copy that it replaces, or nil. After is what the server makes of it, as far as that is known.
+	Before, After *unstructured.Unstructured
+}
+
+// News returns what to note with the write. A repair is no change.
+func (w ConfigWrite) News(now time.Time) (noted marker.News) {
+	if w.Before != nil {
+		noted = marker.DeclaredOn(w.Before.Object).News
+	}
+	isKept := w.Desired.createOnly && w.Before != nil
+	isUnread := w.IsUnread || noted.IsUnread
+	mayBeNew := isUnread || w.ChangesData()
 	switch {
-	case write.Repair, isKept:
+	case w.Repair, isKept:
 		return noted
-	case !digest.IsSecret(desired.Object) && mayBeNew:
-		return digest.Of(dataOf(desired.Object))[:changeLength]
-	case isSameData:
+	case !w.Desired.restartsOthers:
+		hasRestarted := noted != marker.News{}
+		noted.IsUnread = hasRestarted && mayBeNew
+		return noted
+	case digest.IsSecret(w.Desired.Object) && mayBeNew:
+		// Whoever may read a workload reads this, so it has nothing of the Secret's values.
+		return marker.News{Change: digest.Of(noted.Change, now.UnixNano())[:changeLength]}
+	case digest.IsSecret(w.Desired.Object):
 		return noted
 	}
-	// Whoever may read a workload reads this, so it has nothing of the Secret's values.
-	return digest.Of(noted, now.UnixNano())[:changeLength]
+
+	next := marker.News{Change: noted.Change, Data: w.Desired.dataDigest()}
+	isNew := noted.Data != next.Data
+	if noted.Data == "" {
+		isNew = w.ChangesData()
+	}
+	if isNew || isUnread {
+		// With the change before it, so that data which returns is a change too.
+		next.Change = digest.Of(noted.Change, next.Data)[:changeLength]
+	}
+	return next
+}
+
+// ChangesData reports whether Pods would read something else after the write.
+func (w ConfigWrite) ChangesData() bool {
+	return w.Before == nil || !tree.Equal(dataOf(w.After), dataOf(w.Before))
+}
+
+func (d *Desired) dataDigest() string { return digest.Of(dataOf(d.Object))[:changeLength] }
+
+// RestartingOthers returns a ConfigMap or Secret whose changes are noted for workloads.
+func (d *Desired) RestartingOthers() *Desired {
+	noting := *d
+	noting.restartsOthers = true
+	return &noting
+}
+
+// hasUnreadData reports whether a copy that needs no other write has data for which no change is noted.
+// Someone has put it there by hand, or by a call without waves, and no Pod may have read it.
+func (p Policy) hasUnreadData(desired *Desired, live *unstructured.Unstructured, past History) bool {
+	if !desired.restartsOthers || desired.createOnly {
+		return false
+	}
+	declared := marker.DeclaredOn(live.Object)
+	switch {
+	case declared.IsUnread:
+		return true
+	case declared.Data != "":
+		return declared.Data != desired.dataDigest()
+	case digest.IsSecret(live):
+		return past.Entry.DesiredHash != "" && p.Owns(past.Entry) && !p.hadRevision(desired, live, past)
+	}
+	return declared.Digest != "" && !p.hadRevision(desired, live, past)
 }
 
 func dataOf(obj *unstructured.Unstructured) map[string]any {

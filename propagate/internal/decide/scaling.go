@@ -19,11 +19,12 @@ const scalingPatience = 5 * time.Minute
 // Capacity is what a current workload had when it was last seen to be well. It is immutable.
 type Capacity struct {
 	desired, serving int64
-	// since is when those numbers were first seen.
+	// since is when a scaling last got it more Pods, or began. It is zero if it has all that it wants.
 	since time.Time
 }
 
-func capacityOf(live *unstructured.Unstructured, proven *Capacity, now time.Time) *Capacity {
+// capacityOf returns nil for a workload that has no Pod to show.
+func capacityOf(live *unstructured.Unstructured) *Capacity {
 	desired, isSet := tree.Int(live.Object, "spec", "replicas")
 	if !isSet {
 		desired = 1
@@ -33,30 +34,31 @@ func capacityOf(live *unstructured.Unstructured, proven *Capacity, now time.Time
 		serving, _ = tree.Int(live.Object, "status", "readyReplicas")
 	}
 	serving = min(serving, desired)
-	switch {
-	case serving == 0:
+	if serving == 0 {
 		return nil
-	case proven != nil && proven.desired == desired && proven.serving == serving:
-		return proven
 	}
-	return &Capacity{desired: desired, serving: serving, since: now}
+	return &Capacity{desired: desired, serving: serving}
 }
 
 // JudgeScaling calls a current workload healthy while its number of replicas changes, as long as it loses none
 // of those that it has proven and still wants. It also returns the capacity to pass in next time. Proven may be nil.
 func JudgeScaling(checks health.Checks, usual health.Result, desired, live *unstructured.Unstructured, proven *Capacity, now time.Time) (Verdict, *Capacity) {
-	seen := capacityOf(live, proven, now)
+	seen := capacityOf(live)
 	switch {
 	case usual.Status == health.Healthy:
 		return Verdict{Result: usual}, seen
 	case usual.Status != health.Progressing, seen == nil, hasOwnRule(checks, live), !isBetweenSizes(live, seen):
 		return Verdict{Result: usual}, proven
 	case proven == nil && isScaledAfterRollout(desired, live, seen):
-		if scaledAt := managed.Of(live.Object).ScaledAt(); !scaledAt.IsZero() && scaledAt.Before(now) {
-			seen.since = scaledAt
-		}
+		seen.since = managed.Of(live.Object).ScaledAt()
 	case proven == nil, seen.serving < min(proven.serving, seen.desired):
 		return Verdict{Result: usual}, proven
+	case seen.serving <= proven.serving:
+		// Another wish of the autoscaler's is no progress.
+		seen.since = proven.since
+	}
+	if seen.since.IsZero() || seen.since.After(now) {
+		seen.since = now
 	}
 
 	left := seen.since.Add(scalingPatience).Sub(now)

@@ -22,7 +22,7 @@ import (
 const silenceWait = 10 * time.Second
 
 // SpecWriteAfter returns what to note with a write of a custom resource over live, which may be nil.
-func SpecWriteAfter(write Decision, live *unstructured.Unstructured, now time.Time) marker.SpecWrite {
+func SpecWriteAfter(write Decision, desired *Desired, live *unstructured.Unstructured, now time.Time) marker.SpecWrite {
 	// Rounded up, so that no wait is cut short.
 	noted := marker.SpecWrite{At: now.Add(time.Second - 1).Unix()}
 	switch {
@@ -33,11 +33,15 @@ func SpecWriteAfter(write Decision, live *unstructured.Unstructured, now time.Ti
 	case write.Repair:
 		// The operator has answered this spec before, and may have nothing to add.
 		return marker.DeclaredOn(live.Object).Spec
+	case hasOldStatus(live) && marker.DeclaredOn(live.Object).Spec.Answered == desired.renderedDigest():
+		// The change is taken back, so the status fits again.
+		return noted
 	case hasOldStatus(live):
 		unanswered := marker.DeclaredOn(live.Object).Spec
 		unanswered.At = noted.At
 		return unanswered
 	case hasContent(live.Object["status"]):
+		noted.Answered = marker.DeclaredOn(live.Object).Digest
 		noted.Generation = live.GetGeneration()
 		noted.Status = digest.Of(live.Object["status"])
 		noted.StatusAt = managed.Of(live.Object).StatusWrittenAt()

@@ -31,7 +31,7 @@ func (a *applier) judge(ctx context.Context, t *task, result outcome.Outcome) {
 		t.seen.Change = cmp.Or(t.seen.Change, decide.ChangeOn(result.Object))
 	}
 	if decide.IsCurrent(result) {
-		t.seen.IsScaledToZero = isScaledToZero(result.Object)
+		t.seen.IsScaledToZero = decide.RunsNoPod(result.Object, result.Object)
 		a.noteContent(ctx, t, result)
 		a.allowForScaling(ctx, t, result)
 	}
@@ -57,17 +57,9 @@ func (a *applier) allowForScaling(ctx context.Context, t *task, result outcome.O
 // notePlanned adds to an observation what only a decision to write can show.
 func notePlanned(c *change) {
 	if c.seen.Details != nil {
-		c.seen.IsScaledToZero = isScaledToZero(c.decision.Merged)
+		c.seen.IsScaledToZero = decide.RunsNoPod(c.decision.Merged, c.live)
 		c.seen.MissedBefore = decide.MissedDeadline(c.live)
 	}
-}
-
-func isScaledToZero(obj *unstructured.Unstructured) bool {
-	if obj == nil {
-		return false
-	}
-	replicas, isSet := tree.Int(obj.Object, "spec", "replicas")
-	return isSet && replicas == 0
 }
 
 func replicasOf(obj *unstructured.Unstructured) (desired, ready int32) {

@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fedsync/fedsync/internal/kinds"
-	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -48,6 +45,8 @@ type change struct {
 	reading
 	desired  *decide.Desired
 	decision decide.Decision
+	// admitted is what a dry run has made of the write, or nil.
+	admitted *unstructured.Unstructured
 }
 
 // converge reads one copy, decides, and writes. After a conflict it starts again.
@@ -125,6 +124,9 @@ func (a *applier) decideOn(ctx context.Context, try attempt, seen reading) (*cha
 	}
 	desired = desired.UntilOutcomeIsKnown(try.IsAwaited, seen.live, try.Entry)
 	desired = desired.RestartingFor(try.Task.Changes, seen.live)
+	if try.RestartsOthers {
+		desired = desired.RestartingOthers()
+	}
 	if seen.live == nil && decide.Expires(desired.Object) {
 		try.History, fault = a.historyOfAbsentJob(ctx, try)
 		if fault != nil {
@@ -186,6 +188,7 @@ func (a *applier) carryOut(ctx context.Context, c *change) (result outcome.Outco
 	result.Warnings = slices.Concat(result.Warnings, c.desired.Warnings, warnings.All())
 	a.noteUndo(c, result)
 	if c.purpose == decide.ToPlan && c.RestartsOthers && result.Writes() {
+		c.admitted = result.Object
 		c.seen.Change = newsOf(c).Change
 	}
 	return result
@@ -203,6 +206,7 @@ func (a *applier) update(ctx context.Context, c *change) outcome.Outcome {
 	if fault := a.checkNotEmptied(ctx, c); fault != nil {
 		return a.failedWrite(c, fault)
 	}
+	a.tryIfInDoubt(ctx, c)
 	stored, fault := a.sendUpdate(ctx, c)
 	if member.FailedValidation(fault) {
 		stored, fault = a.updateWithoutObstacles(ctx, c, fault)
@@ -284,17 +288,4 @@ func (a *applier) withNotes(c *change, obj *unstructured.Unstructured) *unstruct
 		return obj
 	}
 	return a.rules.NoteWrite(obj, c.desired, cmp.Or(c.live, c.predecessor), newsOf(c))
-}
-
-// newsOf returns what workloads and operators have yet to react to after a write.
-func newsOf(c *change) (news marker.News) {
-	switch {
-	case c.RestartsOthers:
-		news.Change = decide.ChangeAfter(c.decision, c.desired, c.live, time.Now())
-	case kinds.IsConfiguration(c.GroupKind()):
-		news.Change = decide.ChangeOn(c.live)
-	case kinds.IsCustom(c.GroupKind()):
-		news.Spec = decide.SpecWriteAfter(c.decision, c.live, time.Now())
-	}
-	return news
 }

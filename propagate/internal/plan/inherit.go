@@ -24,8 +24,8 @@ func (p *Planner) inherit(previous *Planner) {
 		}
 	}
 	for _, o := range p.objects {
-		if was := previous.object(o.Ref); o.trial != nil && was != nil && was.trial != nil {
-			o.trial.wentFirst = was.trial.wentFirst
+		if was := previous.object(o.Ref); was != nil {
+			o.wentFirst = was.wentFirst
 		}
 	}
 	p.news.StatusChanged = !isSame

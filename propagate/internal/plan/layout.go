@@ -240,6 +240,7 @@ func (p *Planner) link(c *cluster) {
 	var orderErr error
 	if p.followsWaves() && !c.isPassive {
 		c.order, orderErr = decide.OrderIn(c.Cluster, p.Resources)
+		c.orderRestarts()
 	}
 	for _, t := range slices.Clone(c.tasks) {
 		if t.purpose != toPlace || p.wantsHealth(t) || orderErr != nil {

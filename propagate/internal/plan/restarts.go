@@ -90,6 +90,18 @@ func (f restartFinder) configOf(t *task) []*object {
 	return config
 }
 
+// orderRestarts has a workload wait for configuration that comes after something else, so that it restarts only once.
+func (c *cluster) orderRestarts() {
+	if len(c.order.After) == 0 {
+		return
+	}
+	for _, workload := range c.tasks {
+		for _, config := range c.restarts.configOf[workload] {
+			c.order.Follow(workload.Ref, config.Ref)
+		}
+	}
+}
+
 // addWitnesses has a rollout of configuration alone go by the workloads that try it. One that has a
 // rollout of its own does not count, since the two could wait for each other.
 func (c *cluster) addWitnesses() {

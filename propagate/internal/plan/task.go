@@ -26,8 +26,8 @@ type object struct {
 	// outerNamespace is not in the input, and has the rules in outerRules.
 	outerNamespace *federate.Resource
 	outerRules     *decide.Rollout
-	// trial is nil unless the object is a workload that follows waves.
-	trial *trial
+	// wentFirst names the cluster beyond the first wave that got it alone, if one did.
+	wentFirst string
 	// whyUnplaced is set if it goes to no cluster, and that looks like a slip.
 	whyUnplaced string
 	// successor is the bundle that takes it over, if one does.
@@ -158,7 +158,8 @@ type task struct {
 	cluster *cluster
 	// participant is nil if the task counts in no rollout.
 	participant *participant
-	// trialIndex is its place among the copies of its object's trial.
+	// trial is nil unless it places a workload that follows waves. trialIndex is its place among the trial's copies.
+	trial      *trial
 	trialIndex int
 }
 

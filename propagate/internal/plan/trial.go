@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 // This file has someone go first. A workload that runs no Pod in the earlier waves has not been tried by them.
 
 // trial keeps a workload to one cluster beyond the first wave, until it is healthy in any.
+// The copies that an override gives other versions of its images have a trial of their own.
 type trial struct {
 	*object
 	// copies are in order of wave, and then of name. The sets have places in it.
@@ -26,20 +28,14 @@ type trial struct {
 	pioneer *task
 	// isOpen is set while it is healthy nowhere, and isListed while it is among its rollout's trials.
 	isOpen, isListed bool
-	// wentFirst names the cluster beyond the first wave that got it alone, if one did.
-	wentFirst string
 }
 
 // addTrials gives each workload that follows waves its trial. It comes after the tasks were linked.
 func (p *Planner) addTrials() {
 	for _, r := range p.rollouts {
 		for _, o := range r.objects {
-			if len(r.Waves) == 0 || !isWorkload(o) {
-				continue
-			}
-			o.trial = &trial{object: o}
-			for _, w := range r.waves {
-				o.trial.addCopies(w)
+			if len(r.Waves) > 0 && isWorkload(o) {
+				r.addTrialsOf(o)
 			}
 		}
 	}
@@ -55,13 +51,34 @@ func isWorkload(o *object) bool {
 	return err == nil && decide.RunsPods(template)
 }
 
-func (tr *trial) addCopies(w *wave) {
-	for _, s := range w.participants {
-		if t := s.cluster.task(tr.object); t != nil && t.purpose == toPlace {
-			t.trialIndex = len(tr.copies)
-			tr.copies = append(tr.copies, t)
+func (r *rollout) addTrialsOf(o *object) {
+	byVariant := map[string]*trial{}
+	byVersions := map[string]*trial{}
+	for _, w := range r.waves {
+		for _, s := range w.participants {
+			t := s.cluster.task(o)
+			if t == nil || t.purpose != toPlace {
+				continue
+			}
+			if byVariant[t.target.Variant] == nil {
+				versions := t.imageVersions()
+				byVersions[versions] = cmp.Or(byVersions[versions], &trial{object: o})
+				byVariant[t.target.Variant] = byVersions[versions]
+			}
+			t.trial = byVariant[t.target.Variant]
+			t.trialIndex = len(t.trial.copies)
+			t.trial.copies = append(t.trial.copies, t)
 		}
 	}
+}
+
+// imageVersions is empty for a copy that cannot be rendered. Its step says why.
+func (t *task) imageVersions() string {
+	rendered, err := t.Input.Render(t.cluster.Cluster)
+	if err != nil {
+		return ""
+	}
+	return decide.ImageVersions(rendered)
 }
 
 // lacksCanary reports whether copies wait for each other because none is placed in the first wave.
@@ -72,7 +89,7 @@ func (tr *trial) lacksCanary() bool {
 // recountTrials brings the trials of a participant's workloads up to date.
 func (p *Planner) recountTrials(s *participant) {
 	for _, t := range s.tasks {
-		if t.trial == nil || t.purpose != toPlace {
+		if t.trial == nil {
 			continue
 		}
 		tr := t.trial
@@ -161,7 +178,7 @@ func (s *participant) awaitedTrial() *trial {
 		return nil
 	}
 	for _, tr := range s.rollout.trials {
-		if t := s.cluster.task(tr.object); tr.isOpen && t != nil && t.purpose == toPlace && tr.holds(t) {
+		if t := s.cluster.task(tr.object); tr.isOpen && t != nil && t.trial == tr && tr.holds(t) {
 			return tr
 		}
 	}
@@ -183,9 +200,9 @@ func (p *Planner) whyHeld(tr *trial) string {
 		first = tr.copies[tr.trying.first()]
 	}
 	if first == nil {
-		return fmt.Sprintf("waits, since no earlier wave runs %s, and the cluster that got it first has failed%s", tr.Ref, tr.rollout.failures.advice)
+		return fmt.Sprintf("waits, since no earlier wave tries %s, and the cluster that got it first has failed%s", tr.Ref, tr.rollout.failures.advice)
 	}
-	why := fmt.Sprintf("waits for %s to be healthy in %s, which goes first since no earlier wave runs it", tr.Ref, first.cluster.Name)
+	why := fmt.Sprintf("waits for %s to be healthy in %s, which goes first since no earlier wave tries it", tr.Ref, first.cluster.Name)
 	if first.cluster.isPassive && first == tr.pioneer {
 		why += ", and is not among the clusters to visit"
 	}
@@ -195,12 +212,12 @@ func (p *Planner) whyHeld(tr *trial) string {
 // TrialWarnings names the workloads that went to one cluster first. With Options.Retries, it names them only while that lasts.
 func (p *Planner) TrialWarnings() (all []string) {
 	for _, o := range p.objects {
-		tr := o.trial
-		if tr == nil || tr.wentFirst == "" {
+		if o.wentFirst == "" {
 			continue
 		}
-		if tr.isOpen || !p.opts.Retries {
-			all = append(all, fmt.Sprintf("%s runs no Pod in an earlier wave, so it goes to %s alone first", tr.Ref, tr.wentFirst))
+		isOpen := slices.ContainsFunc(o.rollout.trials, func(tr *trial) bool { return tr.object == o })
+		if isOpen || !p.opts.Retries {
+			all = append(all, fmt.Sprintf("%s is not tried by an earlier wave, so it goes to %s alone first", o.Ref, o.wentFirst))
 		}
 	}
 	return all

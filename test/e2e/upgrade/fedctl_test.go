@@ -88,15 +88,15 @@ func testFedctlInMidRollout(s *scene) {
 }
 
 // The release knew no restarts, and may have changed a configuration that no Pod has read.
-func testNothingRestarts(s *scene, mode string) {
+func testNothingRestarts(s *scene, flags string) {
 	const apply = "apply -f - -n $NS --cluster eu:tier=canary --cluster us"
 	app := func(colour string) string {
 		return strings.Replace(web("web:1"), "{name: web, image", "{name: web, envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: login}}], image", 1) +
 			"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: " + colour + "}}" +
 			"\n---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {colour: " + colour + "}}"
 	}
-	s.run(s.released("fedctl"), app("red"), apply+mode)
-	s.run(s.released("fedctl"), app("green"), apply+mode)
+	s.run(s.released("fedctl"), app("red"), apply+flags)
+	s.run(s.released("fedctl"), app("green"), apply+flags)
 	podTemplates := func() (all string) {
 		for _, member := range members {
 			all += s.kubectl("", "get deployment web -n $NS -o jsonpath={.spec.template} --context "+member.Name)
@@ -106,8 +106,8 @@ func testNothingRestarts(s *scene, mode string) {
 	before := podTemplates()
 
 	// Without records, the first release's copies get a note, which takes the Deployment to a new generation.
-	inWaves := apply + mode + " --wave tier=canary"
-	s.run(s.current("fedctl"), app("green"), "apply -f - -n $NS --cluster eu:tier=canary --wave tier=canary"+mode)
+	inWaves := apply + flags + " --wave tier=canary"
+	s.run(s.current("fedctl"), app("green"), "apply -f - -n $NS --cluster eu:tier=canary --wave tier=canary"+flags)
 	s.becomeHealthy("eu")
 	s.run(s.current("fedctl"), app("green"), inWaves)
 	assert.Equal(s, before, podTemplates())

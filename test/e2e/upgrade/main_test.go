@@ -51,11 +51,11 @@ func handOver(t *testing.T, release fleet.Version) {
 				t.Parallel()
 				testFedctl(newScene(t, release), modeFlag, recordsFlag)
 			})
+			t.Run("nothing restarts, "+mode+", "+records, func(t *testing.T) {
+				t.Parallel()
+				testNothingRestarts(newScene(t, release), modeFlag+recordsFlag)
+			})
 		}
-		t.Run("nothing restarts, "+mode, func(t *testing.T) {
-			t.Parallel()
-			testNothingRestarts(newScene(t, release), modeFlag)
-		})
 		t.Run("a copy that the release rewrote, "+mode, func(t *testing.T) {
 			t.Parallel()
 			testCopyThatTheReleaseRewrote(newScene(t, release), modeFlag)
