@@ -28,11 +28,10 @@ help: ## List the targets.
 test: ## Run every test.
 	@$(MAKE) --no-print-directory -j 2 test-e2e test-unit NICE="nice -n 19"
 
-# A simulation mostly hands over between goroutines, which costs a quarter less on one thread.
+# These tests mostly hand over between goroutines, which costs a quarter less on one thread.
 .PHONY: test-unit
 test-unit: ## Run the tests that need only Go.
-	@$(PROGRESS) "the library's tests" $(NICE) go test -race $(TESTFLAGS) $$(go list ./... | grep -v /simulation)
-	@$(PROGRESS) "the simulations" $(NICE) go test -race -cpu 1 $(TESTFLAGS) $$(go list ./... | grep /simulation)
+	@$(PROGRESS) "the library's tests" $(NICE) go test -race -cpu 1 $(TESTFLAGS) ./...
 	@$(PROGRESS) "the allocation counts" $(NICE) go test -run Allocates $(TESTFLAGS) ./propagate ./propagate/fleet
 	@$(PROGRESS) "the controller's tests" $(NICE) go -C examples/controller test -race $(TESTFLAGS) ./...
 

@@ -36,19 +36,20 @@ func (a app) String() string {
 `, a.annotations, a.version, a.setting, a.password)
 }
 
-func (s *stage) podTemplate(cluster string) string {
-	return fmt.Sprint(tree.Map(s.get(cluster, webRef).Object, "spec", "template"))
+// podTemplate returns that of the canary.
+func (s *stage) podTemplate() string {
+	return fmt.Sprint(tree.Map(s.get("a", webRef).Object, "spec", "template"))
 }
 
 func TestABadConfigurationStopsAtTheCanaryAndIsRolledBack(t *testing.T) {
 	onStage(t, "ab", func(s *stage) {
 		s.install(app{setting: "good"}.String())
-		before := s.podTemplate("a")
+		before := s.podTemplate()
 		opts := propagate.SyncOptions{Waves: firstIsA, Wait: time.Minute, Pacing: federate.Pacing{Soak: time.Minute}, Rollback: true}
 		s.sync(app{setting: "fails in ab"}.String(), opts)
 		assert.Equal(s, []string{"0s a update config", "0s a update web", "10s a update config", "10s a update web"}, s.takeLog())
 		assert.Equal(s, "good", s.setting("a"))
-		assert.Equal(s, before, s.podTemplate("a"))
+		assert.Equal(s, before, s.podTemplate())
 	})
 }
 
@@ -80,10 +81,10 @@ func TestEachChangeOfConfigurationRestartsEachWaveOnce(t *testing.T) {
 				assert.Empty(s, s.takeLog(), "the input is the same")
 				s.sync(c.next.String(), propagate.SyncOptions{})
 				assert.Empty(s, s.takeLog(), "the input is the same without waves too")
-				before := s.podTemplate("a")
+				before := s.podTemplate()
 				s.restart(propagate.Options{})
 				s.sync(c.next.String(), behindA)
-				assert.Equal(s, before, s.podTemplate("a"), "and for a process without records")
+				assert.Equal(s, before, s.podTemplate(), "and for a process without records")
 			})
 		})
 	}
@@ -161,10 +162,10 @@ func TestARestartThatWasMissedIsMadeByTheNextProcess(t *testing.T) {
 func TestARestartTellsNothingOfASecretsValues(t *testing.T) {
 	onStage(t, "a", func(s *stage) {
 		s.install(app{}.String())
-		seen := map[string]bool{s.podTemplate("a"): true}
+		seen := map[string]bool{s.podTemplate(): true}
 		for _, password := range []string{"1", "2", "1"} {
 			s.sync(app{password: password}.String(), behindA)
-			seen[s.podTemplate("a")] = true
+			seen[s.podTemplate()] = true
 		}
 		assert.Len(s, seen, 4, "the same value gives another annotation each time")
 	})
@@ -255,9 +256,9 @@ func TestASecretThatAWebhookEditsRestartsNothingInANewProcess(t *testing.T) {
 		})
 		manifest := app{password: "vault:shop/login"}.String()
 		s.sync(manifest, behindA)
-		before := s.podTemplate("a")
+		before := s.podTemplate()
 		s.restart(propagate.Options{})
 		s.sync(manifest, behindA)
-		assert.Equal(s, before, s.podTemplate("a"))
+		assert.Equal(s, before, s.podTemplate())
 	})
 }

@@ -42,9 +42,9 @@ func orders(traits, metadata string, size int) string {
 `, metadata, size, traits)
 }
 
-// operate plays the Database's operator.
-func (s *stage) operate(cluster, status string) {
-	api := s.clusters[cluster].DirectClient().Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "databases"})
+// operate plays the Database's operator in the canary.
+func (s *stage) operate(status string) {
+	api := s.clusters["a"].DirectClient().Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "databases"})
 	_, err := api.Namespace("shop").Patch(s.Context(), "orders", types.MergePatchType, []byte(`{"status":`+status+`}`), metav1.PatchOptions{}, "status")
 	assert.NoError(s, err)
 }
@@ -81,7 +81,7 @@ func TestNoStatusIsNoEvidence(t *testing.T) {
 func TestAStatusWithoutAGenerationCountsOnceItIsWrittenAgain(t *testing.T) {
 	onStage(t, "ab", func(s *stage) {
 		s.passesCanary(orders(shownStatus, "", 1))
-		s.operate("a", `{"phase":"Ready","size":1}`)
+		s.operate(`{"phase":"Ready","size":1}`)
 		require.True(s, s.passesCanary(orders(shownStatus, "", 1)))
 		assert.True(s, s.passesCanary(orders(shownStatus, "labels: {a: b}", 1)), "a label asks nothing of the operator")
 
@@ -90,7 +90,7 @@ func TestAStatusWithoutAGenerationCountsOnceItIsWrittenAgain(t *testing.T) {
 		s.restart(propagate.Options{})
 		assert.False(s, s.passesCanary(orders(shownStatus, "labels: {a: b}", 2)))
 		assert.Contains(s, s.report.Rollouts[0].WaitsFor, "its status is older than its spec")
-		s.operate("a", `{"size":2}`)
+		s.operate(`{"size":2}`)
 		assert.True(s, s.passesCanary(orders(shownStatus, "labels: {a: b}", 2)))
 	})
 }
@@ -98,8 +98,8 @@ func TestAStatusWithoutAGenerationCountsOnceItIsWrittenAgain(t *testing.T) {
 func TestAFailureInAnOldStatusIsNotTheNewSpecs(t *testing.T) {
 	onStage(t, "a", func(s *stage) {
 		s.sync(orders(hiddenStatus, "", 1), propagate.SyncOptions{})
-		s.operate("a", `{"phase":"Failed"}`)
-		time.AfterFunc(time.Minute, func() { s.operate("a", `{"phase":"Ready"}`) })
+		s.operate(`{"phase":"Failed"}`)
+		time.AfterFunc(time.Minute, func() { s.operate(`{"phase":"Ready"}`) })
 		started := time.Now()
 		assert.Equal(s, "a=Updated a=Unchanged", s.sync(orders(hiddenStatus, "", 2), orRollBack))
 		assert.GreaterOrEqual(s, time.Since(started), time.Minute)
@@ -172,7 +172,7 @@ func TestAStackWithSilentKindsPassesAWave(t *testing.T) {
 func TestASpecThatIsTakenBackUnansweredNeedsNoAnswer(t *testing.T) {
 	onStage(t, "ab", func(s *stage) {
 		s.passesCanary(orders(shownStatus, "", 1))
-		s.operate("a", `{"phase":"Ready"}`)
+		s.operate(`{"phase":"Ready"}`)
 		require.False(s, s.passesCanary(orders(shownStatus, "", 2)))
 		assert.True(s, s.passesCanary(orders(shownStatus, "", 1)))
 	})

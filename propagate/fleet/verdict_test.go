@@ -20,8 +20,8 @@ import (
 var behindCanary = fleet.Bundle{Key: "shop", Waves: canaryFirst}
 
 // configured returns a Deployment, and the ConfigMap that it reads.
-func configured(image, value string) string {
-	return deployment(image+", envFrom: [{configMapRef: {name: settings}}]") + configMap("settings", value)
+func configured(value string) string {
+	return deployment("web, envFrom: [{configMapRef: {name: settings}}]") + configMap("settings", value)
 }
 
 // becomeHealthy plays the Deployment's controller in each cluster, in turn.
@@ -41,17 +41,17 @@ func (s *scene) generations() (all []int64) {
 
 func TestACanaryTriesItsConfiguration(t *testing.T) {
 	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		s.put(behindCanary, configured("web", "first"))
+		s.put(behindCanary, configured("first"))
 		s.becomeHealthy("canary", "eu", "us")
 		require.Equal(t, []int64{1, 1, 1}, s.generations())
 
-		s.put(behindCanary, configured("web", "bad"))
+		s.put(behindCanary, configured("bad"))
 		require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
 		s.restart()
 		assert.Equal(t, "first", s.value("eu", settings))
 		assert.Equal(t, []int64{2, 1, 1}, s.generations())
 
-		s.put(behindCanary, configured("web", "good"))
+		s.put(behindCanary, configured("good"))
 		s.becomeHealthy("canary", "eu", "us")
 		assert.True(t, s.status("shop").Healthy)
 		s.patch("eu", settings, `{"data":{"value":"drift"}}`)
@@ -78,9 +78,9 @@ func TestARevisionThatWaitsDoesNotHaveTheLastOnesFailure(t *testing.T) {
 func TestAnOldFailureBecomesTheRevisionsIfThatDoesNotMendIt(t *testing.T) {
 	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
 		b := fleet.Bundle{Key: "shop"}
-		s.put(b, configured("web", "bad"))
+		s.put(b, configured("bad"))
 		require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
-		s.put(b, configured("web", "no cure"))
+		s.put(b, configured("no cure"))
 		got := s.status("shop").Clusters[0].Health
 		assert.Equal(t, health.Progressing, got.Status)
 		assert.Contains(t, got.Message, "it had failed before this revision")

@@ -123,7 +123,7 @@ func (a *applier) decideOn(ctx context.Context, try attempt, seen reading) (*cha
 		return nil, outcome.Fail(fault)
 	}
 	desired = desired.UntilOutcomeIsKnown(try.IsAwaited, seen.live, try.Entry)
-	desired = desired.RestartingFor(try.Task.Changes, seen.live)
+	desired = desired.RestartingFor(try.Changes, seen.live)
 	if try.RestartsOthers {
 		desired = desired.RestartingOthers()
 	}

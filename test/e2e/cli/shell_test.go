@@ -78,7 +78,7 @@ func (sh *shell) start(stdin, line string, verbatim ...string) *process {
 		stdin = "---\n" + stdin
 	}
 	p := &process{shell: sh, cmd: exec.CommandContext(sh.Context(), sh.program(args[0]), args[1:]...)}
-	p.cmd.Env = []string{"HOME=" + sh.home, "KUBECONFIG=" + sh.kubeconfig}
+	p.cmd.Env = fleet.Env("HOME="+sh.home, "KUBECONFIG="+sh.kubeconfig)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(sh.expand(stdin)), &p.stdout, &p.stderr
 	require.NoError(sh, p.cmd.Start())
 	return p

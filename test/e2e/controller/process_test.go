@@ -34,8 +34,8 @@ func (s *scene) spawn(program string, args ...string) *process {
 	require.NoError(s, err)
 	defer output.Close()
 	p.cmd.Stdout, p.cmd.Stderr = output, output
-	// The Makefile's setting is for the servers. The controller runs as it is shipped.
-	p.cmd.Env = append(os.Environ(), "GOGC=")
+	// The Makefile's setting is for the servers. The controller collects garbage as it is shipped.
+	p.cmd.Env = fleet.Env(append(os.Environ(), "GOGC=")...)
 	require.NoError(s, p.cmd.Start())
 	s.Cleanup(func() {
 		p.kill()

@@ -25,6 +25,7 @@ func (s *Server) RunControllers(t testing.TB, names ...string) {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, Fleet{s}.WriteKubeconfig(kubeconfig))
 	cmd := exec.CommandContext(t.Context(), manager, ControllerManagerArgs(kubeconfig, names...)...)
+	cmd.Env = Env(os.Environ()...)
 	require.NoError(t, cmd.Start())
 	// The test's context ends it.
 	t.Cleanup(func() { _ = cmd.Wait() })

@@ -139,3 +139,12 @@ func execute(ctx context.Context, program string, args ...string) error {
 	}
 	return nil
 }
+
+// Env returns env for a program that a test starts. Many share the cores, and each idle
+// thread spins before it sleeps, so it gets only one. A benchmark's program runs as it is shipped.
+func Env(env ...string) []string {
+	if isBenchmark() {
+		return env
+	}
+	return append(env, "GOMAXPROCS=1")
+}

@@ -56,7 +56,7 @@ func (s *scene) current(name string) string { return fleet.WorkTree.Program(s, n
 
 func (s *scene) command(program, args string) *exec.Cmd {
 	cmd := exec.CommandContext(s.Context(), program, strings.Fields(strings.ReplaceAll(args, "$NS", s.namespace))...)
-	cmd.Env = []string{"HOME=" + filepath.Dir(s.kubeconfig), "KUBECONFIG=" + s.kubeconfig}
+	cmd.Env = fleet.Env("HOME="+filepath.Dir(s.kubeconfig), "KUBECONFIG="+s.kubeconfig)
 	return cmd
 }
 
