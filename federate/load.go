@@ -190,6 +190,7 @@ func load(objs []*unstructured.Unstructured, opts Options) (*loader, error) {
 		return l, l.err()
 	}
 	for _, p := range l.policies {
+		p.groupPicks()
 		err := p.checkUse(l.resources)
 		if err != nil && p.source.Unstructured == nil {
 			return nil, fmt.Errorf("%s: %w", policyName(p.Name), err)

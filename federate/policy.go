@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,6 +62,8 @@ type fleetPolicy struct {
 	// matchers has the label selector of each of Objects.
 	matchers  []labels.Selector
 	overrides []override
+	// placed are the resources that have got their placement from it.
+	placed []*Resource
 }
 
 func policyName(name string) string { return fmt.Sprintf("%s %q", policyKind.Kind, name) }
@@ -200,7 +203,9 @@ func (l *loader) applyPolicies(r *Resource) error {
 		case placedBy != "":
 			return fmt.Errorf("%s and %s both place it: narrow one of them", policyName(placedBy), policyName(p.Name))
 		default:
-			r.spec.Placement, placedBy = p.Placement, p.Name
+			r.spec.Placement = p.Placement
+			placedBy = p.Name
+			p.placed = append(p.placed, r)
 		}
 	}
 	r.overrides = append(r.overrides, own...)
@@ -208,6 +213,23 @@ func (l *loader) applyPolicies(r *Resource) error {
 	r.notes = append(r.notes, idleImages(own, []*Resource{r})...)
 	r.notes = append(r.notes, r.unmirroredImages()...)
 	return r.findVariables()
+}
+
+// groupPicks keeps the objects together that a policy picks for. The group's name has a
+// namespace, so that two applications whose policies have one name do not wait for each other.
+func (p *fleetPolicy) groupPicks() {
+	if pick := p.Placement.pick; pick.Count == 0 || pick.Group != "" || pick.Separately {
+		return
+	}
+	var first string
+	for _, r := range p.placed {
+		if namespace := r.ref.Namespace; namespace != "" {
+			first = min(cmp.Or(first, namespace), namespace)
+		}
+	}
+	for _, r := range p.placed {
+		r.spec.Placement.pick.Group = path.Join(first, p.Name)
+	}
 }
 
 // checkUse refuses a policy that selects nothing, and notes the parts of it that have no effect.
@@ -221,10 +243,6 @@ func (p *fleetPolicy) checkUse(resources []*Resource) error {
 		if !slices.ContainsFunc(selected, func(r *Resource) bool { return selector.selects(r, p.matchers[i]) }) {
 			notes = append(notes, fmt.Sprintf("%s: objects[%d] selects no object", policyName(p.Name), i))
 		}
-	}
-	isOtherKind := func(r *Resource) bool { return r.ref.GroupKind() != selected[0].ref.GroupKind() }
-	if pick := p.Placement.pick; pick.Count > 0 && pick.Group == "" && slices.ContainsFunc(selected, isOtherKind) {
-		notes = append(notes, policyName(p.Name)+": each object gets clusters of its own; to keep them together, give placement.pick a group")
 	}
 	if p.source.Unstructured != nil && p.source.GetNamespace() != "" {
 		notes = append(notes, policyName(p.Name)+": its own namespace has no effect; to select by namespace, use spec.objects")

@@ -61,6 +61,9 @@ type Target struct {
 	Suspended bool
 	// RetainReplicas asks that an update keep the copy's spec.replicas.
 	RetainReplicas bool
+	// Share is the replicas that a split gives the copy. RetainsShare asks that they be written only when that changes.
+	Share        int32
+	RetainsShare bool
 	// Version is the API version that an override gives the copy, if one does.
 	Version string
 	// NoSpec is set for a federated object without a spec. Its file may have been
@@ -149,7 +152,9 @@ func (r *Resource) Target(cluster Cluster) Target {
 	}
 	target.Variant += r.valuesVariant(cluster)
 	if r.spec.Split != nil {
-		target.Variant += "=" + strconv.Itoa(int(r.schedule[cluster.Name]))
+		target.RetainsShare = r.spec.RetainReplicas
+		target.Share = r.schedule[cluster.Name]
+		target.Variant += "=" + strconv.Itoa(int(target.Share))
 	}
 	return target
 }

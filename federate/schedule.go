@@ -24,8 +24,10 @@ type Pick struct {
 	// An earlier label counts for more. Clusters without a label share one value.
 	SpreadBy []string `json:"spreadBy,omitempty"`
 	// Group gives objects the same clusters, if their placements are the same
-	// otherwise. Without it, each object gets clusters of its own.
+	// otherwise. Without it, the objects that one Policy places are a group.
 	Group string `json:"group,omitempty"`
+	// Separately gives each of a Policy's objects clusters of its own.
+	Separately bool `json:"separately,omitempty"`
 }
 
 // Picking returns the placement narrowed by a pick. An invalid one is an error from [Load] or [New].
@@ -35,6 +37,8 @@ func (p Placement) Picking(pick Pick) Placement {
 		p.err = errors.New("placement.pick needs clusters or a clusterSelector to pick from; clusterSelector: {} selects all")
 	case pick.Count < 1:
 		p.err = errors.New("placement.pick.count must be at least 1")
+	case pick.Separately && pick.Group != "":
+		p.err = errors.New("placement.pick has a group, and asks for objects to be picked separately: leave one out")
 	}
 	for _, key := range pick.SpreadBy {
 		if faults := validation.IsQualifiedName(key); len(faults) > 0 {
@@ -52,12 +56,19 @@ func (r *Resource) Pick() Pick {
 	return pick
 }
 
+// IsSplit reports whether the resource has a replica split.
+func (r *Resource) IsSplit() bool { return r.spec.Split != nil }
+
 func (r *Resource) isPicked() bool { return r.spec.Placement.pick.Count > 0 }
 
 // ScheduleOptions is what [Resource.Schedule] should know of the present.
 type ScheduleOptions struct {
 	// Holders are the clusters that have a copy.
 	Holders []string
+	// Youth orders the holders. Where not all can stay, those with the lowest do.
+	Youth map[string]int
+	// Caps has the replicas that some clusters have, and cannot add to now. They get more only if no other has room.
+	Caps map[string]int32
 	// Limits has the most replicas that some clusters can run. Only a Split with Rebalance heeds it.
 	Limits map[string]int32
 	// FirstNames has the first name of each cluster that was renamed. Ties in a Split go by that, so a rename moves no replica.
@@ -77,7 +88,9 @@ func (r *Resource) Schedule(fleet []Cluster, opts ScheduleOptions) map[string]in
 	for _, cluster := range fleet {
 		isCordoned := r.isPicked() && strings.EqualFold(cluster.Labels[LabelCordon], "true") && !holders.Has(cluster.Name)
 		if decision, _ := r.selects(cluster); decision == Place && !isCordoned {
-			candidates = append(candidates, pick.Candidate{Name: cluster.Name, Labels: cluster.Labels, Holds: holders.Has(cluster.Name)})
+			candidates = append(candidates, pick.Candidate{
+				Name: cluster.Name, Labels: cluster.Labels, Holds: holders.Has(cluster.Name), Youth: opts.Youth[cluster.Name],
+			})
 			names = append(names, cluster.Name)
 		}
 	}

@@ -61,10 +61,18 @@ func TestReplicasAreSplitAmongThePicks(t *testing.T) {
 	assert.Equal(t, "this cluster is not among the 2 that are picked", resource.WithSchedule(schedule).WhyDeselected(fleet[0]))
 }
 
-func TestAPolicyThatScattersAnApplicationSaysSo(t *testing.T) {
-	resources := fixture.Resources(t, fixture.ConfigMaps(1, "x")+`---
-{apiVersion: v1, kind: Secret, metadata: {name: key}}
+func TestThePicksOfAPolicyAreAGroupUnlessItSaysOtherwise(t *testing.T) {
+	groups := func(pick string) (names []string) {
+		for _, resource := range fixture.Resources(t, `{apiVersion: v1, kind: Secret, metadata: {name: key, namespace: shop}}
 ---
-{apiVersion: fedsync.io/v1alpha1, kind: FleetPolicy, metadata: {name: two}, spec: {placement: {clusterSelector: {}, pick: {count: 2}}}}`)
-	assert.Contains(t, resources[0].Notes()[0], "give placement.pick a group")
+{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+---
+{apiVersion: fedsync.io/v1alpha1, kind: FleetPolicy, metadata: {name: two}, spec: {placement: {clusterSelector: {}, pick: {`+pick+`}}}}`) {
+			names = append(names, resource.Pick().Group)
+		}
+		return names
+	}
+	assert.Equal(t, []string{"shop/two", "shop/two"}, groups("count: 2"))
+	assert.Equal(t, []string{"own", "own"}, groups("count: 2, group: own"))
+	assert.Equal(t, []string{"", ""}, groups("count: 2, separately: true"))
 }

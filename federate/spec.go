@@ -21,7 +21,7 @@ type Spec struct {
 	// Overrides apply in order.
 	Overrides []Override
 	// RetainReplicas keeps a copy's spec.replicas even against the template,
-	// which then gives only the first value. An override or a Split still wins.
+	// which then gives only the first value. An override still wins, and so does a Split whenever the copy's share changes.
 	RetainReplicas bool
 	// Waves orders clusters for a rollout. A cluster belongs to the first
 	// selector that matches it; those in no wave go last.

@@ -52,22 +52,47 @@ func (s Split) divide(seed string, clusters []string, opts ScheduleOptions) map[
 	var claims []*claim
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(clusters))) {
 		if share, ok := s.share(name); ok {
-			if limit, isLimited := opts.Limits[name]; isLimited && s.Rebalance && (share.Max == nil || limit < *share.Max) {
-				share.Max = &limit
+			if limit, isLimited := opts.Limits[name]; isLimited && s.Rebalance {
+				share = share.atMost(limit)
 			}
 			hash := sha256.Sum256([]byte(seed + "\x00" + cmp.Or(opts.FirstNames[name], name)))
 			claims = append(claims, &claim{name: name, share: share, rank: binary.BigEndian.Uint64(hash[:])})
 		}
 	}
+	uncapped := make([]Share, len(claims))
+	for i, c := range claims {
+		uncapped[i] = c.share
+		if limit, isCapped := opts.Caps[c.name]; isCapped {
+			c.share = c.share.atMost(limit)
+		}
+	}
 	left := natural(s.Total)
 	left = apportion(left, claims, func(c *claim) (uint64, uint64) { return 1, min(natural(c.share.Min), c.room()) })
-	left = apportion(left, claims, func(c *claim) (uint64, uint64) { return natural(c.share.Weight), c.room() })
-	apportion(left, claims, func(c *claim) (uint64, uint64) { return 1, c.room() })
+	left = apportionByWeight(left, claims)
+	if len(opts.Caps) > 0 {
+		for i, c := range claims {
+			c.share = uncapped[i]
+		}
+		apportionByWeight(left, claims)
+	}
 	replicas := make(map[string]int32, len(claims))
 	for _, c := range claims {
 		replicas[c.name] = int32(c.granted)
 	}
 	return replicas
+}
+
+// apportionByWeight returns what no claim has room for.
+func apportionByWeight(total uint64, claims []*claim) uint64 {
+	left := apportion(total, claims, func(c *claim) (uint64, uint64) { return natural(c.share.Weight), c.room() })
+	return apportion(left, claims, func(c *claim) (uint64, uint64) { return 1, c.room() })
+}
+
+func (s Share) atMost(limit int32) Share {
+	if s.Max == nil || limit < *s.Max {
+		s.Max = &limit
+	}
+	return s
 }
 
 func (s Split) share(cluster string) (Share, bool) {

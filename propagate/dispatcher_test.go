@@ -294,7 +294,7 @@ func TestFailedWaveHoldsLaterRemovalsToo(t *testing.T) {
 	assert.Equal(t, []string{"eu Failed/RenderFailed", "us Skipped/WaveWaiting", "eu Skipped/RemovalWaiting", "us Skipped/WaveWaiting"}, f.sync(broken, opts))
 }
 
-func TestUnreachableClusterKeepsItsShare(t *testing.T) {
+func TestAClusterThatHasNeverAnsweredGetsNoShare(t *testing.T) {
 	f := newFakes(t, propagate.Options{})
 	f.us.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errNoReply })
 	resource, err := federate.New(fixture.Object(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: it}, spec: {replicas: 1}}"),
@@ -302,7 +302,7 @@ func TestUnreachableClusterKeepsItsShare(t *testing.T) {
 	require.NoError(t, err)
 	report, _ := f.Sync(t.Context(), []*federate.Resource{resource}, propagate.SyncOptions{})
 	assert.Equal(t, []string{"us"}, report.Unreachable())
-	assert.Equal(t, map[string]any{"replicas": int64(5)}, report.Results[0].Object.Object["spec"])
+	assert.Equal(t, map[string]any{"replicas": int64(10)}, report.Results[0].Object.Object["spec"])
 }
 
 func TestPruningWithNothingToGoByWarns(t *testing.T) {

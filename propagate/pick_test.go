@@ -1,6 +1,8 @@
 package propagate_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -60,7 +63,7 @@ func TestAGroupLeavesOnlyOnceItsReplacementIsHealthy(t *testing.T) {
 		assert.Contains(s, s.report.Results[1].Message, "Deployment.apps/shop/web in b is Failed")
 
 		none := 0
-		assert.Contains(s, s.sync(picking(1, "b", "3"), propagate.SyncOptions{Wait: time.Minute, MaxRemovals: &none}), "a=RemovalLimit a=RemovalLimit")
+		assert.Contains(s, s.sync(picking(1, "b", "3"), propagate.SyncOptions{Wait: time.Minute, MaxRemovals: &none}), "a=RemovalLimit a=RemovalWaiting")
 		s.install(picking(1, "c", "3"))
 		assert.Equal(s, []string{
 			"0s c create settings", "0s c create web", "10s a delete web", "10s a delete settings", "10s b delete web", "10s b delete settings",
@@ -116,6 +119,53 @@ func TestDependenciesFollowThePicks(t *testing.T) {
 			report, err := s.Sync(s.Context(), further, propagate.SyncOptions{Set: "shop", Clusters: []string{"a", "b"}})
 			require.NoError(s, err)
 			assert.True(s, slices.Contains(summary(report), holder+" Created"), summary(report))
+		})
+	}
+}
+
+func TestAWorkloadIsNeverPickedApartFromWhatItReads(t *testing.T) {
+	for _, pick := range []string{"count: 3", "count: 3, separately: true"} {
+		onStage(t, "abcdefgh", func(s *stage) {
+			s.install(app{}.String() + "---\n{apiVersion: fedsync.io/v1alpha1, kind: FleetPolicy, metadata: {name: some}, spec: {placement: {clusterSelector: {}, pick: {" + pick + "}}}}")
+			assert.Len(s, s.holders(webRef), 3)
+			assert.Equal(s, s.holders(webRef), s.holders(configRef), pick)
+		})
+	}
+}
+
+func TestWhatAWorkloadReadsStaysUntilThatHasLeft(t *testing.T) {
+	onStage(t, "ab", func(s *stage) {
+		s.install(picking(1, "a", "1"))
+		s.clusters["a"].Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
+			if request.Verb == "delete" && request.Name == "web" {
+				return errors.New("a webhook is down")
+			}
+			return serve()
+		})
+		s.sync(picking(1, "b", "1"), propagate.SyncOptions{Wait: time.Minute})
+		assert.Equal(s, "ab", s.holders(namedRef("settings")))
+	})
+}
+
+func TestOfTwoHoldersTheOlderStays(t *testing.T) {
+	for _, first := range []string{"a", "b"} {
+		onStage(t, "ab", func(s *stage) {
+			s.install(picking(1, first, "1"))
+			s.pass(time.Minute)
+			s.install(picking(2, "ab", "1"))
+			s.install(picking(1, "ab", "1"))
+			assert.Equal(s, first, s.holders(webRef))
+		})
+	}
+}
+
+func TestAClusterThatIsDownTakesNoPick(t *testing.T) {
+	for _, down := range []string{"b", "c"} {
+		onStage(t, "abc", func(s *stage) {
+			s.install(picking(1, "a", "1"))
+			s.clusters[down].TakeDown()
+			s.sync(picking(1, "bc", "1"), propagate.SyncOptions{Wait: time.Minute})
+			assert.Equal(s, strings.Trim("bc", down), s.holders(webRef))
 		})
 	}
 }

@@ -71,6 +71,8 @@ const (
 	// ReasonRemovalWaiting: the copy stays until another in its cluster is
 	// written, healthy or gone. The message names it.
 	ReasonRemovalWaiting Reason = Reason(outcome.RemovalWaiting)
+	// ReasonReplicasWaiting: the copy keeps more replicas than its share until other clusters have theirs ready.
+	ReasonReplicasWaiting Reason = Reason(outcome.ReplicasWaiting)
 	// ReasonWaveWaiting: the rollout has not reached the cluster. An earlier wave is not yet
 	// current and healthy, or is soaking, or is the last to go, or it is not this cluster's turn.
 	ReasonWaveWaiting Reason = Reason(outcome.WaveWaiting)

@@ -98,7 +98,7 @@ type LastWrite struct {
 	News
 }
 
-// News is what others have yet to react to. It is written together with the content, so that no kill can part the two.
+// News is what others, and later processes, have to know of a write. It is written together with the content, so that no kill can part the two.
 type News struct {
 	// Change identifies the latest change to the data of a ConfigMap or Secret that restarts workloads.
 	Change string `json:"change,omitempty"`
@@ -108,6 +108,19 @@ type News struct {
 	IsUnread bool `json:"unread,omitempty"`
 	// Spec is the latest write to a custom resource whose status names no generation.
 	Spec SpecWrite `json:"spec,omitzero"`
+	// Share is the latest that a replica split has given the copy.
+	Share Share `json:"share,omitzero"`
+}
+
+// Share is a copy's part of a replica split. A call knows from these what a cluster has that does not answer.
+type Share struct {
+	Replicas int32 `json:"replicas"`
+	Total    int32 `json:"total"`
+	// Absent is the part of Total that was left to such clusters, if HasAbsent.
+	Absent    int32 `json:"absent,omitempty"`
+	HasAbsent bool  `json:"hasAbsent,omitempty"`
+	// At is when it was written, in seconds since 1970.
+	At int64 `json:"at"`
 }
 
 // SpecWrite is when a custom resource was written, and how it stood before.

@@ -1,7 +1,8 @@
 // Package pick chooses some of a list of clusters. It is pure.
 //
 // The best choice is the one that is spread most evenly over the first label, then
-// over the second, and so on. After that it keeps the most clusters that hold a copy.
+// over the second, and so on. After that it keeps the most clusters that hold a copy,
+// and of those the ones that have held it longest.
 // What is still open goes by a hash of the object and the cluster (rendezvous hashing).
 package pick
 
@@ -12,12 +13,17 @@ import (
 	"slices"
 )
 
+// mostYouth keeps sums of ranks from overflowing.
+const mostYouth = 1 << 10
+
 // Candidate is a cluster that may be chosen.
 type Candidate struct {
 	Name   string
 	Labels map[string]string
 	// Holds is set if it has a copy.
 	Holds bool
+	// Youth orders those that have one. The lowest has had it longest.
+	Youth int
 }
 
 // option is a candidate during one choice.
@@ -75,6 +81,7 @@ func prepare(seed string, spreadBy []string, candidates []Candidate) (options []
 		o := &option{name: c.Name, isNew: 1, rank: int64(binary.BigEndian.Uint64(hash[:]) >> 24)}
 		if c.Holds {
 			o.isNew = 0
+			o.rank += int64(min(c.Youth, mostYouth)) << 40
 		}
 		for label := range max(len(spreadBy), exactLabels) {
 			at := key{label: label}

@@ -74,6 +74,7 @@ func (f *Fleet) reviewRemovalsLocked(now time.Time) {
 	isQuiet := !r.lastNewKey.IsZero() && now.Sub(r.lastNewKey) >= quietPeriod && now.Sub(r.startedAt) >= quietPeriod
 	if f.opts.Synced != nil || isQuiet || now.Sub(r.startedAt) >= longestStart {
 		r.hasAllBundles = true
+		f.neighbours.IsComplete = true
 	}
 	if r.hasAllBundles && r.isDue && now.Sub(r.lastNewRemoval) >= quietPeriod {
 		r.isDue = false

@@ -146,7 +146,9 @@ func urgencyOf(result propagate.Result) urgency {
 		return stalled
 	case isFailure:
 		return failing
-	case result.Reason == propagate.ReasonWaveWaiting || result.Reason == propagate.ReasonDependencyWaiting || result.Reason == propagate.ReasonRemovalWaiting:
+	}
+	switch result.Reason {
+	case propagate.ReasonWaveWaiting, propagate.ReasonDependencyWaiting, propagate.ReasonRemovalWaiting, propagate.ReasonReplicasWaiting:
 		return waiting
 	}
 	return unsettled

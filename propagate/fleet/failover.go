@@ -31,6 +31,8 @@ type failover struct {
 	isFrozen bool
 	// unsettled are the bundles that have a handover, or a copy that is short of replicas.
 	unsettled sets.Set[*bundle]
+	// passingOver are those whose schedules would give more to a member that does not answer.
+	passingOver sets.Set[*bundle]
 }
 
 func (c *cluster) isWell() bool {
@@ -73,6 +75,26 @@ func (f *Fleet) reviewOutagesLocked(now time.Time) {
 	}
 }
 
+// notePassedOverLocked has a bundle that has just started laid out again as soon as a member that it passes over answers.
+func (f *Fleet) notePassedOverLocked(b *bundle) {
+	f.failover.passingOver.Delete(b)
+	for name := range b.layout.PassedOver {
+		f.failover.passingOver.Insert(b)
+		if c := f.clusters[name]; c != nil && c.session != nil {
+			f.requestLayoutLocked(b)
+		}
+	}
+}
+
+// stopPassingOverLocked gives a member that has become ready its picks and replicas.
+func (f *Fleet) stopPassingOverLocked(c *cluster) {
+	for b := range f.failover.passingOver {
+		if b.layout != nil && b.layout.PassedOver.Has(c.Name) {
+			f.requestLayoutSoonLocked(b)
+		}
+	}
+}
+
 // reviewPresenceLocked reports whether any member has gone away or come back, or the fleet has thawed.
 func (f *Fleet) reviewPresenceLocked(now time.Time) (isNews bool) {
 	wasFrozen := f.failover.isFrozen
@@ -100,7 +122,7 @@ func (f *Fleet) reviewPresenceLocked(now time.Time) (isNews bool) {
 
 // failoverLocked returns what a bundle's schedules go by.
 func (f *Fleet) failoverLocked(b *bundle) state.Failover {
-	facts := state.Failover{Away: sets.New[string](), IsFrozen: f.isHalfDownLocked()}
+	facts := state.Failover{Away: sets.New[string](), Down: f.snapshotLocked().down, IsFrozen: f.isHalfDownLocked()}
 	if f.failover.unsettled.Has(b) && f.isLaidOutLocked(b) {
 		facts.Seen, _ = f.replicasSeenLocked(b, time.Now())
 	}
@@ -145,9 +167,11 @@ func (f *Fleet) replicasSeenLocked(b *bundle, now time.Time) (seen map[state.Cop
 
 // noteHandoversLocked follows a new state of a bundle's.
 func (f *Fleet) noteHandoversLocked(b *bundle, before state.State) {
-	for ref, handover := range b.state.Handovers {
+	if len(b.state.Handovers) > 0 {
 		f.failover.unsettled.Insert(b)
-		if len(handover.Limits) < len(before.Handovers[ref].Limits) {
+	}
+	for ref, was := range before.Handovers {
+		if len(b.state.Handovers[ref].Limits) < len(was.Limits) {
 			b.rebalances++
 		}
 	}

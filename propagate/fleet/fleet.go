@@ -17,6 +17,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
+	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
@@ -67,6 +68,7 @@ type Fleet struct {
 	// bundlesBySet is empty with LeaveSets.
 	bundlesBySet map[string]*bundle
 	claims       claims
+	neighbours   *plan.Neighbourhood
 	// stateLocks has, for each key whose state is being worked out or saved, a channel that closes afterwards.
 	stateLocks map[string]chan struct{}
 	// unplanned are the keys whose next state is still to be worked out.
@@ -110,13 +112,14 @@ func New(opts Options) (*Fleet, error) {
 		bundles:         map[string]*bundle{},
 		bundlesBySet:    map[string]*bundle{},
 		claims:          claims{},
+		neighbours:      plan.NewNeighbourhood(),
 		stateLocks:      map[string]chan struct{}{},
 		unplanned:       sets.New[string](),
 		refused:         sets.New[*bundle](),
 		awaitingMembers: sets.New[*bundle](),
 		timed:           sets.New[*bundle](),
 		review:          review{bundles: sets.New[*bundle](), clearances: map[string][]state.Clearance{}},
-		failover:        failover{unsettled: sets.New[*bundle]()},
+		failover:        failover{unsettled: sets.New[*bundle](), passingOver: sets.New[*bundle]()},
 	}
 	f.layouts = newQueue(base.Concurrency, f.layOut)
 	f.saves = newQueue(base.Concurrency, f.saveDraft)

@@ -17,6 +17,7 @@ import (
 // newInput also returns what is wrong with a bundle. The input then has that as its Err.
 func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 	invalid = plan.CheckResources(put.Resources)
+	var order decide.Order
 	switch {
 	case put.Deleting:
 		// A deletion does without resources that are no good.
@@ -31,7 +32,8 @@ func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 		put.Err = invalid
 	default:
 		// An order that only some members' overrides spoil fails the copies there.
-		_, badOrder := decide.OrderIn(federate.Cluster{}, put.Resources)
+		var badOrder error
+		order, badOrder = decide.OrderAmongOthers(federate.Cluster{}, put.Resources)
 		invalid = errors.Join(put.checkNotEmpty(), put.rules().Check(put.Resources), badOrder)
 		put.Err = invalid
 	}
@@ -48,6 +50,7 @@ func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 	policy.DeleteData = put.DeleteData
 	policy.PruneDespiteFailures = put.PruneDespiteFailures
 	in := &input{Bundle: put, revision: plan.NewRevision(put.Resources, put.rules(), policy), putAt: time.Now()}
+	in.revision.Order = order
 	if put.Deleting {
 		in.revision.Abandoned = put.Deletion.Abandon
 	}

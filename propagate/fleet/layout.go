@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// pruneGrace lets the bundle be put that an object moves to, before its copies are pruned.
-	pruneGrace = 2 * time.Second
+	// companionGrace lets a bundle be put that changes together with another: one that an object moves to, or comes after.
+	companionGrace = 2 * time.Second
 	// longestHalt is how long a soak goes on while nobody follows it.
 	longestHalt = 10 * time.Second
 )
@@ -85,6 +85,7 @@ func (f *Fleet) layOut(_ context.Context, key string, _ bool) (hasFailed bool) {
 	case err != nil:
 		f.haltLocked(b)
 		b.refusal = err
+		f.offerToNeighboursLocked(b)
 		f.withdrawLocked(b)
 	default:
 		f.finishLayoutLocked(b, l)
@@ -94,7 +95,7 @@ func (f *Fleet) layOut(_ context.Context, key string, _ bool) (hasFailed bool) {
 
 func (f *Fleet) plannerOptions(in *input) plan.Options {
 	return plan.Options{
-		TrustsState: true, Watched: true, Retries: true,
+		TrustsState: true, Watched: true, Retries: true, HasNeighbours: true,
 		ReportsHealth: true, KeepsObjects: in.IncludeObjects, ReadsValues: f.base.Transform != nil,
 	}
 }
@@ -130,6 +131,7 @@ func (f *Fleet) beginLayoutLocked(b *bundle) (*layout, plan.Situation) {
 	s.State.Rollouts = b.rollouts
 	s.Predecessors, s.Successors = f.claims.handoversOf(b)
 	s.Strays = f.givenUpStraysLocked(b)
+	s.Failover.Holdings = f.neighbours.HoldingsOf(b.key)
 	if b.layout != nil {
 		s.Facts.Gone, s.Facts.Found = b.layout.Findings()
 		s.Facts.Previous = b.layout.Revision.Resource
@@ -151,7 +153,7 @@ func (f *Fleet) bind(saved state.State, resources []*federate.Resource) state.St
 // answer. Waiting for them saves one state for all. But a new revision does not wait,
 // unless it picks clusters or splits replicas.
 func (b *bundle) needsNoProbes() bool {
-	isScheduled := func(resource *federate.Resource) bool { return resource.Among(nil) != resource }
+	isScheduled := func(resource *federate.Resource) bool { return resource.Pick().Count > 0 || resource.IsSplit() }
 	return b.running() == nil && !slices.ContainsFunc(b.input.Resources, isScheduled)
 }
 
@@ -187,7 +189,7 @@ func (f *Fleet) startLocked(b *bundle, l *layout) {
 	case now.Sub(b.haltedAt) > longestHalt:
 		b.rollouts = state.WithoutRunningSoaks(b.rollouts)
 	}
-	l.Start(previousPlanner, b.rollouts, now)
+	f.neighbours.Admit(b.key, l.Planner, previousPlanner, b.rollouts, now)
 	b.layout = l
 	b.haltedAt = time.Time{}
 	b.rollouts = l.Rollouts()
@@ -196,6 +198,7 @@ func (f *Fleet) startLocked(b *bundle, l *layout) {
 	}
 	f.adoptStateLocked(b, l)
 	f.assignLocked(b, previousPlanner == nil, now)
+	f.notePassedOverLocked(b)
 	f.limitLocked(b, now)
 	// The rollouts may have moved on while the state was being saved.
 	if b.savesState() && !state.StoreAlike(b.rollouts, b.state.Rollouts) {
@@ -212,6 +215,7 @@ func (f *Fleet) adoptStateLocked(b *bundle, l *layout) {
 	l.before = nil
 	l.verdicts = nil
 	f.noteHandoversLocked(b, before)
+	f.shareHoldingsLocked(b)
 
 	hasSameObjects := maps.EqualFunc(before.Objects, b.state.Objects, func(_, _ state.Object) bool { return true })
 	if !hasSameObjects {
@@ -253,14 +257,20 @@ func (f *Fleet) limitLocked(b *bundle, now time.Time) {
 	mayBeWanted := b.set != "" || sparesContents
 	mayTakeOthersAlong := in.Deleting && !in.Deletion.Release && mayBeWanted
 	prunes := !in.Deleting && l.Prunes()
-	concernsOthers := mayTakeOthersAlong || prunes
+	concernsOthers := mayTakeOthersAlong || prunes || l.LeavesAGroup()
 	awaitsBundles := !f.review.hasAllBundles && concernsOthers
-	awaitsSuccessor := prunes && min(now.Sub(in.putAt), now.Sub(b.doubtedAt)) < pruneGrace
-	if awaitsBundles || awaitsSuccessor {
+	awaitsSuccessor := prunes && min(now.Sub(in.putAt), now.Sub(b.doubtedAt)) < companionGrace
+	// What it comes after may be changed in the same go, and be put a moment later.
+	awaitsPrerequisites := now.Sub(in.putAt) < companionGrace && l.FollowsNeighbours()
+	if awaitsBundles || awaitsSuccessor || awaitsPrerequisites {
 		f.timed.Insert(b)
 	}
 
-	l.SetLimits(plan.Limits{HoldsChanges: isOutdated, HoldsRemovals: isOutdated || isDoubted || awaitsBundles || awaitsSuccessor}, now)
+	l.SetLimits(plan.Limits{
+		HoldsChanges:   isOutdated,
+		HoldsRemovals:  isOutdated || isDoubted || awaitsBundles || awaitsSuccessor,
+		HoldsFollowers: awaitsPrerequisites,
+	}, now)
 	for name, a := range b.assignments {
 		if a.cancel != nil && !l.WantsStep(name) {
 			a.cancelStep()
@@ -291,6 +301,7 @@ func (f *Fleet) followNewsLocked(b *bundle) {
 	if !l.Alarm().IsZero() {
 		f.timed.Insert(b)
 	}
+	f.followNeighboursLocked()
 }
 
 // noteWarnings adds to the planner's warnings what a call would have among its results.

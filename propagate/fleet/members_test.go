@@ -103,7 +103,7 @@ func TestBrokenAndDuplicateMembersInASplit(t *testing.T) {
 		s.setMembers()
 		assert.Equal(t, []fleet.MemberState{fleet.MemberDuplicate, fleet.MemberReady, fleet.MemberReady, fleet.MemberUnusable}, s.memberStates())
 		require.EqualError(t, s.Members()[0].Err, `it is the same cluster as "eu"`)
-		assert.EqualValues(t, 4, tree.Get(s.get("eu", web).Object, "spec", "replicas"), "the broken one keeps its share, and the duplicate gets none")
+		assert.EqualValues(t, 6, tree.Get(s.get("eu", web).Object, "spec", "replicas"), "neither the broken one nor the duplicate gets a share")
 		assert.Empty(t, s.takeWrites())
 		assert.Contains(t, s.status(shop.Key).Results[2].Detail(), "no token")
 	})

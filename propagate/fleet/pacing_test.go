@@ -79,7 +79,8 @@ func TestADeadMemberIsPassedOverAndCatchesUp(t *testing.T) {
 func TestABundlesObjectsFollowTheirOrder(t *testing.T) {
 	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
 		afterJob := strings.Replace(deployment("v1"), "template: {", "template: {metadata: {annotations: {fedsync.io/after: Job/migrate}}, ", 1)
-		require.ErrorContains(t, s.tryPut(fleet.Bundle{Key: "app"}, afterJob), "Job/migrate is not among")
+		s.put(fleet.Bundle{Key: "app"}, afterJob)
+		assert.Equal(t, "waits for Job/migrate, which no bundle has", s.status("app").Results[0].Message)
 		s.put(fleet.Bundle{Key: "app"}, job()+afterJob)
 		s.pass(time.Hour)
 		assert.Empty(t, s.holders(web))

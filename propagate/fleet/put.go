@@ -200,6 +200,7 @@ func (f *Fleet) acceptLocked(b *bundle, next *input) {
 	b.acceptedAt = time.Now()
 	b.refusal = f.loadLocked(b)
 	f.claimLocked(b)
+	f.offerToNeighboursLocked(b)
 	f.noteTypesLocked(b)
 	f.tellOtherClaimantsLocked(b)
 	f.saves.unstick(b.key)
@@ -229,12 +230,14 @@ func (f *Fleet) Forget(key string) {
 	delete(f.bundles, key)
 	delete(f.bundlesBySet, b.set)
 	f.unplanned.Delete(key)
-	for _, set := range []sets.Set[*bundle]{f.refused, f.awaitingMembers, f.timed, f.failover.unsettled} {
+	for _, set := range []sets.Set[*bundle]{f.refused, f.awaitingMembers, f.timed, f.failover.unsettled, f.failover.passingOver} {
 		set.Delete(b)
 	}
 	f.saves.unstick(key)
 	f.setUnclearedLocked(b, nil)
 	f.withdrawLocked(b)
+	f.neighbours.Remove(key, time.Now())
+	f.followNeighboursLocked()
 	others := f.claims.sharingWith(b)
 	f.setClaimsLocked(b, nil)
 	f.doubtAllLocked(others)

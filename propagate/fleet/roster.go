@@ -54,9 +54,9 @@ func (v *view) has(name string) bool {
 
 // snapshot is how the members stand at one time. It is immutable.
 type snapshot struct {
-	ids      map[string]state.ID
-	ready    sets.Set[string]
-	sessions map[string]*session
+	ids         map[string]state.ID
+	ready, down sets.Set[string]
+	sessions    map[string]*session
 }
 
 func (f *Fleet) snapshotLocked() *snapshot {
@@ -77,6 +77,7 @@ func (f *Fleet) snapshotLocked() *snapshot {
 		}
 	}
 	s.ready = sets.KeySet(s.sessions)
+	s.down = sets.KeySet(f.clusters).Difference(s.ready)
 	f.snapshot = s
 	return s
 }

@@ -63,6 +63,7 @@ func (f *Fleet) startSessionLocked(c *cluster) {
 		a.enqueue()
 		f.listMemberLocked(a)
 	}
+	f.stopPassingOverLocked(c)
 	f.runSessionLocked(ctx, s)
 }
 

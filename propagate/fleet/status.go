@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ type Status struct {
 	// Pending is set while an answer is on its way. It is not set for a member that is known not to be ready.
 	Pending bool
 	// Err is why the bundle as a whole cannot go on: its own Err, that of Put, or a failure of Save.
-	// It is also set if a resource has no placement, although the others go on.
+	// It is also set if a resource has no placement or is in a cycle with other bundles, although the others go on.
 	Err error
 	// Clusters has the members where an object is placed or has yet to leave, in order of name.
 	Clusters []ClusterStatus
@@ -93,6 +94,10 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	status.Pending = l.view != f.view
 	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings())
 	status.lostFailure = l.LostFailure()
+	if cycle := f.neighbours.CycleOf(key); cycle != "" && status.Err == nil {
+		status.Err = errors.New(cycle)
+		status.isFinal = true
+	}
 	if status.Err == nil && l.noPlacement != nil {
 		status.Err = l.noPlacement
 		status.isFinal = true

@@ -80,6 +80,7 @@ func TestAnOldFailureBecomesTheRevisionsIfThatDoesNotMendIt(t *testing.T) {
 		b := fleet.Bundle{Key: "shop"}
 		s.put(b, configured("bad"))
 		require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
+		s.settle()
 		s.put(b, configured("no cure"))
 		got := s.status("shop").Clusters[0].Health
 		assert.Equal(t, health.Progressing, got.Status)

@@ -141,15 +141,15 @@ func open(ctx context.Context, fleet member.Fleet, scope []*member.Member, resou
 // dependsOnOthers reports whether what becomes of a resource in one cluster may depend on the others.
 func (c *call) dependsOnOthers(resource *federate.Resource) bool {
 	rollout, _ := c.opts.Rollout.For(resource)
-	return rollout.HasRules() || rollout.Object.Name != "" || resource.Pick().Count > 0
+	return rollout.HasRules() || rollout.Object.Name != "" || resource.Pick().Count > 0 || resource.IsSplit()
 }
 
 func (c *call) layOut(ctx context.Context) (err error) {
 	situation := plan.Situation{
 		Revision: plan.NewRevision(c.resources, c.opts.Rollout, c.opts.Policy),
 		Members:  c.fleet.Clusters(),
-		State:    c.readState(ctx),
 	}
+	situation.State, situation.Failover = c.readState(ctx)
 	for _, m := range c.scope {
 		situation.Scope = append(situation.Scope, m.Cluster)
 	}
@@ -251,8 +251,8 @@ func Schedule(ctx context.Context, fleet member.Fleet, resources []*federate.Res
 	}
 	c := open(ctx, fleet, nil, resources, &opts)
 	defer c.close()
-	schedules, _ := c.readState(ctx).Schedule(resources, fleet.Clusters(), state.Failover{})
-	return schedules.Bind(resources)
+	known, failover := c.readState(ctx)
+	return known.Schedule(resources, fleet.Clusters(), failover).Bind(resources)
 }
 
 // Survey returns our copies in the scope that are not among resources, and the Tracker's failures. It writes nothing.

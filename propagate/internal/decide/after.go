@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,21 +20,40 @@ type Order struct {
 	Needed sets.Set[federate.Ref]
 	// Level is the length of an object's longest chain of prerequisites.
 	Level map[federate.Ref]int
+	// Outside has the names, as they are written, of the prerequisites that are not among the resources.
+	Outside map[federate.Ref][]federate.Ref
 }
+
+// ErrUnknownName is in the error of [Resolve] if no object has the name.
+var ErrUnknownName = errors.New("is not among the objects that are synced with it")
 
 // OrderIn returns the order of some resources in a cluster. A cycle is an error, and so is an unknown name.
 func OrderIn(cluster federate.Cluster, resources []*federate.Resource) (Order, error) {
+	return orderIn(cluster, resources, false)
+}
+
+// OrderAmongOthers is OrderIn for resources whose prerequisites may be elsewhere.
+func OrderAmongOthers(cluster federate.Cluster, resources []*federate.Resource) (Order, error) {
+	return orderIn(cluster, resources, true)
+}
+
+func orderIn(cluster federate.Cluster, resources []*federate.Resource, allowsOutside bool) (Order, error) {
 	if !slices.ContainsFunc(resources, func(r *federate.Resource) bool { return isHook(r) || len(r.After(cluster)) > 0 }) {
 		return Order{}, nil
 	}
 	o := Order{After: map[federate.Ref][]federate.Ref{}, Needed: sets.New[federate.Ref](), Level: map[federate.Ref]int{}}
+	o.Outside = map[federate.Ref][]federate.Ref{}
 	refs := make([]federate.Ref, len(resources))
 	for i, resource := range resources {
 		refs[i] = resource.Ref()
 	}
 	for _, resource := range resources {
 		for _, name := range resource.After(cluster) {
-			found, err := resolve(name, resource.Ref(), refs)
+			found, err := Resolve(name, resource.Ref(), refs)
+			if allowsOutside && errors.Is(err, ErrUnknownName) {
+				o.Outside[resource.Ref()] = append(o.Outside[resource.Ref()], name)
+				continue
+			}
 			if err != nil {
 				return Order{}, fmt.Errorf("%s: annotation %s: %w", resource.Ref(), policy.After, err)
 			}
@@ -45,7 +65,7 @@ func OrderIn(cluster federate.Cluster, resources []*federate.Resource) (Order, e
 		namespace := federate.Ref{Kind: kinds.Namespace.Kind, Name: resource.Ref().Namespace}
 		crd := federate.Ref{Group: kinds.CRD.Group, Kind: kinds.CRD.Kind, Name: resource.Type().GroupVersionResource().GroupResource().String()}
 		for _, container := range []federate.Ref{namespace, crd} {
-			if len(o.After[container]) > 0 {
+			if o.Waits(container) {
 				o.add(resource.Ref(), container)
 			}
 		}
@@ -59,6 +79,9 @@ func OrderIn(cluster federate.Cluster, resources []*federate.Resource) (Order, e
 	return o, nil
 }
 
+// Waits reports whether an object has any prerequisite.
+func (o Order) Waits(ref federate.Ref) bool { return len(o.After[ref])+len(o.Outside[ref]) > 0 }
+
 func (o Order) add(ref, prerequisite federate.Ref) {
 	o.After[ref] = append(o.After[ref], prerequisite)
 	o.Needed.Insert(prerequisite)
@@ -66,7 +89,7 @@ func (o Order) add(ref, prerequisite federate.Ref) {
 
 // Follow has an object wait for another that itself waits for something, unless that would make a cycle.
 func (o Order) Follow(ref, other federate.Ref) {
-	if len(o.After[other]) == 0 || o.waitsFor(other, ref, sets.New[federate.Ref]()) {
+	if !o.Waits(other) || o.waitsFor(other, ref, sets.New[federate.Ref]()) {
 		return
 	}
 	o.add(ref, other)
@@ -105,9 +128,9 @@ func (o Order) findLevel(ref federate.Ref, path []string) error {
 	return nil
 }
 
-// resolve finds the object that a name means. Without a namespace, that is one in the
+// Resolve finds the object that a name means. Without a namespace, that is one in the
 // namespace of from, or one that has none. Without a group, the kind has to be enough.
-func resolve(name, from federate.Ref, among []federate.Ref) (federate.Ref, error) {
+func Resolve(name, from federate.Ref, among []federate.Ref) (federate.Ref, error) {
 	var found []federate.Ref
 	for _, ref := range among {
 		isBeside := name.Namespace == "" && ref.Namespace == from.Namespace
@@ -122,16 +145,17 @@ func resolve(name, from federate.Ref, among []federate.Ref) (federate.Ref, error
 	}
 	switch {
 	case len(found) == 0 && len(among) == 1:
-		return federate.Ref{}, fmt.Errorf("%s is not among the objects that are synced with it: it is synced alone, and so can come after nothing", name)
+		return federate.Ref{}, fmt.Errorf("%s %w: it is synced alone, and so can come after nothing", name, ErrUnknownName)
 	case len(found) == 0:
-		return federate.Ref{}, fmt.Errorf("%s is not among the objects that are synced with it%s", name, suggest(name, among))
+		return federate.Ref{}, fmt.Errorf("%s %w%s", name, ErrUnknownName, Suggest(name, among))
 	case len(found) == 1:
 		return found[0], nil
 	}
 	return federate.Ref{}, fmt.Errorf("%s could be %s or %s", name, found[0], found[1])
 }
 
-func suggest(name federate.Ref, among []federate.Ref) string {
+// Suggest returns the end of a message about an unknown name, or nothing.
+func Suggest(name federate.Ref, among []federate.Ref) string {
 	for _, ref := range among {
 		isLikeKind := ref.Kind == name.Kind || strings.EqualFold(ref.Kind, strings.TrimSuffix(name.Kind, "s"))
 		if ref.Name == name.Name && isLikeKind {
@@ -152,7 +176,7 @@ func OrderRemovals(all []*Removal) {
 	}
 	for _, r := range all {
 		for _, name := range r.prerequisites() {
-			if ref, err := resolve(federate.Ref(name), r.Ref, refs); err == nil {
+			if ref, err := Resolve(federate.Ref(name), r.Ref, refs); err == nil {
 				needed := all[slices.Index(refs, ref)]
 				needed.Dependants = append(needed.Dependants, r)
 			}

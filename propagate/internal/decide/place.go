@@ -41,6 +41,9 @@ type Desired struct {
 	config string
 	// restartsOthers is set for a ConfigMap or Secret that a workload restarts for.
 	restartsOthers bool
+	// share is nil without a replica split. kept is zero unless the copy keeps that many replicas, which is more.
+	share *marker.Share
+	kept  int32
 }
 
 // Desire prepares and hashes a rendered object.
@@ -97,6 +100,9 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 	if decision.Op == Keep && p.hasUnreadData(desired, live, past) {
 		decision = p.update(desired, live)
 		decision.IsUnread = true
+	}
+	if decision.Op == Keep && hasOtherShare(desired, live) {
+		decision = p.update(desired, live)
 	}
 	return withFailedRun(decision, desired, live)
 }

@@ -14,7 +14,7 @@ import (
 // IsCurrent reports whether an outcome leaves the cluster with the desired revision.
 func IsCurrent(result outcome.Outcome) bool {
 	switch result.Reason {
-	case outcome.Expired, outcome.JobFailed, outcome.Vanished:
+	case outcome.Expired, outcome.JobFailed, outcome.Vanished, outcome.ReplicasWaiting:
 		return true
 	}
 	return result.Writes() || result.Action == outcome.Unchanged

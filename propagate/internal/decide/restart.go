@@ -37,6 +37,8 @@ type ConfigWrite struct {
 	Desired *Desired
 	// Before is the copy that it replaces, or nil. After is what the server makes of it, as far as that is known.
 	Before, After *unstructured.Unstructured
+	// MayHaveUsers is set if a workload that restarts for it may not be known yet.
+	MayHaveUsers bool
 }
 
 // News returns what to note with the write. A repair is no change.
@@ -52,7 +54,9 @@ func (w ConfigWrite) News(now time.Time) (noted marker.News) {
 		return noted
 	case !w.Desired.restartsOthers:
 		hasRestarted := noted != marker.News{}
-		noted.IsUnread = hasRestarted && mayBeNew
+		mayHaveHadUsers := w.MayHaveUsers && w.Before != nil
+		mayRestart := hasRestarted || mayHaveHadUsers
+		noted.IsUnread = mayRestart && mayBeNew
 		return noted
 	case digest.IsSecret(w.Desired.Object) && mayBeNew:
 		// Whoever may read a workload reads this, so it has nothing of the Secret's values.

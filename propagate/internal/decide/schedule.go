@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -19,6 +21,70 @@ func PickGroup(resource *federate.Resource) string {
 		return cmp.Or(pick.Group, resource.Ref().String())
 	}
 	return ""
+}
+
+// PickGroupKey is equal for the resources of several bundles that get the same clusters. It is empty unless a pick names a group.
+func PickGroupKey(resource *federate.Resource) string {
+	pick := resource.Pick()
+	if pick.Group == "" {
+		return ""
+	}
+	if selector := resource.Selector(); selector != nil {
+		return fmt.Sprintf("%q %d %q %q", pick.Group, pick.Count, pick.SpreadBy, selector.String())
+	}
+	return fmt.Sprintf("%q %d %q %q", pick.Group, pick.Count, pick.SpreadBy, resource.ClusterNames())
+}
+
+// IsWorkload reports whether a resource runs Pods.
+func IsWorkload(resource *federate.Resource) bool {
+	if gk := resource.Ref().GroupKind(); !kinds.IsCustom(gk) {
+		return kinds.RunsPods(gk)
+	}
+	template, err := resource.Among(nil).Render(federate.Cluster{})
+	return err == nil && RunsPods(template)
+}
+
+// PickedReferents returns, for each picked workload, the objects with another pick that it refers to, even through others.
+func PickedReferents(resources []*federate.Resource) (referents map[federate.Ref][]federate.Ref) {
+	picked := map[federate.Ref]*federate.Resource{}
+	groups := sets.New[string]()
+	for _, resource := range resources {
+		if group := PickGroup(resource); group != "" {
+			picked[resource.Ref()] = resource
+			groups.Insert(group)
+		}
+	}
+	if len(groups) < 2 {
+		return nil
+	}
+	referents = map[federate.Ref][]federate.Ref{}
+	for ref, workload := range picked {
+		if !IsWorkload(workload) {
+			continue
+		}
+		for _, referent := range reachedFrom(workload, picked) {
+			if PickGroup(picked[referent]) != PickGroup(workload) {
+				referents[ref] = append(referents[ref], referent)
+			}
+		}
+	}
+	return referents
+}
+
+func reachedFrom(first *federate.Resource, among map[federate.Ref]*federate.Resource) []federate.Ref {
+	reached := []federate.Ref{first.Ref()}
+	for i := 0; i < len(reached); i++ {
+		template, err := among[reached[i]].Among(nil).Render(federate.Cluster{})
+		if err != nil {
+			continue
+		}
+		for _, dependency := range federate.Dependencies(template) {
+			if among[dependency.Ref] != nil && !slices.Contains(reached, dependency.Ref) {
+				reached = append(reached, dependency.Ref)
+			}
+		}
+	}
+	return reached[1:]
 }
 
 // PickWarnings says what is likely a mistake, or a surprise, about a pick that has been made.
@@ -42,7 +108,7 @@ func (p Policy) Holds(ref federate.Ref, live *unstructured.Unstructured) bool {
 
 // OnlyScalesUp reports whether live has the desired revision but for fewer replicas, and at least so many.
 func (p Policy) OnlyScalesUp(desired *Desired, live *unstructured.Unstructured, least int32) bool {
-	has, _ := tree.Int(live.Object, "spec", "replicas")
+	has := int64(ShareOn(live).Replicas)
 	wants, _ := tree.Int(desired.Object.Object, "spec", "replicas")
 	smaller := desired.Object.DeepCopy()
 	tree.Set(smaller.Object, has, "spec", "replicas")

@@ -26,6 +26,9 @@ func (a *applier) judge(ctx context.Context, t *task, result outcome.Outcome) {
 	t.seen.Health = a.healthOf(ctx, t, result)
 	t.seen.DesiredReplicas, t.seen.ReadyReplicas = replicasOf(result.Object)
 	t.seen.MissedDeadline = decide.MissedDeadline(result.Object)
+	if t.Share != nil {
+		t.seen.Serving = decide.Serving(result.Object, t.seen.Health.Result)
+	}
 	if t.RestartsOthers {
 		// A plan has noted the change that its write would make.
 		t.seen.Change = cmp.Or(t.seen.Change, decide.ChangeOn(result.Object))
@@ -52,6 +55,20 @@ func (a *applier) allowForScaling(ctx context.Context, t *task, result outcome.O
 		t.seen.Health = judged
 		t.seen.Capacity = capacity
 	}
+}
+
+// withKept says of a current copy that it has replicas to give up.
+func withKept(c *change, result outcome.Outcome) outcome.Outcome {
+	kept := c.desired.Kept()
+	if kept == 0 || c.purpose != decide.ToWrite || !decide.IsCurrent(result) {
+		return result
+	}
+	c.seen.Kept = kept
+	result.Reason = outcome.ReplicasWaiting
+	if !result.Writes() {
+		result.Action = outcome.Skipped
+	}
+	return result
 }
 
 // notePlanned adds to an observation what only a decision to write can show.

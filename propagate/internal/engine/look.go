@@ -6,6 +6,7 @@ import (
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
+	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
 // This file finds out how copies stand, without changing them.
@@ -24,7 +25,9 @@ func (a *applier) look(ctx context.Context, t *task) {
 // find says whether the cluster has a copy of ours.
 func (a *applier) find(ctx context.Context, t *task) {
 	seen := a.read(ctx, t, t.Address, a.history(t), decide.ToInspect)
-	t.seen.IsFound = a.rules.Holds(t.Ref, seen.live)
+	if a.rules.Holds(t.Ref, seen.live) {
+		t.seen.Found = &work.Found{CreatedAt: seen.live.GetCreationTimestamp().Time, Share: decide.ShareOn(seen.live)}
+	}
 	t.seen.Fault = seen.fault
 }
 

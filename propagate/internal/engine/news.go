@@ -10,20 +10,22 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 )
 
-// newsOf returns what workloads and operators have yet to react to after a write.
+// newsOf returns what others have to know of a write.
 func newsOf(c *change) marker.News {
-	switch {
-	case kinds.IsConfiguration(c.GroupKind()):
-		return c.configWrite().News(time.Now())
-	case kinds.IsCustom(c.GroupKind()):
-		return marker.News{Spec: decide.SpecWriteAfter(c.decision, c.desired, c.live, time.Now())}
+	now := time.Now()
+	if kinds.IsConfiguration(c.GroupKind()) {
+		return c.configWrite().News(now)
 	}
-	return marker.News{}
+	news := marker.News{Share: decide.ShareAfter(c.desired, now)}
+	if kinds.IsCustom(c.GroupKind()) {
+		news.Spec = decide.SpecWriteAfter(c.decision, c.desired, c.live, now)
+	}
+	return news
 }
 
 func (c *change) configWrite() decide.ConfigWrite {
 	return decide.ConfigWrite{
-		Decision: c.decision, Desired: c.desired,
+		Decision: c.decision, Desired: c.desired, MayHaveUsers: c.MayHaveUsers,
 		Before: cmp.Or(c.live, c.predecessor), After: cmp.Or(c.admitted, c.decision.Merged),
 	}
 }
@@ -35,7 +37,7 @@ func (a *applier) tryIfInDoubt(ctx context.Context, c *change) {
 	if c.mode != Write || !isUnknownSecret || isFromStockFake(c.live) {
 		return
 	}
-	mayBeNoted := c.RestartsOthers || decide.ChangeOn(c.live) != ""
+	mayBeNoted := c.RestartsOthers || c.MayHaveUsers || decide.ChangeOn(c.live) != ""
 	if mayBeNoted && c.configWrite().ChangesData() {
 		dry := *c
 		dry.mode = DryRun

@@ -57,7 +57,7 @@ func (a *applier) converge(ctx context.Context, try attempt) outcome.Outcome {
 		if c == nil {
 			return undecided
 		}
-		result := a.carryOut(ctx, c)
+		result := withKept(c, a.carryOut(ctx, c))
 		result.Repair = c.decision.Repair
 		try.seen.IsFromCache = c.cached && a.Member.Cache != nil && !result.Writes()
 
@@ -123,6 +123,9 @@ func (a *applier) decideOn(ctx context.Context, try attempt, seen reading) (*cha
 		return nil, outcome.Fail(fault)
 	}
 	desired = desired.UntilOutcomeIsKnown(try.IsAwaited, seen.live, try.Entry)
+	if try.Share != nil {
+		desired = a.rules.WithShare(desired, *try.Share, seen.live, try.History)
+	}
 	desired = desired.RestartingFor(try.Changes, seen.live)
 	if try.RestartsOthers {
 		desired = desired.RestartingOthers()

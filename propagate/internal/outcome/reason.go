@@ -42,6 +42,7 @@ const (
 	RepairBackoff     Reason = "RepairBackoff"
 	RemovalLimit      Reason = "RemovalLimit"
 	RemovalWaiting    Reason = "RemovalWaiting"
+	ReplicasWaiting   Reason = "ReplicasWaiting"
 	WaveWaiting       Reason = "WaveWaiting"
 	DependencyWaiting Reason = "DependencyWaiting"
 
@@ -78,7 +79,7 @@ func (r Reason) RetryAfter() time.Duration {
 	switch r {
 	case Conflict, Terminating, MissingDependency, Cancelled:
 		return RetrySoon
-	case Throttled, Timeout, Unreachable, RequestFailed, WaveWaiting, DependencyWaiting, RemovalWaiting, Unhealthy:
+	case Throttled, Timeout, Unreachable, RequestFailed, WaveWaiting, DependencyWaiting, RemovalWaiting, ReplicasWaiting, Unhealthy:
 		return RetryLater
 	case KindNotServed, NotEstablished, Forbidden:
 		// Someone has to install or grant something first.
@@ -91,7 +92,7 @@ func (r Reason) RetryAfter() time.Duration {
 // LeavesWork reports whether a result with this reason is unfinished, although it need not be a failure.
 func (r Reason) LeavesWork() bool {
 	switch r {
-	case Terminating, Suspended, RepairBackoff, RemovalLimit, RemovalWaiting, WaveWaiting, DependencyWaiting, RolledBack, NotRolledBack:
+	case Terminating, Suspended, RepairBackoff, RemovalLimit, RemovalWaiting, ReplicasWaiting, WaveWaiting, DependencyWaiting, RolledBack, NotRolledBack:
 		return true
 	default:
 		return false

@@ -24,6 +24,8 @@ type Limits struct {
 	// HoldsChanges shuts the gates of all rollouts.
 	HoldsChanges  bool
 	HoldsRemovals bool
+	// HoldsFollowers keeps the changes waiting that come after an object of another bundle.
+	HoldsFollowers bool
 }
 
 // SetLimits replaces the limits.

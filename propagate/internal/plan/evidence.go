@@ -106,6 +106,8 @@ func (p *Planner) shows(t *task) (_ marks, why string) {
 		return placed | unreachable, whyUnreachable(t.cluster)
 	case t.phase == unseen:
 		return placed | notSeen, whyUnseen
+	case t.isSuperseded, p.hasUnwrittenConfig(t):
+		return placed | notSeen, "has yet to get its configuration"
 	case t.blame.isExcused:
 		return placed | unwell | unmended, whyUnmended
 	}

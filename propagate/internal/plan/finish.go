@@ -31,6 +31,7 @@ func (p *Planner) Proceed(now time.Time) (hasMore bool) {
 		if p.willRollBack {
 			p.beginRollback()
 		}
+		p.releaseAll()
 	case p.stage == reverting:
 		p.stage = removing
 	default:
@@ -143,7 +144,7 @@ func (p *Planner) reportIfFinal(t *task) {
 	// A placement in a wave that is still to come may be seen again then.
 	isEarly := t.purpose == toPlace && t.participant != nil && t.participant.wave.index > t.rollout.reached
 	waitsForFailedWrite := t.result.Reason == outcome.DependencyWaiting
-	if t.phase == settled && !t.isReported && !isEarly && !waitsForFailedWrite && !t.awaitsConfig() {
+	if t.phase == settled && !t.isReported && !isEarly && !waitsForFailedWrite && !t.awaitsConfig() && !t.isKeeping() {
 		p.report(t)
 	}
 }

@@ -19,21 +19,30 @@ const (
 	// byRolloutUnlessExempt is a change that may pass, if it only takes over from a member that has failed.
 	byRolloutUnlessExempt
 	byPrerequisite
+	// byNeighbour is an object of another bundle, for a placement or a removal.
+	byNeighbour
 
 	byHold
 	byRollback
 	byReplacement
+	byReplicas
+	byWorkload
 	byEarlierCopy
 	byPruning
 )
 
-// block is a task's gate, as it stands now. It has no words, since it is asked for often.
+// block is a task's gate, as it stands now. It mostly has no words, since it is asked for often.
 type block struct {
 	kind blockKind
 	// on is the task that it waits for, if it is one. For a prerequisite that has no task, there is only object.
 	on     *task
 	object *object
+	// why is for byNeighbour, and in is the bundle that has the task.
+	why string
+	in  *resident
 }
+
+const whyNotPlaced = "is not placed in this cluster; place it here, or take it out of the annotation by an override"
 
 // blockOf returns what a task waits for.
 func (p *Planner) blockOf(t *task, now time.Time) block {
@@ -85,7 +94,10 @@ func (p *Planner) blockByPrerequisite(t *task, now time.Time) block {
 			inDoubt = block{kind: byPrerequisite, on: needed, object: o}
 		}
 	}
-	return inDoubt
+	if inDoubt.kind != unblocked {
+		return inDoubt
+	}
+	return p.blockByNeighbours(t)
 }
 
 // isOld reports whether a task's evidence is too old to rely on.
@@ -105,6 +117,15 @@ func (p *Planner) ownBlockOfRemoval(t *task) block {
 	if unready := p.unreadyReplacement(t); unready != nil {
 		return block{kind: byReplacement, on: unready}
 	}
+	if t.split != nil && p.keepOf(t) > 0 {
+		return block{kind: byReplicas}
+	}
+	if workload := t.lingeringWorkload(); workload != nil {
+		return block{kind: byWorkload, on: workload}
+	}
+	if b := p.blockByCompanions(t); b.kind != unblocked {
+		return b
+	}
 	if earlier := t.earlierCopy(); earlier != nil {
 		return block{kind: byEarlierCopy, on: earlier}
 	}
@@ -122,11 +143,16 @@ func (p *Planner) waitOf(t *task, b block, now time.Time) decide.Wait {
 	case byRollout, byRolloutUnlessExempt:
 		return decide.Wait{Reason: outcome.WaveWaiting, Message: p.whyNoChange(t.participant)}
 	case byPrerequisite:
-		why := "is not placed in this cluster; place it here, or take it out of the annotation by an override"
+		why := whyNotPlaced
 		if b.on != nil {
 			why = p.whyUnready(b.on)
 		}
 		return decide.WaitForPrerequisite(t.Input, b.object.Input, why)
+	case byNeighbour:
+		if t.isRemoval() {
+			return decide.Wait{Reason: outcome.RemovalWaiting, Message: b.why}
+		}
+		return decide.Wait{Reason: outcome.DependencyWaiting, Message: b.why}
 	case byHold:
 		return p.waitOfHold(t)
 	case byRollback:
@@ -134,6 +160,10 @@ func (p *Planner) waitOf(t *task, b block, now time.Time) decide.Wait {
 	case byReplacement:
 		message := fmt.Sprintf("it stays until the picked clusters are healthy, and %s in %s %s", b.on.Ref, b.on.cluster.Name, p.whyUnready(b.on))
 		return decide.Wait{Reason: outcome.RemovalWaiting, Message: message}
+	case byReplicas:
+		return decide.Wait{Reason: outcome.RemovalWaiting, Message: "it stays " + p.whyKept(t)}
+	case byWorkload:
+		return decide.Wait{Reason: outcome.RemovalWaiting, Message: fmt.Sprintf("it stays until %s has left this cluster", b.on.Ref)}
 	case byEarlierCopy:
 		where := fmt.Sprintf("%s in %s %s", t.Ref, b.on.cluster.Name, decide.WhyNotGone(b.on.result))
 		return decide.Wait{Reason: outcome.WaveWaiting, Message: waitsForWave(t.rollout.Waves.Of(b.on.cluster.Cluster), where)}
@@ -160,8 +190,12 @@ func (p *Planner) askForCause(t *task, b block, now time.Time) {
 				needed.need = due
 			}
 		}
+	case byNeighbour:
+		p.awaitNeighbour(t, b)
 	case byReplacement:
 		p.ask(t.group.placed)
+	case byReplicas:
+		p.ask(t.split.placed)
 	case byEarlierCopy:
 		p.ask(t.earlierCopies())
 	case byRollout:

@@ -61,7 +61,7 @@ func (g *goalSetter) newCluster(m federate.Cluster, isPassive bool) *cluster {
 		g.scratch = append(g.scratch, objectGoal{g.search, goal{purpose: toSearch, target: g.search.share(federate.Target{})}})
 	}
 	for _, o := range g.objects {
-		if isPassive && o.rollout == nil && o.group == nil {
+		if isPassive && o.rollout == nil && !o.mayMove() {
 			continue
 		}
 		wanted, hasTask := g.goalOf(o, m)

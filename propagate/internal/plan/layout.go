@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/health"
@@ -55,6 +57,8 @@ type Layout struct {
 	// Resources are the revision's, bound to Schedules.
 	Resources []*federate.Resource
 	Schedules state.Schedules
+	// PassedOver are the members that would have more picks or replicas if they answered.
+	PassedOver sets.Set[string]
 	// State has to be saved before the planner starts. Renames are how its names differ from those that it was made from.
 	State   state.State
 	Renames state.Renames
@@ -79,8 +83,9 @@ func New(s Situation, opts Options) (p *Planner, err error) {
 	if opts.Rollback {
 		p.stage = placing
 	}
-	p.advanceState(&s)
+	scheduled := p.advanceState(&s)
 	p.addObjects(s)
+	p.addMoves(scheduled, s.Failover.Down)
 	p.addRollouts(s)
 	p.addClusters(s)
 	p.addWarnings(s.Members)
@@ -89,7 +94,7 @@ func New(s Situation, opts Options) (p *Planner, err error) {
 }
 
 // advanceState makes the picks, divides the replicas, and works out the next state.
-func (p *Planner) advanceState(s *Situation) {
+func (p *Planner) advanceState(s *Situation) state.Scheduled {
 	resources := s.Revision.Resources
 	before := s.State
 	p.formerSets = maps.Clone(s.Strays)
@@ -118,18 +123,20 @@ func (p *Planner) advanceState(s *Situation) {
 		s.Failover.Seen = nil
 	}
 
-	var scheduled state.State
-	p.Schedules, scheduled = before.Schedule(resources, s.Members, s.Failover)
+	scheduled := before.Schedule(resources, s.Members, s.Failover)
+	p.Schedules = scheduled.Schedules
+	p.PassedOver = scheduled.PassedOver
 	p.Resources = p.Schedules.Bind(resources)
 	p.State = before
 	if p.opts.TrustsState && !s.Revision.Policy.Deleting {
 		s.Facts.Resources = p.Resources
 		s.Facts.Clusters = s.Members
-		p.State, p.Uncleared = scheduled.Next(s.Facts)
+		p.State, p.Uncleared = scheduled.State.Next(s.Facts)
 	}
 	if s.Facts.KeepsMissing {
 		p.Missing = slices.DeleteFunc(p.State.Clusters(), func(name string) bool { return isAmong(s.Members, name) })
 	}
+	return scheduled
 }
 
 func isAmong(clusters []federate.Cluster, name string) bool {
@@ -138,16 +145,9 @@ func isAmong(clusters []federate.Cluster, name string) bool {
 }
 
 func (p *Planner) addObjects(s Situation) {
-	groups := map[string]*pickGroup{}
 	for i, resource := range p.Resources {
 		o := &object{position: i}
 		o.Object = work.Object{Address: member.AddressOf(resource), Index: i, Input: resource, Stage: kinds.StageOf(resource.Ref().GroupKind())}
-		if name := decide.PickGroup(resource); name != "" && p.followsWaves() {
-			if groups[name] == nil {
-				groups[name] = &pickGroup{}
-			}
-			o.group = groups[name]
-		}
 		if s.Revision.Policy.HoldsSlips {
 			o.whyUnplaced = resource.WhyUnplaced(s.Members)
 		}
@@ -186,11 +186,10 @@ func compareRefs(a, b federate.Ref) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// addClusters gives each member its tasks. Those outside the scope matter only to waves and picks.
+// addClusters gives each member its tasks. Those outside the scope matter only to waves, picks and splits.
 func (p *Planner) addClusters(s Situation) {
 	members := s.Scope
-	hasPick := slices.ContainsFunc(p.objects, func(o *object) bool { return o.group != nil })
-	if len(p.rollouts) > 0 || hasPick {
+	if len(p.rollouts) > 0 || slices.ContainsFunc(p.objects, (*object).mayMove) {
 		members = s.Members
 	}
 	// A deletion waits for a cluster that may yet come back.
@@ -231,6 +230,7 @@ func (p *Planner) addClusters(s Situation) {
 		finder.link(c)
 		p.link(c)
 		c.addWitnesses()
+		p.noteFollowed(c)
 	}
 	p.addTrials()
 }
@@ -239,7 +239,11 @@ func (p *Planner) addClusters(s Situation) {
 func (p *Planner) link(c *cluster) {
 	var orderErr error
 	if p.followsWaves() && !c.isPassive {
-		c.order, orderErr = decide.OrderIn(c.Cluster, p.Resources)
+		orderIn := decide.OrderIn
+		if p.opts.HasNeighbours {
+			orderIn = decide.OrderAmongOthers
+		}
+		c.order, orderErr = orderIn(c.Cluster, p.Resources)
 		c.orderRestarts()
 	}
 	for _, t := range slices.Clone(c.tasks) {
@@ -267,6 +271,9 @@ func (p *Planner) linkTask(t *task) {
 	}
 	if t.group != nil {
 		t.group.add(t)
+	}
+	if t.split != nil {
+		t.split.add(t)
 	}
 	if t.purpose == toRemove {
 		p.addDeparture(t)

@@ -250,13 +250,15 @@ func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 		asked.IsAwaited = t.isAwaitedByOthers()
 		asked.KeepsRecord = t.cluster.isPassive || t.hold.isHandover()
 	} else {
-		asked.IsAwaited = t.isAwaitedByOthers() || p.opts.Wait > 0
+		asked.IsAwaited = t.isAwaitedByOthers() || p.opts.Wait > 0 || p.isAwaitedByNeighbours(t)
 		asked.FollowsWaves = t.rollout != nil || len(t.containers) > 0 || t.outerNamespace != nil
 		asked.WantsHealth = p.wantsHealth(t)
 		asked.WantsContent = t.rollout != nil && t.rollout.Soak > 0
 		asked.WantsUndo = p.opts.Rollback
-		asked.RestartsOthers = len(t.cluster.restarts.usersOf[t]) > 0
-		asked.Changes = t.changesFor()
+		asked.RestartsOthers = len(t.cluster.restarts.usersOf[t]) > 0 || p.restartsNeighbours(t)
+		asked.MayHaveUsers = p.mayHaveUnknownUsers(t)
+		asked.Changes = p.changesFor(t)
+		asked.Share = p.shareOf(t)
 		if asked.WantsHealth {
 			asked.Capacity = t.capacity
 		}
@@ -293,7 +295,7 @@ func (p *Planner) setGate(t *task, asked *work.Task, now time.Time) {
 }
 
 func (p *Planner) wantsHealth(t *task) bool {
-	isAwaited := p.opts.Wait > 0 || t.rollout != nil || t.group != nil || t.cluster.restarts.involves(t)
+	isAwaited := p.opts.Wait > 0 || t.rollout != nil || t.mayMove() || t.cluster.restarts.involves(t)
 	return p.opts.ReportsHealth || isAwaited || t.cluster.order.Needed.Has(t.Ref)
 }
 

@@ -36,11 +36,16 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 		case work.Search:
 			p.observeSearch(t, report)
 		}
+		if t.isSuperseded {
+			t.isSuperseded = false
+			t.reopen()
+		}
 	}
 	c.warnings = append(c.warnings, report.Warnings...)
-	c.followChanges(ended, report)
+	p.followChanges(ended, report)
 	p.reviewBlame(c, now)
 	p.scheduleCheck(c, ended, now)
+	p.tellNeighbours(ended, now)
 
 	p.recount(c)
 	p.decideTouched(now)
@@ -114,6 +119,10 @@ func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Tim
 		return
 	}
 	p.noteEvidence(t, seen, now)
+	t.kept = seen.Kept
+	if t.kept > 0 {
+		p.ask(t.split.placed)
+	}
 	if seen.Writes() && t.trial != nil {
 		t.trial.noteWrite(t, seen)
 	}
@@ -149,6 +158,7 @@ func (t *task) renewEvidence(seen *work.Observation, now time.Time) {
 	t.noteBlame(seen)
 	t.evidence = evidenceOf(seen, t.cluster.step.startedAt, now)
 	t.capacity = seen.Capacity
+	t.serving = seen.Serving
 	t.verdictEnds = time.Time{}
 	if seen.Health.Lasts > 0 {
 		t.verdictEnds = now.Add(seen.Health.Lasts)
@@ -178,7 +188,7 @@ func (p *Planner) merged(t *task, seen outcome.Outcome) outcome.Outcome {
 	switch {
 	case t.hasGone() && addsNothing:
 		return before
-	case before.Writes() && seen.Action == outcome.Unchanged:
+	case before.Writes() && seen.Action == outcome.Unchanged && before.Reason != outcome.ReplicasWaiting:
 		before.Object = seen.Object
 		return before
 	case before.Action == outcome.Deleted && isSkipped && seen.Reason == outcome.Terminating:

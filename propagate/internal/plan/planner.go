@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -21,6 +23,8 @@ type Options struct {
 	Watched bool
 	// Retries keeps every task open: it tries failures again, and repairs drift. It needs ReportsHealth.
 	Retries bool
+	// HasNeighbours is set if the planner is to join a [Neighbourhood].
+	HasNeighbours bool
 	// ShowsEnd follows no waves and no order, and so shows where the work would end.
 	ShowsEnd bool
 	// AssumesConfirmation lets the removals go ahead that wait to be counted or confirmed.
@@ -54,6 +58,12 @@ type Planner struct {
 	// inherited has the failures of the objects that come from other bundles, and passedOn of those that may go to one.
 	inherited, passedOn map[string]state.Rollout
 	formerSets          map[federate.Ref][]string
+
+	// home is nil unless it has neighbours. follows are their objects that it waits or restarts
+	// for, until it has a home. wantsRestarts is set if it would restart for any that has no waves.
+	home          *resident
+	follows       sets.Set[address]
+	wantsRestarts bool
 
 	stage stage
 	// willRollBack is set once there is to be a rollback.

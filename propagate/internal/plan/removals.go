@@ -12,53 +12,6 @@ import (
 
 // This file has what removals wait for in other clusters, and what pruning waits for in its own.
 
-// pickGroup is the copies of the objects that are picked together.
-type pickGroup struct {
-	placed, deselected []*task
-}
-
-func (g *pickGroup) add(t *task) {
-	switch t.purpose {
-	case toPlace:
-		g.placed = append(g.placed, t)
-	case toRemove:
-		g.deselected = append(g.deselected, t)
-	}
-}
-
-// unreadyReplacement returns a picked copy that is not known to be healthy, or nil. A copy that has lost its pick waits for it.
-func (p *Planner) unreadyReplacement(t *task) *task {
-	if t.group == nil {
-		return nil
-	}
-	var inDoubt *task
-	for _, replacement := range t.group.placed {
-		if _, why := p.shows(replacement); why != "" {
-			return replacement
-		}
-		if replacement.isInDoubt() {
-			inDoubt = replacement
-		}
-	}
-	return inDoubt
-}
-
-// wakeReplaced wakes the clusters whose copies have waited for a group that is healthy now.
-func (p *Planner) wakeReplaced(replacement *task) {
-	g := replacement.group
-	if g == nil || len(g.deselected) == 0 || replacement.evidence.why != "" {
-		return
-	}
-	if unready := p.unreadyReplacement(replacement); unready != nil && !unready.needsAsking() {
-		return
-	}
-	for _, t := range g.deselected {
-		if t.phase == gated {
-			p.wake(t.cluster)
-		}
-	}
-}
-
 // departure is the copies of one object that have yet to leave one wave.
 type departure []*task
 

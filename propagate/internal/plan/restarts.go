@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,8 +31,9 @@ func (r *restarts) involves(t *task) bool { return len(r.configOf[t])+len(r.user
 // restartFinder links all clusters. It renders a workload once for those that get the same object.
 type restartFinder struct {
 	*Planner
-	hasConfig, hasAnyWaves bool
-	found                  map[variant][]*object
+	// mayFind is set if there can be any configuration, and byDefault if any may have waves.
+	mayFind, byDefault bool
+	found              map[variant]usedConfig
 }
 
 type variant struct {
@@ -39,30 +41,33 @@ type variant struct {
 	name string
 }
 
+// usedConfig is what a workload restarts for: in its own revision, and perhaps in others.
+type usedConfig struct {
+	own     []*object
+	outside *outsideConfig
+}
+
 func (p *Planner) newRestartFinder() restartFinder {
-	input := p.objects[:len(p.Resources)]
+	hasConfig := slices.ContainsFunc(p.Resources, func(r *federate.Resource) bool { return kinds.IsConfiguration(r.Ref().GroupKind()) })
 	return restartFinder{
-		Planner:     p,
-		hasConfig:   slices.ContainsFunc(input, func(o *object) bool { return kinds.IsConfiguration(o.GroupKind()) }),
-		hasAnyWaves: slices.ContainsFunc(input, p.hasWaves),
-		found:       map[variant][]*object{},
+		Planner:   p,
+		mayFind:   hasConfig || p.opts.HasNeighbours,
+		byDefault: p.opts.HasNeighbours || slices.ContainsFunc(p.Resources, p.Revision.hasWaves),
+		found:     map[variant]usedConfig{},
 	}
 }
 
-// hasWaves is also true in a plan, which follows none and still shows the restarts.
-func (p *Planner) hasWaves(o *object) bool {
-	return len(p.Revision.Rollout.Waves) > 0 || len(o.Input.Waves()) > 0
-}
-
 func (f restartFinder) link(c *cluster) {
-	if !f.hasConfig {
+	if !f.mayFind {
 		return
 	}
 	for _, t := range c.tasks {
 		if t.purpose != toPlace || t.Stage < kinds.Workloads {
 			continue
 		}
-		for _, o := range f.configOf(t) {
+		used := f.configOf(t)
+		t.outside = used.outside
+		for _, o := range used.own {
 			if config := c.task(o); config != nil && config.purpose == toPlace {
 				c.restarts.add(t, config)
 			}
@@ -70,24 +75,27 @@ func (f restartFinder) link(c *cluster) {
 	}
 }
 
-func (f restartFinder) configOf(t *task) []*object {
+func (f restartFinder) configOf(t *task) usedConfig {
 	key := variant{t.object, t.target.Variant}
-	config, isKnown := f.found[key]
+	used, isKnown := f.found[key]
 	if isKnown {
-		return config
+		return used
 	}
-	refs, isAskedFor := t.Input.RestartsFor(t.cluster.Cluster, f.hasAnyWaves)
+	refs, isAskedFor := t.Input.RestartsFor(t.cluster.Cluster, f.byDefault)
+	isWanted := isAskedFor || f.Revision.hasWaves(t.Input)
 	for _, ref := range refs {
-		o := f.object(ref)
-		if o == nil || o.Input == nil {
-			continue
-		}
-		if isAskedFor || f.hasWaves(o) || f.hasWaves(t.object) {
-			config = append(config, o)
+		switch o := f.object(ref); {
+		case o != nil && o.Input != nil:
+			if isWanted || f.Revision.hasWaves(o.Input) {
+				used.own = append(used.own, o)
+			}
+		case f.opts.HasNeighbours:
+			used.outside = cmp.Or(used.outside, &outsideConfig{isWanted: isWanted})
+			used.outside.refs = append(used.outside.refs, ref)
 		}
 	}
-	f.found[key] = config
-	return config
+	f.found[key] = used
+	return used
 }
 
 // orderRestarts has a workload wait for configuration that comes after something else, so that it restarts only once.
@@ -115,17 +123,33 @@ func (c *cluster) addWitnesses() {
 }
 
 // changesFor returns the latest known change to each object that a workload restarts for.
-func (t *task) changesFor() (changes map[federate.Ref]string) {
-	for _, config := range t.cluster.restarts.configOf[t] {
-		if config.change == "" {
-			continue
+func (p *Planner) changesFor(t *task) (changes map[federate.Ref]string) {
+	add := func(config *task) {
+		if config == nil || config.change == "" {
+			return
 		}
 		if changes == nil {
 			changes = map[federate.Ref]string{}
 		}
 		changes[config.Ref] = config.change
 	}
+	for _, config := range t.cluster.restarts.configOf[t] {
+		add(config)
+	}
+	for _, config := range p.outsideConfigOf(t) {
+		add(config)
+	}
 	return changes
+}
+
+// hasUnwrittenConfig reports whether a workload's health says nothing yet about configuration that follows another rollout.
+func (p *Planner) hasUnwrittenConfig(t *task) bool {
+	hasFailedApart := func(config *task) bool { return config.rollout != t.rollout && config.hasFailedWrite() }
+	if slices.ContainsFunc(t.cluster.restarts.configOf[t], hasFailedApart) {
+		return true
+	}
+	_, isPending := p.pendingConfig(t)
+	return isPending
 }
 
 // awaitsConfig reports whether a workload may yet have to restart.
@@ -136,27 +160,32 @@ func (t *task) awaitsConfig() bool {
 }
 
 // followChanges has the workloads placed again whose configuration a step has found changed.
-func (c *cluster) followChanges(ended step, report *work.Report) {
-	if c.restarts.usersOf == nil {
+func (p *Planner) followChanges(ended step, report *work.Report) {
+	if ended.op != work.Place && ended.op != work.Look {
 		return
 	}
 	for i, config := range ended.tasks {
-		if len(c.restarts.usersOf[config]) == 0 {
+		seen := report.Observations[i].Details
+		if config == nil || seen == nil || seen.Change == "" || seen.Change == config.change {
 			continue
 		}
-		change := report.Observations[i].Change
-		if change == "" || change == config.change {
-			continue
+		config.change = seen.Change
+		for _, workload := range config.cluster.restarts.usersOf[config] {
+			workload.reopen()
 		}
-		config.change = change
-		for _, workload := range c.restarts.usersOf[config] {
+		for _, workload := range p.outsideUsersOf(config) {
 			workload.reopen()
 		}
 	}
 }
 
-// reopen has a workload start again as if it had not been seen. It keeps what it takes to revert it.
+// reopen has a placement start again as if it had not been seen. It keeps what it takes to revert it.
 func (t *task) reopen() {
+	if t.isRunning {
+		// Only a neighbour's news comes during a step.
+		t.isSuperseded = true
+		return
+	}
 	if t.phase == unseen || t.phase == gated {
 		return
 	}

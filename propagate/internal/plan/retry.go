@@ -50,7 +50,7 @@ func (r *retry) schedule(t *task, seen *work.Observation, isIncomplete bool, now
 	*r = retry{repairs: r.repairs}
 	reason := seen.Reason
 	// An open gate makes a task due by itself.
-	mayPass := reason.RetryAfter() > 0 && t.phase != gated
+	mayPass := reason.RetryAfter() > 0 && t.phase != gated && !t.isKeeping()
 	// Such a verdict may rest on another object, such as the Namespace.
 	isAwaitedInVain := t.isAwaitedByOthers() && decide.IsCurrent(seen.Outcome) && seen.Object != nil && t.evidence.why != ""
 	isUnjudged := seen.Details != nil && seen.IsUnjudged

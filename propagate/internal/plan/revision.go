@@ -21,6 +21,8 @@ type Revision struct {
 	Policy    decide.Policy
 	// Abandoned are the clusters that a deletion leaves as they are.
 	Abandoned []string
+	// Order is that without overrides. Only a [Neighbourhood] needs it.
+	Order decide.Order
 
 	index map[federate.Ref]int
 	// first is the revision that this one differs from only in its functions, or nil.
@@ -73,6 +75,27 @@ func (r *Revision) Resource(ref federate.Ref) *federate.Resource {
 	return nil
 }
 
+// wanted returns the resources that are to have copies. The revision may be nil.
+func (r *Revision) wanted() []*federate.Resource {
+	if r == nil || r.Policy.Deleting {
+		return nil
+	}
+	return r.Resources
+}
+
+func (r *Revision) refs() []federate.Ref {
+	refs := make([]federate.Ref, len(r.Resources))
+	for i, resource := range r.Resources {
+		refs[i] = resource.Ref()
+	}
+	return refs
+}
+
+// hasWaves is also true in a plan, which follows none and still shows the restarts.
+func (r *Revision) hasWaves(resource *federate.Resource) bool {
+	return len(r.Rollout.Waves) > 0 || len(resource.Waves()) > 0
+}
+
 // HasResources reports whether these are the revision's resources, in any order. Functions are not compared.
 func (r *Revision) HasResources(resources []*federate.Resource) bool {
 	if len(resources) != len(r.Resources) {
@@ -85,6 +108,7 @@ func (r *Revision) HasResources(resources []*federate.Resource) bool {
 func (r *Revision) WithFunctionsOf(resources []*federate.Resource) *Revision {
 	next := NewRevision(resources, r.Rollout, r.Policy)
 	next.Abandoned = r.Abandoned
+	next.Order = r.Order
 	next.first = cmp.Or(r.first, r)
 	return next
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -82,6 +83,9 @@ func outcomeOfOutage(c *cluster) outcome.Outcome {
 // outcomeOf returns a task's result. One that is gated says what it waits for now, which took no step to learn.
 func (p *Planner) outcomeOf(t *task, now time.Time) outcome.Outcome {
 	result := t.result
+	if t.isKeeping() {
+		result.Message = fmt.Sprintf("it keeps more replicas than its share of %d %s", t.target.Share, p.whyKept(t))
+	}
 	if t.phase != gated || t.cluster.isPassive {
 		return result
 	}

@@ -21,6 +21,11 @@ type object struct {
 	rollout  *rollout
 	// group is nil unless the object has a pick.
 	group *pickGroup
+	// isWorkload and users are known only with a pick. users are the workloads of other groups that refer to the object.
+	isWorkload bool
+	users      []*object
+	// split is nil unless the object has a replica split.
+	split *split
 	// containers are its Namespace and CRD, if those are in the input and follow other waves than it does.
 	containers []*object
 	// outerNamespace is not in the input, and has the rules in outerRules.
@@ -63,8 +68,10 @@ type cluster struct {
 	participants []*participant
 	order        decide.Order
 	restarts     restarts
-	pruning      pruning
-	warnings     []string
+	// shares are the tasks that place a share of replicas.
+	shares   []share
+	pruning  pruning
+	warnings []string
 
 	// changedAt is when the revision last changed a copy here, or zero.
 	changedAt time.Time
@@ -158,6 +165,8 @@ type task struct {
 	cluster *cluster
 	// participant is nil if the task counts in no rollout.
 	participant *participant
+	// outside is nil unless it is a workload that may restart for objects of other bundles.
+	outside *outsideConfig
 	// trial is nil unless it places a workload that follows waves. trialIndex is its place among the trial's copies.
 	trial      *trial
 	trialIndex int
@@ -172,6 +181,8 @@ type progress struct {
 	wasDone bool
 	// isReported is set once the result has been given as final.
 	isReported bool
+	// isSuperseded is set if its running step was given what no longer holds.
+	isSuperseded bool
 	// triedExemption is set if an exemption has not got it past its gate.
 	triedExemption bool
 
@@ -195,6 +206,8 @@ type assessment struct {
 	verdictEnds time.Time
 	capacity    *decide.Capacity
 	blame       blame
+	// serving counts the ready replicas of a share. kept is zero unless the copy keeps that many, which is more.
+	serving, kept int32
 	// change is the latest to the data of an object that restarts others.
 	change string
 }

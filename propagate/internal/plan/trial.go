@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/fedsync/fedsync/federate"
-	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/work"
 )
@@ -34,21 +32,12 @@ type trial struct {
 func (p *Planner) addTrials() {
 	for _, r := range p.rollouts {
 		for _, o := range r.objects {
-			if len(r.Waves) > 0 && isWorkload(o) {
+			// The health of a CronJob says nothing about its Pods.
+			if len(r.Waves) > 0 && o.Kind != "CronJob" && decide.IsWorkload(o.Input) {
 				r.addTrialsOf(o)
 			}
 		}
 	}
-}
-
-// isWorkload leaves out a CronJob, whose health says nothing about its Pods.
-func isWorkload(o *object) bool {
-	gk := o.GroupKind()
-	if !kinds.IsCustom(gk) {
-		return kinds.RunsPods(gk) && gk.Kind != "CronJob"
-	}
-	template, err := o.Input.Render(federate.Cluster{})
-	return err == nil && decide.RunsPods(template)
 }
 
 func (r *rollout) addTrialsOf(o *object) {

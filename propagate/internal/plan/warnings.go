@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 )
@@ -25,6 +27,9 @@ func (p *Planner) addWarnings(members []federate.Cluster) {
 	p.warn(federate.Ref{}, decide.IdleOverrides(p.Resources, members)...)
 	if len(p.State.Away) > 0 {
 		p.warn(federate.Ref{}, "the picks and replicas of these members go to others until they have been well for a while: "+strings.Join(p.State.Away, ", "))
+	}
+	if len(p.PassedOver) > 0 {
+		p.warn(federate.Ref{}, "these members get no further pick or replica while they do not answer: "+strings.Join(sets.List(p.PassedOver), ", "))
 	}
 	for i, resource := range p.Resources {
 		ref := resource.Ref()

@@ -188,6 +188,7 @@ func (r *rollout) blocker(w *wave) *participant {
 // recount brings a cluster's participants up to date with its tasks.
 func (p *Planner) recount(c *cluster) {
 	p.reviewPruning(c)
+	p.recountShares(c)
 	for _, s := range c.participants {
 		next, isHealthy := p.summarize(s)
 		p.noteFailure(s, next.marks.has(refuted), isHealthy)
@@ -204,6 +205,11 @@ func (p *Planner) summarize(s *participant) (sum summary, isHealthy bool) {
 	isHealthy = true
 	for _, t := range s.tasks {
 		shown, why := p.shows(t)
+		if why == "" && t.purpose == toPlace && t.rollout == s.rollout {
+			var witnessed marks
+			witnessed, why = p.outsideWitness(t)
+			shown |= witnessed
+		}
 		sum.marks |= shown
 		if why != "" && urgencyOf(shown) > sum.urgency {
 			sum.cause = t

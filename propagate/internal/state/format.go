@@ -20,7 +20,7 @@ import (
 // The stored format is JSON, and later releases must keep reading it. Format 1 has
 // no number and names no object: it is the controller's first annotation. Format 2
 // keeps its list of clusters, and adds a letter for each of them to each group of objects.
-// Format 3 adds the clusters' identities and the failures, and may be packed.
+// Format 3 adds the clusters' identities, the failures, the shares and the order of picks, and may be packed.
 const (
 	secondFormat = 2
 	format       = 3
@@ -64,6 +64,9 @@ type storedGroup struct {
 	Objects   []string `json:"objects"`
 	Placement string   `json:"placement,omitempty"`
 	Phases    string   `json:"phases"`
+	// Shares has a number for each of the clusters.
+	Shares []int32  `json:"shares,omitempty"`
+	Later  []string `json:"later,omitempty"`
 }
 
 type storedEntry struct {
@@ -99,18 +102,16 @@ func (s State) Encode() string {
 	for ref, handover := range s.Handovers {
 		out.Handovers[objectID(ref, s.Objects[ref].Resource)] = handover
 	}
-	groups := map[[2]string][]string{}
+	groups := map[string]*storedGroup{}
 	for ref, object := range s.Objects {
-		letters := make([]byte, len(out.Clusters))
-		for i, cluster := range out.Clusters {
-			letters[i] = byte(cmp.Or(object.Phases[cluster], absent))
-		}
-		key := [2]string{object.Placement, string(letters)}
-		groups[key] = append(groups[key], objectID(ref, object.Resource))
+		group := object.encode(out.Clusters)
+		key := fmt.Sprintf("%q %s %d %q", group.Placement, group.Phases, group.Shares, group.Later)
+		groups[key] = cmp.Or(groups[key], &group)
+		groups[key].Objects = append(groups[key].Objects, objectID(ref, object.Resource))
 	}
-	for key, objects := range groups {
-		slices.Sort(objects)
-		out.Groups = append(out.Groups, storedGroup{Objects: objects, Placement: key[0], Phases: key[1]})
+	for _, group := range groups {
+		slices.Sort(group.Objects)
+		out.Groups = append(out.Groups, *group)
 	}
 	slices.SortFunc(out.Groups, func(a, b storedGroup) int { return cmp.Compare(a.Objects[0], b.Objects[0]) })
 	for at, entry := range s.Entries {
@@ -120,6 +121,20 @@ func (s State) Encode() string {
 		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Cluster, b.Cluster))
 	})
 	return out.text()
+}
+
+// encode returns a group that has no objects yet.
+func (o Object) encode(clusters []string) storedGroup {
+	group := storedGroup{Placement: o.Placement, Later: o.Later}
+	letters := make([]byte, len(clusters))
+	for i, cluster := range clusters {
+		letters[i] = byte(cmp.Or(o.Phases[cluster], absent))
+		if o.Shares != nil {
+			group.Shares = append(group.Shares, o.Shares[cluster])
+		}
+	}
+	group.Phases = string(letters)
+	return group
 }
 
 // Decode reads a stored state. Empty text is the state of a new bundle. Entries come
@@ -199,12 +214,22 @@ func (g storedGroup) decode(clusters []string) (map[federate.Ref]Object, error) 
 	if len(g.Phases) != len(clusters) {
 		return nil, fmt.Errorf("it has %d phases for %d clusters", len(g.Phases), len(clusters))
 	}
+	var shares map[string]int32
+	if g.Shares != nil {
+		if len(g.Shares) != len(clusters) {
+			return nil, fmt.Errorf("it has %d shares for %d clusters", len(g.Shares), len(clusters))
+		}
+		shares = map[string]int32{}
+	}
 	phases := map[string]Phase{}
 	for i, cluster := range clusters {
 		switch phase := Phase(g.Phases[i]); phase {
 		case absent:
 		case Placed, Leaving, Held, Found:
 			phases[cluster] = phase
+			if shares != nil {
+				shares[cluster] = g.Shares[i]
+			}
 		default:
 			return nil, fmt.Errorf("it has the unknown phase %q", phase)
 		}
@@ -215,7 +240,7 @@ func (g storedGroup) decode(clusters []string) (map[federate.Ref]Object, error) 
 		if err != nil {
 			return nil, err
 		}
-		objects[ref] = Object{Resource: resource, Placement: g.Placement, Phases: phases}
+		objects[ref] = Object{Resource: resource, Placement: g.Placement, Phases: phases, Shares: shares, Later: g.Later}
 	}
 	return objects, nil
 }

@@ -141,6 +141,8 @@ func (s State) Rename(renames Renames) State {
 	next.Objects = make(map[federate.Ref]Object, len(s.Objects))
 	for ref, object := range s.Objects {
 		object.Phases = rekey(object.Phases, renames)
+		object.Shares = rekey(object.Shares, renames)
+		object.Later = renames.ofAll(object.Later)
 		next.Objects[ref] = object
 	}
 	next.Handovers = make(map[federate.Ref]Handover, len(s.Handovers))

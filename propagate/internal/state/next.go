@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -117,12 +118,45 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 	}
 	if resource != nil {
 		after.Resource = resource.Type().GroupVersionResource()
+		after.Shares = f.sharesOf(resource, before, after)
+		after.Later = laterPicks(resource, before, after)
 		// With a placement on record, what was found at a takeover would next pass for an edit.
 		if before.Placement != "" || len(uncleared) == 0 {
 			after.Placement = describePlacement(resource)
 		}
 	}
 	return after, uncleared
+}
+
+// sharesOf returns nil for a resource without a split. A cluster that does not answer keeps what it had.
+func (f Facts) sharesOf(resource *federate.Resource, before, after Object) map[string]int32 {
+	if !resource.IsSplit() {
+		return nil
+	}
+	shares := make(map[string]int32, len(after.Phases))
+	for name := range after.Phases {
+		shares[name] = before.Shares[name]
+	}
+	for _, cluster := range f.Clusters {
+		isNews := f.Ready.Has(cluster.Name) || before.Shares == nil
+		if after.Phases[cluster.Name] != 0 && isNews {
+			shares[cluster.Name] = resource.Target(cluster).Share
+		}
+	}
+	return shares
+}
+
+func laterPicks(resource *federate.Resource, before, after Object) []string {
+	if resource.Pick().Count == 0 || len(before.Phases) == 0 {
+		return nil
+	}
+	later := slices.DeleteFunc(slices.Clone(before.Later), func(name string) bool { return after.Phases[name] == 0 })
+	for _, name := range slices.Sorted(maps.Keys(after.Phases)) {
+		if before.Phases[name] == 0 {
+			later = append(later, name)
+		}
+	}
+	return later
 }
 
 func (f Facts) phaseOfUnwanted(at Copy, phase Phase, isAsked func() bool) Phase {

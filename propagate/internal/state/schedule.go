@@ -29,7 +29,11 @@ func (h Handover) equal(other Handover) bool {
 type Failover struct {
 	// Away are the members whose picks and replicas go to the others.
 	Away sets.Set[string]
-	// IsFrozen keeps replicas from being moved or taken away.
+	// Down are those that do not answer now. They keep what they have, and get no more.
+	Down sets.Set[string]
+	// Holdings has, by [decide.PickGroupKey], where other bundles have the objects of a group.
+	Holdings map[string]Holding
+	// IsFrozen keeps the limits as they are.
 	IsFrozen bool
 	// Seen has the copies with a share of replicas that were seen at this revision.
 	Seen map[Copy]Replicas
@@ -58,84 +62,147 @@ func (s Schedules) Bind(resources []*federate.Resource) []*federate.Resource {
 	return bound
 }
 
-// Schedule makes the picks and divides the replicas. It also returns the state that records what was handed over.
-func (s State) Schedule(resources []*federate.Resource, clusters []federate.Cluster, failover Failover) (Schedules, State) {
-	own, standIns := s.holders(resources)
-	schedules := Schedules{}
+// Scheduled is all that comes of making the picks and dividing the replicas.
+type Scheduled struct {
+	Schedules
+	// State records what was handed over.
+	State State
+	// Totals has the replicas that each split has room for.
+	Totals map[federate.Ref]int32
+	// Referents has the objects that follow each workload, although they have another pick.
+	Referents map[federate.Ref][]federate.Ref
+	// PassedOver are the members that would have more if they answered.
+	PassedOver sets.Set[string]
+}
+
+// Schedule makes the picks and divides the replicas.
+func (s State) Schedule(resources []*federate.Resource, clusters []federate.Cluster, failover Failover) Scheduled {
+	holdings := s.holdingsBy(decide.PickGroup, resources)
+	all := Scheduled{Schedules: Schedules{}, State: s, Totals: map[federate.Ref]int32{}, PassedOver: sets.New[string]()}
+	all.State.Handovers = map[federate.Ref]Handover{}
 	away := sets.New[string]()
-	next := s
-	next.Handovers = map[federate.Ref]Handover{}
 	for _, resource := range resources {
-		group := decide.PickGroup(resource)
-		o := scheduling{Failover: failover, resource: resource, before: s.Handovers[resource.Ref()], standIns: standIns[group], firstNames: s.FirstNames}
-		o.home = resource.Schedule(clusters, federate.ScheduleOptions{Holders: own[group].UnsortedList(), FirstNames: s.FirstNames})
-		if o.home == nil {
+		if resource.Pick().Count == 0 && !resource.IsSplit() {
 			continue
 		}
-		// With nobody left to stand in for, as when the lost member has left the fleet, a stand-in keeps the pick.
-		if home := sets.KeySet(o.home); len(o.standIns) > 0 && !home.HasAny(s.Away...) && home.Intersection(failover.Away).Len() == 0 {
-			o.home = o.fill(clusters, own[group], nil)
+		ref := resource.Ref()
+		o := scheduling{
+			Failover: failover, resource: resource, object: s.Objects[ref], before: s.Handovers[ref], firstNames: s.FirstNames,
+			holding: holdings[decide.PickGroup(resource)].With(failover.Holdings[decide.PickGroupKey(resource)]),
 		}
+		o.home = o.findHome(clusters, s.Away, all.PassedOver)
 		schedule, handover := o.handOver(clusters)
 		// A stand-in that is no longer needed stays one until its copy has gone. It must not pass for a pick.
 		for _, name := range o.before.StandIns {
-			if _, isScheduled := schedule[name]; !isScheduled && s.Objects[resource.Ref()].Phases[name] != 0 {
+			if _, isScheduled := schedule[name]; !isScheduled && o.object.Phases[name] != 0 {
 				handover.StandIns = append(handover.StandIns, name)
 			}
 		}
 		if !handover.equal(Handover{}) {
-			next.Handovers[resource.Ref()] = handover
+			all.State.Handovers[ref] = handover
 		}
-		schedules[resource.Ref()] = schedule
+		all.Schedules[ref] = schedule
+		all.Totals[ref] = total(o.home)
 		involved := sets.KeySet(o.home).Insert(handover.StandIns...)
 		away = away.Union(failover.Away.Intersection(involved))
 	}
-	next.Away = sets.List(away)
-	return schedules, next
+	all.State.Away = sets.List(away)
+	all.followWorkloads(resources)
+	return all
 }
 
-// holders returns, by group of picks, the clusters that have a copy of their own, and the stand-ins.
-func (s State) holders(resources []*federate.Resource) (own map[string]sets.Set[string], standIns map[string][]string) {
-	own = map[string]sets.Set[string]{}
-	standIns = map[string][]string{}
-	for _, resource := range resources {
-		group := decide.PickGroup(resource)
-		if group == "" {
-			continue
-		}
-		standIns[group] = append(standIns[group], s.Handovers[resource.Ref()].StandIns...)
-		own[group] = own[group].Clone()
-		for name, phase := range s.Objects[resource.Ref()].Phases {
-			if phase == Placed || phase == Held {
-				own[group].Insert(name)
+// followWorkloads sends what a workload refers to wherever that goes. An object in no group goes only there.
+func (all *Scheduled) followWorkloads(resources []*federate.Resource) {
+	all.Referents = decide.PickedReferents(resources)
+	needed := Schedules{}
+	for workload, referents := range all.Referents {
+		for _, ref := range referents {
+			if needed[ref] == nil {
+				needed[ref] = map[string]int32{}
+			}
+			for name := range all.Schedules[workload] {
+				needed[ref][name] = 0
 			}
 		}
 	}
-	for group := range own {
-		own[group].Delete(standIns[group]...)
+	for _, resource := range resources {
+		schedule := needed[resource.Ref()]
+		if schedule == nil {
+			continue
+		}
+		if resource.Pick().Group != "" {
+			maps.Copy(schedule, all.Schedules[resource.Ref()])
+		}
+		all.Schedules[resource.Ref()] = schedule
 	}
-	return own, standIns
 }
 
 // scheduling is the work on one object's schedule.
 type scheduling struct {
 	Failover
 	resource   *federate.Resource
+	object     Object
 	before     Handover
-	standIns   []string
+	holding    Holding
 	home       map[string]int32
 	firstNames map[string]string
 }
 
-// fill schedules the object among some clusters. The picks that holders leave open go to stand-ins first.
-func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], limits map[string]int32) map[string]int32 {
-	opts := federate.ScheduleOptions{Holders: holders.UnsortedList(), Limits: limits, FirstNames: o.firstNames}
-	schedule := o.resource.Schedule(clusters, opts)
-	open := o.resource.Pick().Count - sets.KeySet(schedule).Intersection(holders).Len()
-	if open <= 0 || len(o.standIns) == 0 {
+// findHome returns the schedule without any failover. It adds to passedOver the members that lose by being down.
+func (o scheduling) findHome(clusters []federate.Cluster, wereAway []string, passedOver sets.Set[string]) map[string]int32 {
+	own := o.holding.own()
+	opts := federate.ScheduleOptions{Holders: own.UnsortedList(), Youth: o.holding.youth(), FirstNames: o.firstNames}
+	ideal := o.resource.Schedule(clusters, opts)
+	// With nobody left to stand in for, as when the lost member has left the fleet, a stand-in keeps the pick.
+	names := sets.KeySet(ideal)
+	if len(o.holding.StandIns) > 0 && !names.HasAny(wereAway...) && names.Intersection(o.Away).Len() == 0 {
+		return o.fill(clusters, own, nil)
+	}
+	if names.Intersection(o.Down).Len() == 0 {
+		return ideal
+	}
+	home := o.amongAnswering(clusters, opts)
+	for name, share := range ideal {
+		if has, isPicked := home[name]; !isPicked || has < share {
+			passedOver.Insert(name)
+		}
+	}
+	return home
+}
+
+// amongAnswering gives a member that is down no new pick and no further replica, unless no other can take it.
+func (o scheduling) amongAnswering(clusters []federate.Cluster, opts federate.ScheduleOptions) map[string]int32 {
+	opts.Youth = o.holding.youth()
+	opts.FirstNames = o.firstNames
+	opts.Caps = map[string]int32{}
+	for name := range o.Down {
+		// A state from an earlier release does not say what a cluster has.
+		if o.object.Shares != nil || o.object.Phases[name] == 0 {
+			opts.Caps[name] = o.object.Shares[name]
+		}
+	}
+	count := o.resource.Pick().Count
+	if count == 0 {
+		return o.resource.Schedule(clusters, opts)
+	}
+	takesNone := func(c federate.Cluster) bool { return o.Down.Has(c.Name) && !slices.Contains(opts.Holders, c.Name) }
+	schedule := o.resource.Schedule(slices.DeleteFunc(slices.Clone(clusters), takesNone), opts)
+	if len(schedule) == count {
 		return schedule
 	}
-	for _, name := range o.standIns {
+	opts.Holders = slices.Collect(maps.Keys(schedule))
+	return o.resource.Schedule(clusters, opts)
+}
+
+// fill schedules the object among some clusters. The picks that holders leave open go to stand-ins first.
+func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], limits map[string]int32) map[string]int32 {
+	opts := federate.ScheduleOptions{Holders: holders.UnsortedList(), Limits: limits}
+	schedule := o.amongAnswering(clusters, opts)
+	open := o.resource.Pick().Count - sets.KeySet(schedule).Intersection(holders).Len()
+	if open <= 0 || len(o.holding.StandIns) == 0 {
+		return schedule
+	}
+	for _, name := range o.holding.StandIns {
 		mayStandIn := func(c federate.Cluster) bool {
 			return c.Name == name && o.resource.Target(c).Decision != federate.Remove
 		}
@@ -144,7 +211,7 @@ func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], 
 			open--
 		}
 	}
-	return o.resource.Schedule(clusters, opts)
+	return o.amongAnswering(clusters, opts)
 }
 
 // handOver returns the schedule to carry out now. A member that is away stays in it, since its copy may still run.
@@ -169,7 +236,6 @@ func (o scheduling) handOver(clusters []federate.Cluster) (schedule map[string]i
 			}
 		}
 	}
-	o.keepUntilReplaced(schedule)
 	if total(schedule) > 0 && !maps.Equal(schedule, o.home) {
 		h.Replicas = schedule
 		h.Home = o.home
@@ -199,26 +265,6 @@ func (o scheduling) limits() map[string]int32 {
 		}
 	}
 	return limits
-}
-
-// keepUntilReplaced takes replicas from no cluster until all the others are healthy with their shares.
-func (o scheduling) keepUntilReplaced(schedule map[string]int32) {
-	had := o.before.Replicas
-	// An author who lowers the total has asked for replicas to go.
-	if had == nil || total(o.home) < total(o.before.Home) {
-		had = o.home
-	}
-	isReplaced := !o.IsFrozen
-	for name, share := range schedule {
-		if seen := o.seen(name); share >= had[name] && !o.Away.Has(name) {
-			isReplaced = isReplaced && seen.IsHealthy && seen.Share == share
-		}
-	}
-	for name, share := range schedule {
-		if !isReplaced {
-			schedule[name] = max(share, had[name])
-		}
-	}
 }
 
 func (o scheduling) seen(cluster string) Replicas { return o.Seen[Copy{o.resource.Ref(), cluster}] }

@@ -42,6 +42,10 @@ type Object struct {
 	// empty if that is not known.
 	Placement string
 	Phases    map[string]Phase
+	// Shares has the replicas that a split has last given each of those clusters while it answered. It is nil if that is not known.
+	Shares map[string]int32
+	// Later are those that a pick has added after its first, in their order.
+	Later []string
 }
 
 // Clearance is a number of removals that the budget allowed in one cluster.
@@ -130,11 +134,12 @@ func (s State) Clusters() []string {
 }
 
 // NeedsSaving reports whether s has news that must outlive the process. Learning an object's
-// placement or a cluster's identity is none, so taking over a converged fleet writes nothing.
+// placement, its shares or a cluster's identity is none, so taking over a converged fleet writes nothing.
 func (s State) NeedsSaving(previous State) bool {
 	isSameObject := func(now, before Object) bool {
 		isSamePlacement := now.Placement == before.Placement || before.Placement == ""
-		return isSamePlacement && now.Resource == before.Resource && maps.Equal(now.Phases, before.Phases)
+		hasSameShares := before.Shares == nil || maps.Equal(now.Shares, before.Shares)
+		return isSamePlacement && hasSameShares && now.Resource == before.Resource && maps.Equal(now.Phases, before.Phases)
 	}
 	for name, id := range s.IDs {
 		if before, isKnown := previous.IDs[name]; isKnown && before != id {

@@ -1,7 +1,10 @@
 package work
 
 import (
+	"time"
+
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -32,6 +35,8 @@ type Observation struct {
 	// Revision is that of the copy, if there is one.
 	Revision member.Revision
 	Undo     *Undo
+	// Found is set, by Find, for a copy of ours that is not being deleted.
+	Found *Found
 	// Details is nil unless the health was asked for.
 	*Details
 
@@ -39,8 +44,12 @@ type Observation struct {
 	IsOutdated bool
 	// IsFromCache is set if the member's cache has answered, and IsInCache if that has this revision now.
 	IsFromCache, IsInCache bool
-	// IsFound is set, by Find, for a copy of ours that is not being deleted.
-	IsFound bool
+}
+
+// Found is what picks and splits go by.
+type Found struct {
+	CreatedAt time.Time
+	Share     marker.Share
 }
 
 // Details is what a wait or a gate needs to know of a copy.
@@ -49,6 +58,8 @@ type Details struct {
 	Health                         decide.Verdict
 	DesiredReplicas, ReadyReplicas int32
 	Capacity                       *decide.Capacity
+	// Serving counts the ready replicas of a copy with a share. Kept is zero unless it keeps that many, which is more than its share.
+	Serving, Kept int32
 	// MissedDeadline is the copy's now, and MissedBefore what it was before the step's write.
 	MissedDeadline, MissedBefore string
 	// Content changes when the copy gets another revision. It is zero unless it was asked for.

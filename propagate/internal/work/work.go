@@ -114,10 +114,13 @@ type Task struct {
 	// KeepsRecord leaves the copy's entry as it is.
 	KeepsRecord bool
 	// RestartsOthers is set for a ConfigMap or Secret whose changes restart a workload.
-	RestartsOthers bool
+	// MayHaveUsers is set while such a workload may not be known yet.
+	RestartsOthers, MayHaveUsers bool
 
 	// Changes has, for a workload, the latest change to each object that it restarts for.
 	Changes map[federate.Ref]string
+	// Share is nil unless the object has a replica split.
+	Share *decide.Share
 	// Capacity is that of the latest observation, or nil.
 	Capacity *decide.Capacity
 	// Exemption may be nil.

@@ -16,9 +16,10 @@ func web(revision string) string {
 
 // becomeHealthy does what the member's own controllers would.
 func (s *scene) becomeHealthy(member *fleet.Server) {
-	s.patch(member, deployments, "web", fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2,
+	web := s.get(member, deployments, "web")
+	s.patch(member, deployments, "web", fmt.Sprintf(`{"status":{"observedGeneration":%d,"replicas":%s,"updatedReplicas":%[2]s,"readyReplicas":%[2]s,"availableReplicas":%[2]s,
 		"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`,
-		s.get(member, deployments, "web").GetGeneration()), "status")
+		web.GetGeneration(), field(web, "spec", "replicas")), "status")
 }
 
 // inEach returns a field of the Deployment in each member.
@@ -116,9 +117,12 @@ func TestReplicaSchedulingPreference(t *testing.T) {
 	relay.Cut()
 	s.awaitStatus(deployments, "web", "CheckClusters cluster1 cluster2 cluster3=ClusterNotReady")
 	prefer("totalReplicas: 12" + weights)
-	await(s, "the unreachable member to keep its share", []string{"6", "3", "2"}, replicas)
+	await(s, "the growth to go to the others", []string{"7", "3", "2"}, replicas)
 	relay.Restore()
-	await(s, "its share to arrive", []string{"6", "3", "3"}, replicas)
+	await(s, "its share to arrive", []string{"7", "3", "3"}, replicas)
+	s.becomeHealthy(cluster2)
+	s.becomeHealthy(cluster3)
+	await(s, "its stand-in to shrink", []string{"6", "3", "3"}, replicas)
 
 	// An invalid preference stops changes, but not deletion.
 	prefer("totalReplicas: many")

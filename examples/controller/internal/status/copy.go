@@ -2,6 +2,7 @@ package status
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/fleet"
@@ -32,16 +33,18 @@ const (
 
 // Codes that KubeFed did not have.
 const (
-	Pending      Code = "Pending"
-	Suspended    Code = "Suspended"
-	WaveWaiting  Code = "WaveWaiting"
-	RemovalHeld  Code = "RemovalHeld"
-	DeletionHeld Code = "DeletionHeld"
+	Pending           Code = "Pending"
+	Suspended         Code = "Suspended"
+	WaveWaiting       Code = "WaveWaiting"
+	DependencyWaiting Code = "DependencyWaiting"
+	ReplicasWaiting   Code = "ReplicasWaiting"
+	RemovalHeld       Code = "RemovalHeld"
+	DeletionHeld      Code = "DeletionHeld"
 )
 
 // waits reports whether the code stands for work still to come, rather than a fault.
 func (c Code) waits() bool {
-	return c == Pending || c == Suspended || c == WaveWaiting || c == WaitingForRemoval || c == RemovalHeld
+	return slices.Contains([]Code{Pending, Suspended, WaveWaiting, DependencyWaiting, ReplicasWaiting, WaitingForRemoval, RemovalHeld}, c)
 }
 
 // maxWarnings bounds the size of a status.
@@ -100,15 +103,17 @@ func describe(result propagate.Result, failed, timedOut Code) Cluster {
 		return Cluster{Name: result.Cluster, Status: ClusterNotReady, Message: "the cluster is not ready"}
 	}
 	code := map[propagate.Reason]Code{
-		propagate.ReasonTerminating:    WaitingForRemoval,
-		propagate.ReasonSuspended:      Suspended,
-		propagate.ReasonRepairBackoff:  Suspended,
-		propagate.ReasonWaveWaiting:    WaveWaiting,
-		propagate.ReasonNotOwned:       AlreadyExists,
-		propagate.ReasonRenderFailed:   ApplyOverridesFailed,
-		propagate.ReasonRemovalLimit:   RemovalHeld,
-		propagate.ReasonRemovalWaiting: DeletionHeld,
-		propagate.ReasonTimeout:        timedOut,
+		propagate.ReasonTerminating:       WaitingForRemoval,
+		propagate.ReasonSuspended:         Suspended,
+		propagate.ReasonRepairBackoff:     Suspended,
+		propagate.ReasonWaveWaiting:       WaveWaiting,
+		propagate.ReasonDependencyWaiting: DependencyWaiting,
+		propagate.ReasonReplicasWaiting:   ReplicasWaiting,
+		propagate.ReasonNotOwned:          AlreadyExists,
+		propagate.ReasonRenderFailed:      ApplyOverridesFailed,
+		propagate.ReasonRemovalLimit:      RemovalHeld,
+		propagate.ReasonRemovalWaiting:    DeletionHeld,
+		propagate.ReasonTimeout:           timedOut,
 	}[result.Reason]
 	return Cluster{Name: result.Cluster, Status: cmp.Or(code, failed), Message: clip(result.Detail())}
 }

@@ -97,6 +97,9 @@ func (f *rolloutFlags) rolloutShortfall(report propagate.Report, has func(propag
 		}
 		errs = append(errs, errors.New(advice))
 	}
+	if has(propagate.ReasonReplicasWaiting) {
+		errs = append(errs, errors.New("some clusters keep replicas until others have theirs ready: run this again then, or allow time with --wait"))
+	}
 	if has(propagate.ReasonDependencyWaiting) {
 		errs = append(errs, errors.New("some objects wait for others: run this again once those are healthy, or allow time with --wait"))
 	}
