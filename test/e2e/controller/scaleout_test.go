@@ -51,9 +51,10 @@ func TestShards(t *testing.T) {
 	s.awaitStatuses(configMaps, map[string]int{allWell: 2, "not observed": 1})
 
 	// Strays are checked in order, so by the time that this one is reported the other shard's have been passed over.
-	s.applyTo(cluster1, s.parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: orphan, namespace: %s, labels: {kubefed.io/managed: "true"}}}`, s.namespace)...)
+	s.applyTo(cluster1, s.parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: orphan, namespace: %s, labels: {kubefed.io/managed: "true"}},
+		spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}}`, s.namespace)...)
 	for p, theirs := range map[*process]string{left: "right", right: "left"} {
-		p.awaitLog("ConfigMap/" + s.namespace + "/orphan")
+		p.awaitLog("object=Deployment.apps/" + s.namespace + "/orphan")
 		assert.NotContains(t, p.log(), s.namespace+"/"+theirs)
 	}
 	assert.NotContains(t, right.log(), "Namespace/"+s.namespace+" ")

@@ -113,7 +113,7 @@ func (s *Store) HasFederated(ctx context.Context, kind Kind, ref federate.Ref) (
 	member.SetGroupVersionKind(ref.GroupKind().WithVersion(kind.Target.Version))
 	member.SetNamespace(ref.Namespace)
 	member.SetName(ref.Name)
-	resource, err := federate.New(member, federate.Spec{}, federate.Options{Types: []federate.Type{kind.Target}})
+	resource, err := federate.New(member, federate.Spec{}, federate.Options{Types: []federate.Type{kind.Target}, IdentityOnly: true})
 	if err != nil {
 		return false, err
 	}
