@@ -125,10 +125,28 @@ func (r *Resource) Among(fleet []Cluster) *Resource {
 	return r.WithSchedule(r.Schedule(fleet, ScheduleOptions{}))
 }
 
-// scheduleNotes says if too few clusters were there to pick from.
+// scheduleNotes says if there were too few clusters to pick from, or to take the replicas.
 func (r *Resource) scheduleNotes() []string {
 	if count := r.spec.Placement.pick.Count; r.schedule != nil && len(r.schedule) < count {
 		return []string{fmt.Sprintf("placement.pick asks for %d clusters, and only %d are selected and not cordoned", count, len(r.schedule))}
 	}
+	if why := r.missingReplicas(); why != "" && !r.spec.Placement.isEmptyList() {
+		return []string{why}
+	}
 	return nil
+}
+
+// missingReplicas says, for people, if a schedule has too few.
+func (r *Resource) missingReplicas() string {
+	if r.spec.Split == nil || r.schedule == nil {
+		return ""
+	}
+	var placed int64
+	for _, replicas := range r.schedule {
+		placed += int64(replicas)
+	}
+	if placed >= int64(r.spec.Split.Total) {
+		return ""
+	}
+	return fmt.Sprintf("the selected clusters that have a share take only %d of its %d replicas", placed, r.spec.Split.Total)
 }

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// WhyUnplaced says, for people, why it looks like a slip that the resource goes to no cluster of a
-// fleet. It is empty if the resource goes to one, and for an empty list of clusters or a function.
+// WhyUnplaced says, for people, why it looks like a slip that the resource, or some of its replicas, go to no
+// cluster of a fleet. It is empty if all have one, and for an empty list of clusters.
 func (r *Resource) WhyUnplaced(fleet []Cluster) string {
 	if why := r.spec.Placement.whyNowhere(fleet); why != "" {
 		return why
@@ -30,7 +30,20 @@ func (r *Resource) WhyUnplaced(fleet []Cluster) string {
 			return "the replica split names only unknown clusters"
 		}
 	}
-	return ""
+	return r.whyScheduleFallsShort()
+}
+
+// whyScheduleFallsShort is empty unless no cluster could take over from one that loses its copy.
+func (r *Resource) whyScheduleFallsShort() string {
+	switch {
+	case r.schedule == nil:
+		return ""
+	case r.namespace != nil && r.namespace.spec.Placement.isEmptyList():
+		return ""
+	case len(r.schedule) == 0 && r.isPicked():
+		return "no cluster can be picked, since each is cordoned or not selected"
+	}
+	return r.missingReplicas()
 }
 
 func (p Placement) isEmptyList() bool { return p.names != nil && p.names.Len() == 0 }

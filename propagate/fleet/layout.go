@@ -12,6 +12,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/policy"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
@@ -153,8 +154,7 @@ func (f *Fleet) bind(saved state.State, resources []*federate.Resource) state.St
 // answer. Waiting for them saves one state for all. But a new revision does not wait,
 // unless it picks clusters or splits replicas.
 func (b *bundle) needsNoProbes() bool {
-	isScheduled := func(resource *federate.Resource) bool { return resource.Pick().Count > 0 || resource.IsSplit() }
-	return b.running() == nil && !slices.ContainsFunc(b.input.Resources, isScheduled)
+	return b.running() == nil && !slices.ContainsFunc(b.input.Resources, decide.IsScheduled)
 }
 
 func (f *Fleet) finishLayoutLocked(b *bundle, l *layout) {

@@ -11,6 +11,9 @@ func (f *Fleet) offerToNeighboursLocked(b *bundle) {
 		revision = nil
 	}
 	f.neighbours.Offer(b.key, revision, time.Now())
+	if revision == nil {
+		f.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources))
+	}
 	f.shareHoldingsLocked(b)
 	f.followNeighboursLocked()
 }

@@ -141,7 +141,7 @@ func open(ctx context.Context, fleet member.Fleet, scope []*member.Member, resou
 // dependsOnOthers reports whether what becomes of a resource in one cluster may depend on the others.
 func (c *call) dependsOnOthers(resource *federate.Resource) bool {
 	rollout, _ := c.opts.Rollout.For(resource)
-	return rollout.HasRules() || rollout.Object.Name != "" || resource.Pick().Count > 0 || resource.IsSplit()
+	return rollout.HasRules() || rollout.Object.Name != "" || decide.IsScheduled(resource)
 }
 
 func (c *call) layOut(ctx context.Context) (err error) {

@@ -62,8 +62,8 @@ func PickedReferents(resources []*federate.Resource) (referents map[federate.Ref
 		if !IsWorkload(workload) {
 			continue
 		}
-		for _, referent := range reachedFrom(workload, picked) {
-			if PickGroup(picked[referent]) != PickGroup(workload) {
+		for _, referent := range ReachedFrom(workload, func(ref federate.Ref) *federate.Resource { return picked[ref] }) {
+			if picked[referent] != nil && PickGroup(picked[referent]) != PickGroup(workload) {
 				referents[ref] = append(referents[ref], referent)
 			}
 		}
@@ -71,15 +71,20 @@ func PickedReferents(resources []*federate.Resource) (referents map[federate.Ref
 	return referents
 }
 
-func reachedFrom(first *federate.Resource, among map[federate.Ref]*federate.Resource) []federate.Ref {
+// ReachedFrom returns what a resource refers to, and what those refer to that find does not give as nil.
+func ReachedFrom(first *federate.Resource, find func(federate.Ref) *federate.Resource) []federate.Ref {
 	reached := []federate.Ref{first.Ref()}
 	for i := 0; i < len(reached); i++ {
-		template, err := among[reached[i]].Among(nil).Render(federate.Cluster{})
+		resource := find(reached[i])
+		if resource == nil {
+			continue
+		}
+		template, err := resource.Among(nil).Render(federate.Cluster{})
 		if err != nil {
 			continue
 		}
 		for _, dependency := range federate.Dependencies(template) {
-			if among[dependency.Ref] != nil && !slices.Contains(reached, dependency.Ref) {
+			if !slices.Contains(reached, dependency.Ref) {
 				reached = append(reached, dependency.Ref)
 			}
 		}
@@ -113,4 +118,9 @@ func (p Policy) OnlyScalesUp(desired *Desired, live *unstructured.Unstructured, 
 	smaller := desired.Object.DeepCopy()
 	tree.Set(smaller.Object, has, "spec", "replicas")
 	return has >= int64(least) && has < wants && marker.DeclaredOn(live.Object).Digest == digest.Of(smaller.Object, desired.Retain.Replicas, p.KubeFed)
+}
+
+// IsScheduled reports whether a resource has a pick or a split.
+func IsScheduled(resource *federate.Resource) bool {
+	return resource.Pick().Count > 0 || resource.IsSplit()
 }

@@ -19,6 +19,8 @@ type Share struct {
 	marker.Share
 	// Keep is how many of the replicas that it has must stay for now, even beyond its share.
 	Keep int32
+	// Kept is how many it was last seen to keep, or zero.
+	Kept int32
 	// IsRetained leaves the replicas to the member while the share is the same.
 	IsRetained bool
 }
@@ -41,7 +43,14 @@ func replicasOn(obj *unstructured.Unstructured) int32 {
 func (p Policy) WithShare(desired *Desired, share Share, live *unstructured.Unstructured, past History) *Desired {
 	next := *desired
 	next.share = &share.Share
-	if live == nil || desired.createOnly {
+	if desired.createOnly {
+		return &next
+	}
+	if live == nil {
+		if kept := min(share.Kept, share.Keep); kept > share.Replicas {
+			next.kept = kept
+			p.giveReplicas(&next, kept, desired.Retain.Replicas)
+		}
 		return &next
 	}
 	noted := ShareOn(live)
@@ -49,23 +58,31 @@ func (p Policy) WithShare(desired *Desired, share Share, live *unstructured.Unst
 	if noted.At == 0 {
 		isWritten = p.hadRevision(desired, live, past)
 	}
-	kept := min(replicasOn(live), share.Keep)
+	// Unless the replicas are the member's, what differs from the note is drift.
+	has := noted.Replicas
+	if share.IsRetained {
+		has = replicasOn(live)
+	}
+	kept := min(has, share.Keep)
 	if isWritten || kept <= share.Replicas {
 		next.Retain.Replicas = isWritten && share.IsRetained
 		return &next
 	}
-
-	// It is written as if it still had a larger share, so that the rest of its template goes on.
 	next.kept = kept
 	next.Retain.Replicas = share.IsRetained
 	if share.IsRetained {
 		kept = noted.Replicas
 	}
-	next.share.Replicas = kept
-	next.Object = desired.Object.DeepCopy()
-	tree.Set(next.Object.Object, int64(kept), "spec", "replicas")
-	next.hash = digest.Of(next.Object.Object, desired.Retain.Replicas, p.KubeFed)
+	p.giveReplicas(&next, kept, desired.Retain.Replicas)
 	return &next
+}
+
+// giveReplicas has a copy written as if it still had a larger share, so that the rest of its template goes on.
+func (p Policy) giveReplicas(desired *Desired, replicas int32, retains bool) {
+	desired.share.Replicas = replicas
+	desired.Object = desired.Object.DeepCopy()
+	tree.Set(desired.Object.Object, int64(replicas), "spec", "replicas")
+	desired.hash = digest.Of(desired.Object.Object, retains, p.KubeFed)
 }
 
 // Kept returns the replicas that a copy keeps beyond its share, with that share, or zero.

@@ -3,9 +3,12 @@ package plan
 import (
 	"iter"
 	"slices"
+	"time"
 
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // This file moves a group whole whose objects are in several bundles.
@@ -37,14 +40,18 @@ func (p *Planner) companionsOf(t *task) iter.Seq2[*resident, picked] {
 // blockByMissingCompanion keeps a workload from being created before the rest of its group is there.
 func (p *Planner) blockByMissingCompanion(t *task) block {
 	for r, other := range p.companionsOf(t) {
-		if other.isWorkload || r.hasError {
+		if other.isWorkload {
 			continue
 		}
 		if why := r.whyUnplanned(); why != "" {
 			return blockFor("waits for %s of its group, which %s", other.Ref, why)
 		}
 		here := r.planner.task(t.cluster.Name, other.Ref)
-		isToCome := here != nil && here.purpose == toPlace && here.revision == member.Revision{}
+		isPlacedHere := here != nil && here.purpose == toPlace
+		if !isPlacedHere && slices.Contains(t.needs, other.Ref) {
+			return blockFor("waits for %s of its group, which is not placed here: give both the same placement", other.Ref)
+		}
+		isToCome := isPlacedHere && here.revision == member.Revision{}
 		// What comes after the workload, or is a custom resource for it, cannot come first.
 		if isToCome && here.Stage < t.Stage && !here.isDone() && !here.cluster.order.Waits(other.Ref) {
 			return blockFor("waits for %s of its group to be written", other.Ref)
@@ -70,7 +77,7 @@ func (p *Planner) blockByCompanions(t *task) block {
 			return blockFor("it stays until %s has left this cluster", other.Ref)
 		}
 	}
-	return block{}
+	return p.blockBySuspect(t)
 }
 
 func (n *Neighbourhood) wakeWaiting(name string) {
@@ -98,4 +105,68 @@ func (p *Planner) LeavesAGroup() bool {
 	return slices.ContainsFunc(p.objects, func(o *object) bool {
 		return o.group != nil && len(o.group.deselected) > 0 && o.Input.Pick().Group != ""
 	})
+}
+
+// lingeringNeighbour returns another bundle's workload that has yet to leave a task's cluster, and refers to its object.
+func (p *Planner) lingeringNeighbour(t *task) *task {
+	if p.home == nil {
+		return nil
+	}
+	for r := range p.home.followers[addressOf(t.Ref)] {
+		if r.planner == nil || r.planner.cluster(t.cluster.Name) == nil {
+			continue
+		}
+		for _, other := range r.planner.cluster(t.cluster.Name).tasks {
+			if other.isLingering() && slices.Contains(other.needs, t.Ref) {
+				return other
+			}
+		}
+	}
+	return nil
+}
+
+// releaseNeeds tells other bundles that a workload which referred to their objects has gone.
+func (p *Planner) releaseNeeds(gone *task, now time.Time) {
+	for _, ref := range gone.needs {
+		if owner := p.home.ownerOf(ref); owner != nil && owner.planner != nil {
+			owner.stir(gone.cluster.Name, now)
+		}
+	}
+}
+
+// Suspect tells of the copies of a bundle that has had an error since the start, and so may be in any group.
+func (n *Neighbourhood) Suspect(key string, saved state.State) {
+	if r := n.residents[key]; r.revision == nil {
+		n.suspects[r] = saved
+	}
+}
+
+func (r *resident) clearSuspicion() {
+	if _, isSuspect := r.suspects[r]; !isSuspect {
+		return
+	}
+	delete(r.suspects, r)
+	for name := range r.groups {
+		r.wakeWaiting(name)
+	}
+}
+
+// blockBySuspect keeps an object of a named group beside a workload of its namespace whose own group is not known.
+func (p *Planner) blockBySuspect(t *task) (first block) {
+	if p.home == nil || t.group == nil || t.isWorkload || t.Input.Pick().Group == "" {
+		return block{}
+	}
+	for r, saved := range p.home.suspects {
+		for ref, object := range saved.Objects {
+			isBeside := ref.Namespace == t.Namespace && object.Phases[t.cluster.Name] != 0
+			if !isBeside || !kinds.RunsPods(ref.GroupKind()) {
+				continue
+			}
+			// They come in no order, and a status must not vary.
+			if b := blockFor("it stays, since %s may be of its group and %s", ref, r.whyUnplanned()); first.why == "" || b.why < first.why {
+				first = b
+			}
+		}
+	}
+	return first
 }

@@ -120,7 +120,7 @@ func (p *Planner) ownBlockOfRemoval(t *task) block {
 	if t.split != nil && p.keepOf(t) > 0 {
 		return block{kind: byReplicas}
 	}
-	if workload := t.lingeringWorkload(); workload != nil {
+	if workload := p.lingeringWorkload(t); workload != nil {
 		return block{kind: byWorkload, on: workload}
 	}
 	if b := p.blockByCompanions(t); b.kind != unblocked {

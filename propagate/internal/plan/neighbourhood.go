@@ -26,6 +26,8 @@ type Neighbourhood struct {
 	// groups are by their names, and holdings by [decide.PickGroupKey].
 	groups   map[string]*sharedGroup
 	holdings map[string]*sharedHolding
+	// suspects have had an error since the start. Only their states are known.
+	suspects map[*resident]state.State
 	// stirred are the keys of the planners that have news from a neighbour.
 	stirred sets.Set[string]
 }
@@ -86,6 +88,7 @@ func NewNeighbourhood() *Neighbourhood {
 		followers: map[address]sets.Set[*resident]{},
 		groups:    map[string]*sharedGroup{},
 		holdings:  map[string]*sharedHolding{},
+		suspects:  map[*resident]state.State{},
 		stirred:   sets.New[string](),
 	}
 }
@@ -170,6 +173,7 @@ func (r *resident) own(revision *Revision) {
 		}
 	}
 
+	r.clearSuspicion()
 	r.revision = revision
 	r.picks = nil
 	for _, resource := range r.resources() {

@@ -29,6 +29,11 @@ func (p *Planner) noteFollowed(c *cluster) {
 		}
 	}
 	for _, t := range c.tasks {
+		if t.isLingering() && p.opts.HasNeighbours {
+			for _, ref := range t.needs {
+				add(addressOf(ref))
+			}
+		}
 		if t.outside != nil {
 			p.wantsRestarts = p.wantsRestarts || t.outside.isWanted
 			for _, ref := range t.outside.refs {
@@ -140,6 +145,9 @@ func (p *Planner) tellNeighbours(ended step, now time.Time) {
 			if config != nil && config.rollout != nil {
 				p.home.ownerOf(ref).stir(t.cluster.Name, now)
 			}
+		}
+		if t.hasGone() {
+			p.releaseNeeds(t, now)
 		}
 		if t.group != nil {
 			p.home.wakeWaiting(t.Input.Pick().Group)

@@ -119,7 +119,9 @@ func (p *Planner) observePlacement(t *task, seen *work.Observation, now time.Tim
 		return
 	}
 	p.noteEvidence(t, seen, now)
-	t.kept = seen.Kept
+	if seen.Fault == nil && !seen.IsOutdated {
+		t.kept = seen.Kept
+	}
 	if t.kept > 0 {
 		p.ask(t.split.placed)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,21 +20,13 @@ func (p *Planner) addMoves(scheduled state.Scheduled, down sets.Set[string]) {
 		if o.Input.IsSplit() && !p.Revision.Policy.Deleting {
 			o.split = newSplit(scheduled.Totals[o.Ref], p.Schedules[o.Ref], down)
 		}
-		name := decide.PickGroup(o.Input)
-		if name == "" || !p.followsWaves() {
-			continue
+		if name := decide.PickGroup(o.Input); name != "" && p.followsWaves() {
+			groups[name] = cmp.Or(groups[name], &pickGroup{})
+			o.group = groups[name]
 		}
-		if groups[name] == nil {
-			groups[name] = &pickGroup{}
-		}
-		o.group = groups[name]
-		o.isWorkload = decide.IsWorkload(o.Input)
-	}
-	for workload, referents := range scheduled.Referents {
-		for _, ref := range referents {
-			if o := p.object(ref); o.group != nil {
-				o.users = append(o.users, p.object(workload))
-			}
+		if o.mayMove() && decide.IsWorkload(o.Input) {
+			o.isWorkload = true
+			o.needs = decide.ReachedFrom(o.Input, p.Revision.Resource)
 		}
 	}
 }
@@ -42,18 +35,23 @@ func (p *Planner) addMoves(scheduled state.Scheduled, down sets.Set[string]) {
 func (o *object) mayMove() bool { return o.group != nil || o.split != nil }
 
 // lingeringWorkload returns a workload that has yet to leave a task's cluster, and may need its object. It is nil if there is none.
-func (t *task) lingeringWorkload() *task {
-	if t.group == nil || t.isWorkload {
+func (p *Planner) lingeringWorkload(t *task) *task {
+	if t.isWorkload || !p.followsWaves() {
 		return nil
 	}
-	for _, other := range t.cluster.tasks {
-		mayNeed := other.group == t.group || slices.Contains(t.users, other.object)
-		if other.isWorkload && mayNeed && other.purpose == toRemove && !other.hasGone() {
-			return other
+	if len(p.Schedules) > 0 {
+		for _, other := range t.cluster.tasks {
+			isInGroup := t.group != nil && other.group == t.group
+			mayNeed := isInGroup || slices.Contains(other.needs, t.Ref)
+			if other.isLingering() && mayNeed {
+				return other
+			}
 		}
 	}
-	return nil
+	return p.lingeringNeighbour(t)
 }
+
+func (t *task) isLingering() bool { return t.isWorkload && t.purpose == toRemove && !t.hasGone() }
 
 // pickGroup is the copies of the objects that are picked together.
 type pickGroup struct {

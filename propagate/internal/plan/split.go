@@ -59,6 +59,9 @@ func (p *Planner) recountShares(c *cluster) {
 		s := t.split
 		// The others may have become ready during its step.
 		p.shrinkIfFree(t.task)
+		if t.isGated() && s.short.has(t.index) {
+			p.shrinkAllIfFree(s)
+		}
 		shown, _ := p.shows(t.task)
 		isUnreachable := shown.has(unreachable) && t.target.Share > 0
 		isShort := !isUnreachable && !t.servesShare()
@@ -96,13 +99,17 @@ func (p *Planner) release(s *split) {
 	if s.short.count > 1 {
 		return
 	}
-	for i := range s.keeping.all() {
-		p.shrinkIfFree(s.placed[i])
-	}
+	p.shrinkAllIfFree(s)
 	for _, t := range s.deselected {
 		if t.phase == gated {
 			p.wake(t.cluster)
 		}
+	}
+}
+
+func (p *Planner) shrinkAllIfFree(s *split) {
+	for i := range s.keeping.all() {
+		p.shrinkIfFree(s.placed[i])
 	}
 }
 
@@ -144,17 +151,32 @@ func (p *Planner) keepOf(t *task) int32 {
 	switch {
 	case p.opts.ShowsEnd:
 		return 0
+	case t.holdsUpGainer():
+		return max(t.serving, t.target.Share)
 	case mayBeRolledBack, s.shortBeside(t) != nil:
 		return s.noted.Total
 	}
 	return t.target.Share + max(s.noted.Total-s.inReach, 0)
 }
 
+// holdsUpGainer reports whether replicas that are not ready keep a rollout from the cluster that is to take them over.
+func (t *task) holdsUpGainer() bool {
+	if t.purpose != toPlace || t.kept == 0 || t.serving >= t.kept || t.evidence.why == "" {
+		return false
+	}
+	for i := range t.split.short.all() {
+		if gainer := t.split.placed[i]; gainer != t && gainer.isGated() && gainer.result.Reason == outcome.WaveWaiting {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Planner) shareOf(t *task) *decide.Share {
 	if t.split == nil {
 		return nil
 	}
-	asked := &decide.Share{Share: t.split.noted, Keep: p.keepOf(t), IsRetained: t.target.RetainsShare}
+	asked := &decide.Share{Share: t.split.noted, Keep: p.keepOf(t), Kept: t.kept, IsRetained: t.target.RetainsShare}
 	asked.Replicas = t.target.Share
 	return asked
 }

@@ -21,9 +21,9 @@ type object struct {
 	rollout  *rollout
 	// group is nil unless the object has a pick.
 	group *pickGroup
-	// isWorkload and users are known only with a pick. users are the workloads of other groups that refer to the object.
+	// isWorkload and needs are known only with a pick or a split. needs is what the workload refers to, even through others.
 	isWorkload bool
-	users      []*object
+	needs      []federate.Ref
 	// split is nil unless the object has a replica split.
 	split *split
 	// containers are its Namespace and CRD, if those are in the input and follow other waves than it does.

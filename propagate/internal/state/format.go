@@ -65,8 +65,9 @@ type storedGroup struct {
 	Placement string   `json:"placement,omitempty"`
 	Phases    string   `json:"phases"`
 	// Shares has a number for each of the clusters.
-	Shares []int32  `json:"shares,omitempty"`
-	Later  []string `json:"later,omitempty"`
+	Shares     []int32  `json:"shares,omitempty"`
+	Later      []string `json:"later,omitempty"`
+	IsUnplaced bool     `json:"unplaced,omitempty"`
 }
 
 type storedEntry struct {
@@ -105,7 +106,7 @@ func (s State) Encode() string {
 	groups := map[string]*storedGroup{}
 	for ref, object := range s.Objects {
 		group := object.encode(out.Clusters)
-		key := fmt.Sprintf("%q %s %d %q", group.Placement, group.Phases, group.Shares, group.Later)
+		key := fmt.Sprintf("%q %s %d %q %t", group.Placement, group.Phases, group.Shares, group.Later, group.IsUnplaced)
 		groups[key] = cmp.Or(groups[key], &group)
 		groups[key].Objects = append(groups[key].Objects, objectID(ref, object.Resource))
 	}
@@ -125,7 +126,7 @@ func (s State) Encode() string {
 
 // encode returns a group that has no objects yet.
 func (o Object) encode(clusters []string) storedGroup {
-	group := storedGroup{Placement: o.Placement, Later: o.Later}
+	group := storedGroup{Placement: o.Placement, Later: o.Later, IsUnplaced: o.IsUnplaced}
 	letters := make([]byte, len(clusters))
 	for i, cluster := range clusters {
 		letters[i] = byte(cmp.Or(o.Phases[cluster], absent))
@@ -240,7 +241,7 @@ func (g storedGroup) decode(clusters []string) (map[federate.Ref]Object, error) 
 		if err != nil {
 			return nil, err
 		}
-		objects[ref] = Object{Resource: resource, Placement: g.Placement, Phases: phases, Shares: shares, Later: g.Later}
+		objects[ref] = Object{Resource: resource, Placement: g.Placement, Phases: phases, Shares: shares, Later: g.Later, IsUnplaced: g.IsUnplaced}
 	}
 	return objects, nil
 }

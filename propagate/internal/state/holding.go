@@ -32,7 +32,8 @@ func (s State) holdingsBy(keyOf func(*federate.Resource) string, resources []*fe
 		object := s.Objects[resource.Ref()]
 		places := map[string]int{}
 		for name, phase := range object.Phases {
-			if phase == Placed || phase == Held {
+			// A copy that is to leave still runs, and stays if its input comes back.
+			if phase != Found {
 				places[name] = slices.Index(object.Later, name) + 1
 			}
 		}

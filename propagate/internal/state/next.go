@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -86,6 +87,11 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 	if resource != nil && len(before.Phases) > 0 {
 		whyUnplaced = resource.WhyUnplaced(f.Clusters)
 	}
+	isMoveInVain := whyUnplaced != "" && decide.IsScheduled(resource)
+	isOtherEdit := whyUnplaced != "" && before.Placement != describePlacement(resource)
+	isNewMoveInVain := isMoveInVain && !before.IsUnplaced
+	isNewSlip := isOtherEdit || isNewMoveInVain
+
 	var uncleared []Removal
 	for _, cluster := range f.Clusters {
 		at := Copy{ref, cluster.Name}
@@ -94,8 +100,8 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 			decision = resource.Target(cluster).Decision
 		}
 		phase := before.Phases[cluster.Name]
-		if phase == Leaving && whyUnplaced != "" && before.Placement != describePlacement(resource) {
-			// What was cleared was an earlier edit.
+		if phase == Leaving && isNewSlip {
+			// What was cleared was an earlier edit, or a move to a cluster that has since dropped out.
 			phase = Placed
 		}
 		mayBeListed := phase != 0 || f.Ready.Has(cluster.Name)
@@ -114,6 +120,9 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 		after.Phases[cluster.Name] = phase
 		if decision == federate.Remove && phase != Leaving {
 			uncleared = append(uncleared, Removal{Copy: at, Phase: phase, WhyUnplaced: whyUnplaced})
+		}
+		if decision == federate.Remove && isMoveInVain {
+			after.IsUnplaced = true
 		}
 	}
 	if resource != nil {

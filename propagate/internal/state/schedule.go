@@ -69,8 +69,6 @@ type Scheduled struct {
 	State State
 	// Totals has the replicas that each split has room for.
 	Totals map[federate.Ref]int32
-	// Referents has the objects that follow each workload, although they have another pick.
-	Referents map[federate.Ref][]federate.Ref
 	// PassedOver are the members that would have more if they answered.
 	PassedOver sets.Set[string]
 }
@@ -82,7 +80,7 @@ func (s State) Schedule(resources []*federate.Resource, clusters []federate.Clus
 	all.State.Handovers = map[federate.Ref]Handover{}
 	away := sets.New[string]()
 	for _, resource := range resources {
-		if resource.Pick().Count == 0 && !resource.IsSplit() {
+		if !decide.IsScheduled(resource) {
 			continue
 		}
 		ref := resource.Ref()
@@ -113,9 +111,8 @@ func (s State) Schedule(resources []*federate.Resource, clusters []federate.Clus
 
 // followWorkloads sends what a workload refers to wherever that goes. An object in no group goes only there.
 func (all *Scheduled) followWorkloads(resources []*federate.Resource) {
-	all.Referents = decide.PickedReferents(resources)
 	needed := Schedules{}
-	for workload, referents := range all.Referents {
+	for workload, referents := range decide.PickedReferents(resources) {
 		for _, ref := range referents {
 			if needed[ref] == nil {
 				needed[ref] = map[string]int32{}

@@ -46,6 +46,8 @@ type Object struct {
 	Shares map[string]int32
 	// Later are those that a pick has added after its first, in their order.
 	Later []string
+	// IsUnplaced is set if no cluster could take its pick or its replicas over. Removals that were cleared before that have to be cleared again.
+	IsUnplaced bool
 }
 
 // Clearance is a number of removals that the budget allowed in one cluster.
@@ -139,7 +141,7 @@ func (s State) NeedsSaving(previous State) bool {
 	isSameObject := func(now, before Object) bool {
 		isSamePlacement := now.Placement == before.Placement || before.Placement == ""
 		hasSameShares := before.Shares == nil || maps.Equal(now.Shares, before.Shares)
-		return isSamePlacement && hasSameShares && now.Resource == before.Resource && maps.Equal(now.Phases, before.Phases)
+		return isSamePlacement && hasSameShares && now.IsUnplaced == before.IsUnplaced && now.Resource == before.Resource && maps.Equal(now.Phases, before.Phases)
 	}
 	for name, id := range s.IDs {
 		if before, isKnown := previous.IDs[name]; isKnown && before != id {
