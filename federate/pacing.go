@@ -94,3 +94,6 @@ func (p Pacing) format() pacingFormat {
 
 // Pacing returns Spec.Pacing.
 func (r *Resource) Pacing() Pacing { return r.spec.Pacing }
+
+// RollsBack returns Spec.Rollback.
+func (r *Resource) RollsBack() bool { return r.spec.Rollback }

@@ -235,6 +235,7 @@ func (r *Resource) setSpec(spec Spec) error {
 		RetainReplicas:  spec.RetainReplicas,
 		AllowEmptyWaves: spec.AllowEmptyWaves,
 		Pacing:          spec.Pacing,
+		Rollback:        spec.Rollback,
 		Suspend:         spec.Suspend,
 		SuspendClusters: slices.Clone(spec.SuspendClusters),
 	}

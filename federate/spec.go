@@ -30,6 +30,8 @@ type Spec struct {
 	AllowEmptyWaves bool
 	// Pacing gives the object a rollout of its own, as Waves do.
 	Pacing Pacing
+	// Rollback has the call or bundle that the object is in rolled back if it fails, as their own option does.
+	Rollback bool
 	// Suspend holds writes and removals everywhere, and SuspendClusters in the
 	// named clusters.
 	Suspend         bool
@@ -63,6 +65,7 @@ type clusterFormat struct {
 type rolloutFormat struct {
 	Waves           []waveFormat `json:"waves,omitempty"`
 	AllowEmptyWaves bool         `json:"allowEmptyWaves,omitempty"`
+	Rollback        bool         `json:"rollback,omitempty"`
 	pacingFormat
 }
 
@@ -80,6 +83,10 @@ func parseSpec(obj map[string]any) (Spec, error) {
 	if err := decodeStrictly(fields, &format); err != nil {
 		return Spec{}, err
 	}
+	return format.parse()
+}
+
+func (format specFormat) parse() (Spec, error) {
 	spec := Spec{
 		Overrides:       format.Overrides,
 		RetainReplicas:  format.RetainReplicas,
@@ -89,6 +96,7 @@ func parseSpec(obj map[string]any) (Spec, error) {
 	var err error
 	if format.Rollout != nil {
 		spec.AllowEmptyWaves = format.Rollout.AllowEmptyWaves
+		spec.Rollback = format.Rollout.Rollback
 		spec.Pacing, err = format.Rollout.parse()
 		if err != nil {
 			return Spec{}, err
@@ -150,8 +158,8 @@ func (s Spec) format() (specFormat, error) {
 	if s.Placement.pick.Count > 0 {
 		format.Placement.Pick = &s.Placement.pick
 	}
-	if len(s.Waves) > 0 || s.AllowEmptyWaves || s.Pacing != (Pacing{}) {
-		format.Rollout = &rolloutFormat{AllowEmptyWaves: s.AllowEmptyWaves, pacingFormat: s.Pacing.format()}
+	if len(s.Waves) > 0 || s.AllowEmptyWaves || s.Rollback || s.Pacing != (Pacing{}) {
+		format.Rollout = &rolloutFormat{AllowEmptyWaves: s.AllowEmptyWaves, Rollback: s.Rollback, pacingFormat: s.Pacing.format()}
 		for i := range s.Waves {
 			format.Rollout.Waves = append(format.Rollout.Waves, waveFormat{ClusterSelector: &s.Waves[i]})
 		}

@@ -8,4 +8,7 @@
 // custom resources on a hub cluster. A [Buffer] in front of either takes writes
 // off the caller's path. [NewEntry] and [Entry.Current] let a controller use a
 // tracker without the rest of fedsync.
+//
+// A [History] stores the revisions of a set or a bundle, for rollbacks: [MemoryHistory] for the
+// life of a process, [SecretHistory] in Secrets on a hub.
 package version

@@ -1,4 +1,4 @@
-// Package versiontest checks that a version.Tracker keeps the contract that
+// Package versiontest checks that a version.Tracker or a version.History keeps the contract that
 // the rest of fedsync relies on.
 package versiontest
 
