@@ -72,7 +72,7 @@ api-baseline: ## Record the present public API in test/api. A break needs its li
 soak: ## Run the simulations for much longer.
 	go test ./test/simulation -run '^TestSimulation$$' -v -timeout 1h -simulation.steps 100000
 	go test ./propagate/fleet/internal/simulation -v -timeout 1h -simulation.runs 2000
-	go test ./test/simulation/rollouts ./test/simulation/mishaps ./test/simulation/parity ./test/simulation/moves -v -timeout 1h -simulation.runs 300
+	go test ./test/simulation/rollouts ./test/simulation/mishaps ./test/simulation/parity ./test/simulation/moves ./test/simulation/revisions -v -timeout 1h -simulation.runs 300
 
 .PHONY: fuzz
 fuzz: ## Fuzz the reader, the overrides and the variables, for three minutes each.

@@ -60,8 +60,28 @@ func TestAnOldFailureStillSparesTheHealthyClusters(t *testing.T) {
 		s.install(app{}.String())
 		opts := propagate.SyncOptions{Wait: time.Minute, Pacing: federate.Pacing{MaxInFlight: intstr.FromInt32(2)}}
 		s.sync(app{version: "fails in a"}.String(), propagate.SyncOptions{Wait: time.Minute, Clusters: []string{"a"}})
+		s.slowDown("b", "c", "d")
 		s.sync(app{version: "fails in a", setting: "unrelated"}.String(), opts)
 		assert.Equal(s, []string{"0s a update config"}, s.takeLog())
+	})
+}
+
+// slowDown has some clusters answer after the others.
+func (s *stage) slowDown(clusters ...string) {
+	for _, name := range clusters {
+		s.clusters[name].Freeze()
+		time.AfterFunc(100*time.Millisecond, s.clusters[name].Resume)
+	}
+}
+
+func TestAKnownFailureHoldsItsWaveWhileItsClusterIsSlow(t *testing.T) {
+	onStage(t, "abcd", func(s *stage) {
+		s.install(app{}.String())
+		bad := app{version: "fails in a"}.String()
+		s.sync(bad, propagate.SyncOptions{Wait: time.Minute, Pacing: federate.Pacing{MaxInFlight: intstr.FromInt32(1)}})
+		s.slowDown("a")
+		s.sync(bad, propagate.SyncOptions{Wait: time.Minute, Pacing: federate.Pacing{MaxInFlight: intstr.FromInt32(2)}})
+		assert.Empty(s, s.takeLog())
 	})
 }
 

@@ -20,11 +20,13 @@ type collector struct {
 	table           []Result
 	rows            map[string][]Result
 	pruned, unknown []Result
+	// prunedAt lets a rollback replace a result.
+	prunedAt map[copyKey]int
 }
 
 func newCollector(d *Dispatcher, scope []*member.Member, columns int, opts *call.Options, observe func(Result)) *collector {
 	c := &collector{
-		dispatcher: d, opts: opts, observe: observe,
+		dispatcher: d, opts: opts, observe: observe, prunedAt: map[copyKey]int{},
 		table: make([]Result, len(scope)*columns),
 		rows:  make(map[string][]Result, len(scope)),
 	}
@@ -36,9 +38,14 @@ func newCollector(d *Dispatcher, scope []*member.Member, columns int, opts *call
 
 func (c *collector) add(from work.Result) {
 	result := c.dispatcher.publish(&from, c.opts)
-	if from.Index >= 0 {
+	at := copyKey{from.Cluster, from.Ref}
+	switch i, isRepeated := c.prunedAt[at]; {
+	case from.Index >= 0:
 		c.rows[from.Cluster][from.Index] = result
-	} else {
+	case isRepeated && from.Ref.Name != "":
+		c.pruned[i] = result
+	default:
+		c.prunedAt[at] = len(c.pruned)
 		c.pruned = append(c.pruned, result)
 	}
 	c.notify(result)

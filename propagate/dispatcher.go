@@ -63,6 +63,8 @@ type Dispatcher struct {
 	fleet member.Fleet
 	// dismissed are the names given to RemoveCluster, for which nothing waits.
 	dismissed sets.Set[string]
+	// identified is by set. It has only those with a Gate or a History.
+	identified map[string]identified
 }
 
 // New returns a Dispatcher. It contacts no cluster.
@@ -71,8 +73,8 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dispatcher{log: opts.Logger.V(1), hasOwnTracker: opts.Tracker == nil, dismissed: sets.New[string]()}
-	d.base = call.Options{Options: compiled, Tracker: opts.Tracker, IsDismissed: d.isDismissed}
+	d := &Dispatcher{log: opts.Logger.V(1), hasOwnTracker: opts.Tracker == nil, dismissed: sets.New[string](), identified: map[string]identified{}}
+	d.base = call.Options{Options: compiled, Tracker: opts.Tracker, History: opts.History, IsDismissed: d.isDismissed}
 	if d.hasOwnTracker {
 		d.base.Tracker = version.NewMemory()
 	}

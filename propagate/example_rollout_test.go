@@ -92,11 +92,10 @@ func ExampleDispatcher_Sync_rollback() {
 		log.Fatal(err)
 	}
 	fakes["us"].TakeDown()
+	opts.Clusters = []string{"canary", "us"}
 	showAll(d.Sync(ctx, load(fmt.Sprintf(shopSettings, "USD")), opts))
 	// Output:
-	// ap ConfigMap/default/settings Updated RolledBack
 	// canary ConfigMap/default/settings Updated RolledBack
-	// eu ConfigMap/default/settings Updated RolledBack
 	// us ConfigMap/default/settings Failed Unreachable
 }
 

@@ -39,6 +39,9 @@ type Options struct {
 	// Tracker remembers what was written. It defaults to a new version.Memory.
 	// Without its record, a copy mostly shows by itself that it is current.
 	Tracker version.Tracker
+	// History, if not nil, keeps the revisions of each set and bundle, with their Secrets. A later call or process
+	// then repairs the clusters that a rollout has not reached, and can roll back.
+	History version.History
 
 	// ServerSideApply owns only the template's fields, and leaves the rest to others.
 	// By default, what a person has added is drift. The dynamic fake cannot apply.
@@ -139,10 +142,16 @@ type SyncOptions struct {
 	// others are written after. Those that do not then fail. Sync then also waits out each
 	// soak. With zero, it never waits: call it again to advance a rollout.
 	Wait time.Duration
-	// Rollback needs Wait. If more clusters fail than Pacing tolerates, each copy that the call
-	// has updated gets its previous content back, unless someone has changed it since. New
-	// objects stay. Removals come only after the last wave, and not at all after a failure.
+	// Rollback needs Wait. If more clusters fail than Pacing tolerates, the set gets its stable revision
+	// again, and this one is not tried again. Without a History, each copy gets back the content that the call has
+	// read. What the call has created is removed. Other removals come only after the last wave.
 	Rollback bool
+	// Retry tries a revision although it has been rolled back.
+	Retry bool
+	// Gate, if not nil, is asked before each change. The call waits for it as long as Wait.
+	Gate Gate
+	// Author and Label describe the revision in the History.
+	Author, Label string
 
 	// ListReads reads each kind with one paged list instead of a GET per object,
 	// in clusters without a Cache. If a list fails, GETs take over. The dynamic
@@ -161,7 +170,7 @@ type SyncOptions struct {
 // PlanOptions configures one [Dispatcher.Plan].
 type PlanOptions struct {
 	// SyncOptions describes the Sync to plan. A plan shows where a rollout ends, so Pacing,
-	// Wait and Rollback have no effect, and Waves only add the restarts for configuration.
+	// Gate, Wait and Rollback have no effect, and Waves only add the restarts for configuration.
 	SyncOptions
 	// DryRun has the servers validate and default each write. By default Plan
 	// compares offline, where a field that the server would default again shows
@@ -196,4 +205,20 @@ type DeleteOptions struct {
 
 	// Observe is as in SyncOptions.
 	Observe func(Result)
+}
+
+// RollbackOptions configures one [Dispatcher.RollBack].
+type RollbackOptions struct {
+	// Set is the one whose history it is.
+	Set string
+	// To is the number of a revision. Zero means the stable one or, if that is the latest, the one that was stable before.
+	To int64
+	// The others are as in SyncOptions.
+	Clusters            []string
+	Wait, FinalizerWait time.Duration
+	MaxRemovals         *int
+	StrictLabels        bool
+	Author              string
+	OmitObjects         bool
+	Observe             func(Result)
 }

@@ -81,11 +81,11 @@ const (
 	ReasonDependencyWaiting Reason = Reason(outcome.DependencyWaiting)
 )
 
-// Reasons after a rollback. The action stays that of the rollout: Created, Updated or Failed.
+// Reasons after a rollback. A copy that has failed in the rollout stays Failed.
 const (
-	// ReasonRolledBack: the copy has its previous content again.
+	// ReasonRolledBack: the copy has its earlier content again, or was new and is removed. As a failure, it may also not have recovered.
 	ReasonRolledBack Reason = Reason(outcome.RolledBack)
-	// ReasonNotRolledBack: the copy is a new object or, as a failure, someone has changed it or it could not be restored.
+	// ReasonNotRolledBack: the copy still has the revision that has failed. The message or the error says why.
 	ReasonNotRolledBack Reason = Reason(outcome.NotRolledBack)
 )
 

@@ -25,6 +25,12 @@ type Report struct {
 	// and are not part of the call's error, except that of a listing which
 	// pruning needed. A later call mends the records.
 	RecordErr error `json:"-"`
+	// Digest identifies the revision, if there is a Gate or a History.
+	Digest string `json:"digest,omitempty"`
+	// HistoryErr joins the History's failures. They hold no member back, and are not part of the call's error.
+	HistoryErr error `json:"-"`
+	// Setback says why the revision has been given up, by the Gate or for the stable one. It is part of the call's error.
+	Setback error `json:"-"`
 
 	// incomplete is set where there is work that no result stands for.
 	incomplete bool
@@ -32,7 +38,7 @@ type Report struct {
 
 // newReport returns a call's report and its error.
 func newReport(results []Result, summary call.Summary, deletedFromNoCluster bool) (Report, error) {
-	report := Report{Results: results, Warnings: summary.Warnings, RecordErr: join(summary.RecordErrs)}
+	report := Report{Results: results, Warnings: summary.Warnings, RecordErr: join(summary.RecordErrs), Digest: summary.Digest, HistoryErr: summary.HistoryErr}
 	for _, progress := range summary.Rollouts {
 		report.Rollouts = append(report.Rollouts, Progress(progress))
 	}
@@ -42,6 +48,11 @@ func newReport(results []Result, summary call.Summary, deletedFromNoCluster bool
 		report.Warnings = append(report.Warnings, "the dispatcher has no clusters, so nothing was deleted")
 	}
 	var errs []error
+	if summary.Setback != nil {
+		report.incomplete = true
+		report.Setback = summary.Setback
+		errs = append(errs, summary.Setback)
+	}
 	if summary.ListErr != nil {
 		errs = append(errs, summary.ListErr)
 	}
@@ -63,13 +74,13 @@ func (r Report) Done() bool {
 // could not: the work is done, or needs other input or options. It is zero after a
 // rollback, since the same call would bring the same revision again.
 func (r Report) RetryAfter() time.Duration {
-	if slices.ContainsFunc(r.Results, func(result Result) bool { return result.Reason == ReasonRolledBack }) {
+	if r.Setback != nil || slices.ContainsFunc(r.Results, func(result Result) bool { return result.Reason == ReasonRolledBack }) {
 		return 0
 	}
 	isStopped := slices.ContainsFunc(r.Rollouts, func(p Progress) bool { return p.Stopped }) &&
 		!slices.ContainsFunc(r.Rollouts, func(p Progress) bool { return p.WaitsFor != "" && !p.Stopped })
 	var soonest time.Duration
-	if r.RecordErr != nil {
+	if r.RecordErr != nil || r.HistoryErr != nil {
 		soonest = outcome.RetryLater
 	}
 	for i := range r.Results {

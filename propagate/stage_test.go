@@ -47,6 +47,8 @@ type stage struct {
 	clusters map[string]*fakecluster.Cluster
 	members  []propagate.Cluster
 	report   propagate.Report
+	// hub is nil unless it has a history.
+	hub *fakecluster.Cluster
 
 	mu    sync.Mutex
 	start time.Time

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/archive"
 	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
@@ -24,7 +25,16 @@ import (
 // The error joins those of the failed results, and the report is complete all
 // the same. Invalid arguments give an error before any request, and an empty report.
 func (d *Dispatcher) Sync(ctx context.Context, resources []*federate.Resource, opts SyncOptions) (Report, error) {
-	return d.run(ctx, resources, opts.Clusters, d.syncOptions(opts), opts.Observe)
+	o := d.syncOptions(opts)
+	isAsked := !slices.Contains(resources, nil) && plan.AsksForRollback(resources)
+	if isAsked && o.Wait > 0 {
+		o.Rollback = true
+	}
+	report, err := d.run(ctx, resources, opts.Clusters, o, opts.Observe)
+	if isAsked && !o.Rollback {
+		report.Warnings = append(report.Warnings, "spec.rollout.rollback has no effect in a call that does not wait")
+	}
+	return report, err
 }
 
 // Plan reports what Sync would do, with a Diff for each change. It writes
@@ -34,6 +44,7 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 	o.Mode = engine.Offline
 	o.Wait = 0
 	o.Rollback = false
+	o.Gate = nil
 	if opts.DryRun {
 		o.Mode = engine.DryRun
 	}
@@ -47,6 +58,7 @@ func (d *Dispatcher) Plan(ctx context.Context, resources []*federate.Resource, o
 //
 // The report is not done while the records or the options name a cluster that
 // the Dispatcher does not have. Add that cluster, or give it up with RemoveCluster.
+// A set's history goes with its last object.
 func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource, opts DeleteOptions) (Report, error) {
 	o := d.base
 	o.Deleting = true
@@ -62,7 +74,13 @@ func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource,
 		o.Mode = engine.Offline
 	}
 	o.Deletion = metav1.DeleteOptions{PropagationPolicy: opts.PropagationPolicy, GracePeriodSeconds: opts.GracePeriodSeconds}
-	return d.run(ctx, resources, opts.Clusters, &o, opts.Observe)
+	report, err := d.run(ctx, resources, opts.Clusters, &o, opts.Observe)
+	if o.History != nil && o.Set != "" && !opts.DryRun && report.Done() {
+		fleet := d.snapshot()
+		report.HistoryErr = call.Forget(ctx, fleet, fleet.Select(opts.Clusters), resources, opts.Prune, &o)
+		report.incomplete = report.HistoryErr != nil
+	}
+	return report, err
 }
 
 // run reconciles the named clusters side by side. Nil names all.
@@ -95,7 +113,7 @@ func (d *Dispatcher) run(ctx context.Context, resources []*federate.Resource, na
 // prunesBlindly reports whether a call that prunes has neither records nor types to find old copies by.
 func (d *Dispatcher) prunesBlindly(ctx context.Context, scope []*member.Member, opts *call.Options) bool {
 	listsTypes := func(m *member.Member) bool { return m.PruneTypes != nil }
-	if !opts.Prune || !d.hasOwnTracker || len(opts.PruneTypes) > 0 || slices.ContainsFunc(scope, listsTypes) {
+	if !opts.Prune || !d.hasOwnTracker || opts.History != nil || len(opts.PruneTypes) > 0 || slices.ContainsFunc(scope, listsTypes) {
 		return false
 	}
 	records, err := opts.Tracker.List(ctx, version.ListOptions{Set: opts.Set})
@@ -123,6 +141,16 @@ func (d *Dispatcher) syncOptions(opts SyncOptions) *call.Options {
 	o.Rollout = decide.Rollout{Waves: opts.Waves, Pacing: opts.Pacing, AllowEmptyWaves: opts.AllowEmptyWaves}
 	o.Wait = opts.Wait
 	o.Rollback = opts.Rollback
+	o.Retry = opts.Retry
+	o.Author = opts.Author
+	o.Label = opts.Label
+	o.Identify = func(content archive.Content) string { return d.identify(opts.Set, opts.Label, content) }
+	if opts.Gate != nil {
+		o.Gate = func(ctx context.Context, digest string, q plan.Question) (plan.Answer, error) {
+			answer, err := opts.Gate(ctx, GateRequest{Key: opts.Set, Digest: digest, Label: opts.Label, Object: q.Object, Wave: q.Wave, Cluster: q.Cluster})
+			return plan.Answer(answer), err
+		}
+	}
 	if opts.OnProgress != nil {
 		o.OnProgress = func(progress plan.Progress) { opts.OnProgress(Progress(progress)) }
 	}

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -38,6 +40,17 @@ type Bundle struct {
 	AllowEmptyWaves      bool
 	Pacing               federate.Pacing
 	PruneDespiteFailures bool
+	// Rollback plans the stable revision again once this one has failed in more clusters than Pacing
+	// tolerates. A cluster that is down is no failure. This revision is then not tried again until Retry changes.
+	Rollback bool
+	Retry    string
+	// ProgressDeadline is, with Rollback, how long a copy other than a Job may stay unhealthy
+	// and unchanged before it counts as failed. It defaults to ten minutes.
+	ProgressDeadline time.Duration
+	// Author is for the history. With NoHistory, Options.Dispatch.History gets none of this bundle's revisions.
+	Author    string
+	NoHistory bool
+
 	// IncludeObjects fills in the Object of each result, at the cost of its memory.
 	IncludeObjects bool
 

@@ -241,6 +241,7 @@ func TestAFailoverTakesNoFailedRevisionToALaterWave(t *testing.T) {
 		s.settle()
 		s.clusters[holder].TakeDown()
 		s.pass(2 * grace)
-		assert.Equal(t, holder, s.holders(web))
+		standIn := strings.TrimSpace(strings.Replace(s.holders(web), holder, "", 1))
+		assert.Equal(t, "v1", s.image(standIn))
 	})
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,6 +73,10 @@ func (s Status) SetConditions(conditions *[]metav1.Condition, generation int64) 
 // obstacle sums up why the bundle is not ready, the most urgent cause first.
 func (s Status) obstacle() obstacle {
 	switch {
+	case errors.Is(s.Err, ErrGivenUp):
+		return s.obstacleOfSetback()
+	case s.isDeleting && s.Err != nil && !s.isFinal:
+		return obstacle{"Deleting", clip(s.Err.Error()), failing}
 	case s.isFinal:
 		return obstacle{"InvalidBundle", clip(s.Err.Error()), stalled}
 	case isRefusedForGood(s.Err):
@@ -107,6 +112,19 @@ func (s Status) obstacle() obstacle {
 		causes = append(causes, progress.String())
 	}
 	return obstacle{all[0].reason, strings.Join(causes, "; "), all[0].urgency}
+}
+
+// obstacleOfSetback also says why a rollback is not done.
+func (s Status) obstacleOfSetback() obstacle {
+	if !s.isRollingBack {
+		return obstacle{"RevisionFailed", s.Err.Error(), stalled}
+	}
+	why := obstacle{"RolledBack", s.Err.Error(), stalled}
+	if all := s.obstaclesByCluster(); len(all) > 0 {
+		why.reason = "RollingBack"
+		why.message += "; " + clip(slices.MaxFunc(all, func(a, b obstacle) int { return cmp.Compare(a.urgency, b.urgency) }).message)
+	}
+	return why
 }
 
 // obstaclesByCluster returns the most urgent obstacle of each cluster that has one.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ import (
 // AnnotationConfirmRemovals is for your custom resources, with [CustomResources]. It lists
 // the members, separated by commas, from which the object's held removals may go ahead.
 const AnnotationConfirmRemovals = "fedsync.io/confirm-removals"
+
+// AnnotationRetry is for your custom resources too. A new value has a revision tried again that was given up.
+const AnnotationRetry = "fedsync.io/retry"
 
 // CustomResources ties a Fleet to one kind on a hub, with a bundle for each of its objects.
 // It keeps their finalizer, state and conditions. A key is "namespace/name", or "name".
@@ -132,6 +136,7 @@ func (c CustomResources) bundleOf(ctx context.Context, key string, obj *unstruct
 	bundle := c.Bundle(ctx, obj)
 	bundle.Key = key
 	bundle.State = ""
+	bundle.Retry = cmp.Or(bundle.Retry, obj.GetAnnotations()[AnnotationRetry])
 	bundle.Deleting = obj.GetDeletionTimestamp() != nil
 	var err error
 	if bundle.Deleting && !bundle.Deletion.Release {
@@ -171,7 +176,9 @@ func nextConditions(obj *unstructured.Unstructured, status Status) (_ []metav1.C
 	// Keep the existing conditions while results are pending. So a restart writes nothing.
 	ready := meta.FindStatusCondition(stored.Conditions, "Ready")
 	isReported := ready != nil && ready.ObservedGeneration == obj.GetGeneration()
-	if status.Pending && isReported && status.obstacle().urgency < failing {
+	isRollbackReported := status.isRollingBack && isReported && ready.Reason == "RolledBack"
+	isNoNews := status.obstacle().urgency < failing || isRollbackReported
+	if status.Pending && isReported && isNoNews {
 		return nil, false, nil
 	}
 	next := slices.Clone(stored.Conditions)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fedsync/fedsync/internal/tree"
@@ -40,11 +41,13 @@ func (s *scene) replicas() (all []int64) {
 	return all
 }
 
-// runOnly makes a Deployment that has only some of its replicas ready.
+// runOnly is one write, so that no watch sees all replicas ready meanwhile.
 func (s *scene) runOnly(cluster string, ready int) {
-	require.NoError(s, s.clusters[cluster].MarkHealthy(web))
-	_, err := s.api(cluster, web).Patch(s.Context(), web.Name, types.MergePatchType,
-		fmt.Appendf(nil, `{"status":{"readyReplicas":%d,"availableReplicas":%[1]d}}`, ready), metav1.PatchOptions{}, "status")
+	live := s.get(cluster, web)
+	replicas, _, _ := unstructured.NestedInt64(live.Object, "spec", "replicas")
+	status := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%d,"updatedReplicas":%[2]d,"readyReplicas":%d,"availableReplicas":%[3]d}}`,
+		live.GetGeneration(), replicas, ready)
+	_, err := s.api(cluster, web).Patch(s.Context(), web.Name, types.MergePatchType, status, metav1.PatchOptions{}, "status")
 	require.NoError(s, err)
 }
 

@@ -47,8 +47,8 @@ type Fleet struct {
 	log    logr.Logger
 
 	running sync.WaitGroup
-	// layouts and saves have the keys of bundles.
-	layouts, saves *queue
+	// layouts, saves and histories have the keys of bundles.
+	layouts, saves, histories *queue
 	// newsReady has room for one signal.
 	newsReady chan struct{}
 
@@ -123,6 +123,7 @@ func New(opts Options) (*Fleet, error) {
 	}
 	f.layouts = newQueue(base.Concurrency, f.layOut)
 	f.saves = newQueue(base.Concurrency, f.saveDraft)
+	f.histories = newQueue(base.Concurrency, f.syncHistory)
 	return f, nil
 }
 
@@ -148,6 +149,7 @@ func (f *Fleet) launch(ctx context.Context) error {
 	f.review.startedAt = time.Now()
 	f.running.Go(func() { f.layouts.run(ctx) })
 	f.running.Go(func() { f.saves.run(ctx) })
+	f.running.Go(func() { f.histories.run(ctx) })
 	f.running.Go(func() { f.runCallbacks(ctx) })
 	for _, c := range f.clusters {
 		f.connectLocked(c)
@@ -203,6 +205,7 @@ func (f *Fleet) tick(checksWatches bool) (isRunning bool) {
 func (f *Fleet) tickBundleLocked(b *bundle, now time.Time) {
 	f.timed.Delete(b)
 	f.acceptDeferredLocked(b, now)
+	f.reviewFailureLocked(b)
 	if l := b.running(); l != nil {
 		if alarm := l.Alarm(); !alarm.IsZero() && !alarm.After(now) {
 			l.Tick(now)

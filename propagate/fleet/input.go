@@ -35,6 +35,9 @@ func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 		var badOrder error
 		order, badOrder = decide.OrderAmongOthers(federate.Cluster{}, put.Resources)
 		invalid = errors.Join(put.checkNotEmpty(), put.rules().Check(put.Resources), badOrder)
+		if put.ProgressDeadline < 0 {
+			invalid = errors.Join(invalid, errors.New("the progress deadline must not be negative"))
+		}
 		put.Err = invalid
 	}
 	if put.Err != nil {
@@ -72,7 +75,7 @@ func (b *Bundle) checkNotEmpty() error {
 
 // hasIntentOf reports whether two inputs agree in all that their author says on purpose, and no template can vary.
 func (in *input) hasIntentOf(next *input) bool {
-	if in.Revision != next.Revision || in.Deleting != next.Deleting || in.DeleteData != next.DeleteData {
+	if in.Revision != next.Revision || in.Deleting != next.Deleting || in.DeleteData != next.DeleteData || in.Retry != next.Retry {
 		return false
 	}
 	if in.Deleting {
@@ -93,6 +96,9 @@ func (in *input) hasContentOf(next *input) bool {
 	return in.Pacing == next.Pacing &&
 		in.AllowEmptyWaves == next.AllowEmptyWaves &&
 		in.PruneDespiteFailures == next.PruneDespiteFailures &&
+		in.Rollback == next.Rollback &&
+		in.ProgressDeadline == next.ProgressDeadline &&
+		in.NoHistory == next.NoHistory &&
 		in.IncludeObjects == next.IncludeObjects &&
 		(in.Deleting || slices.EqualFunc(in.Waves, next.Waves, isSameWave)) &&
 		in.revision.HasResources(next.Resources)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,10 +96,15 @@ func (f *Fleet) layOut(_ context.Context, key string, _ bool) (hasFailed bool) {
 }
 
 func (f *Fleet) plannerOptions(in *input) plan.Options {
-	return plan.Options{
+	opts := plan.Options{
 		TrustsState: true, Watched: true, Retries: true, HasNeighbours: true,
 		ReportsHealth: true, KeepsObjects: in.IncludeObjects, ReadsValues: f.base.Transform != nil,
+		NeedsVerdict: in.digest != "", HasGate: f.opts.Gate != nil,
 	}
+	if in.rollsBack() && !in.revision.Policy.RollingBack {
+		opts.ProgressDeadline = cmp.Or(in.ProgressDeadline, defaultProgressDeadline)
+	}
+	return opts
 }
 
 // beginLayoutLocked returns nil if there is nothing to lay out now. Otherwise it has locked the bundle's state.
@@ -113,6 +119,8 @@ func (f *Fleet) beginLayoutLocked(b *bundle) (*layout, plan.Situation) {
 		f.unplanned.Delete(b.key)
 		f.setUnclearedLocked(b, nil)
 		f.withdrawLocked(b)
+		return nil, plan.Situation{}
+	case b.revisions.setback.To != "" && b.revisions.target == nil && f.awaitsHistory(b):
 		return nil, plan.Situation{}
 	case !f.tryLockStateLocked(b.key):
 		b.awaitsLock = true
@@ -130,6 +138,9 @@ func (f *Fleet) beginLayoutLocked(b *bundle) (*layout, plan.Situation) {
 	}
 	s.State.Clearances = f.budget.Recent(f.review.clearances[b.key], now)
 	s.State.Rollouts = b.rollouts
+	s.State.Revisions = f.savedRevisions(b)
+	s.Earlier = b.revisions.earlier()
+	s.IsStable = b.revisions.isRunningStable()
 	s.Predecessors, s.Successors = f.claims.handoversOf(b)
 	s.Strays = f.givenUpStraysLocked(b)
 	s.Failover.Holdings = f.neighbours.HoldingsOf(b.key)
@@ -270,6 +281,8 @@ func (f *Fleet) limitLocked(b *bundle, now time.Time) {
 		HoldsChanges:   isOutdated,
 		HoldsRemovals:  isOutdated || isDoubted || awaitsBundles || awaitsSuccessor,
 		HoldsFollowers: awaitsPrerequisites,
+		HoldsQuestions: f.awaitsHistory(b),
+		Refusal:        b.revisions.refusal(),
 	}, now)
 	for name, a := range b.assignments {
 		if a.cancel != nil && !l.WantsStep(name) {
@@ -298,9 +311,13 @@ func (f *Fleet) followNewsLocked(b *bundle) {
 	if news.HasShortCopy && f.opts.FailoverAfter > 0 {
 		f.failover.unsettled.Insert(b)
 	}
-	if !l.Alarm().IsZero() {
+	if !l.Alarm().IsZero() || news.MayHaveFailed {
 		f.timed.Insert(b)
 	}
+	if news.HasBecomeStable && b.running() != nil {
+		f.noteStableLocked(b)
+	}
+	f.askGateLocked(b, news.Questions)
 	f.followNeighboursLocked()
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
@@ -32,8 +33,16 @@ func (f *Fleet) openLedger(ctx context.Context, b *bundle, opts *engine.Options,
 	kept := records.New(f.opts.Dispatch.Tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout)
 	// A Job is cleaned up right after its outcome is noted, and a restart would not know that it ran.
 	kept.WritesThrough = true
+	added := sets.New[federate.Ref]()
 	for _, t := range w.Tasks {
-		kept.Add(t.Ref, records.SourceOf(t.Input, opts.Deleting))
+		switch {
+		case !w.IsUpkeep:
+			kept.Add(t.Ref, records.SourceOf(t.Input, opts.Deleting))
+		case !added.Has(t.Ref):
+			// A record describes the latest input.
+			added.Insert(t.Ref)
+			kept.Add(t.Ref, nil)
+		}
 	}
 	kept.Narrow([]string{w.Cluster.Name})
 	kept.Load(ctx, false)

@@ -37,6 +37,9 @@ type Options struct {
 	// and is retried. Save is never called concurrently for one key, nor once the bundle
 	// is put as Deleting. If it is nil, the state ends with the process.
 	Save func(ctx context.Context, key, state string) error
+	// Gate, if not nil, is asked before each change of any bundle.
+	Gate propagate.Gate
+
 	// OnStatus is called when a bundle's status may have changed.
 	OnStatus func(key string)
 	// OnMembers is called when a member has joined or left, or changed its state.
@@ -95,7 +98,7 @@ type Step struct {
 // optionNames returns the user's names, over those by which a Fleet differs from a Dispatcher.
 func optionNames(own map[string]string) map[string]string {
 	names := map[string]string{
-		"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": "",
+		"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": "", "Retry": "a new Bundle.Retry",
 		"ConfirmRemovals": AnnotationConfirmRemovals, "ConfirmFailure": AnnotationConfirmRemovals,
 	}
 	maps.Copy(names, own)

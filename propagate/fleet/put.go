@@ -30,6 +30,8 @@ type input struct {
 	Bundle
 	revision *plan.Revision
 	putAt    time.Time
+	// digest is empty unless the bundle needs one.
+	digest string
 }
 
 // bundle is what the Fleet knows of one key.
@@ -38,7 +40,9 @@ type bundle struct {
 	// set marks the bundle's copies. It is empty with LeaveSets.
 	set string
 
-	input *input
+	// asked is the latest that was accepted. input is the same, unless that has been rolled back.
+	asked, input *input
+	revisions    revisions
 	// deferred is a later input that waits, since the content differs at every Put. churn spaces those.
 	deferred   *input
 	churn      backoff.Repeats
@@ -107,6 +111,7 @@ func (f *Fleet) put(put Bundle, lacksFinalizer bool) error {
 		return errors.New("a bundle needs a key")
 	}
 	next, invalid := f.newInput(put)
+	f.identify(next)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -123,14 +128,14 @@ func (f *Fleet) put(put Bundle, lacksFinalizer bool) error {
 
 // offerLocked finds out what is new about an input.
 func (f *Fleet) offerLocked(b *bundle, next *input) {
-	hasOtherState := b.input != nil && !b.isLoaded && b.input.State != next.State
-	if b.input == nil || hasOtherState || !b.input.hasIntentOf(next) {
+	hasOtherState := b.asked != nil && !b.isLoaded && b.asked.State != next.State
+	if b.asked == nil || hasOtherState || !b.asked.hasIntentOf(next) {
 		b.churn = backoff.Repeats{}
 		f.acceptLocked(b, next)
 		return
 	}
 	switch {
-	case b.input.hasContentOf(next):
+	case b.asked.hasContentOf(next):
 		b.churn = backoff.Repeats{}
 		f.dropDeferredLocked(b)
 		f.adoptFunctionsLocked(b, next)
@@ -175,15 +180,15 @@ func (f *Fleet) acceptDeferredLocked(b *bundle, now time.Time) {
 // adoptFunctionsLocked lays the same revision out again, if only a Revision could show that its functions are the same.
 func (f *Fleet) adoptFunctionsLocked(b *bundle, next *input) {
 	mayHaveOtherFunction := func(resource *federate.Resource) bool {
-		isFunction := resource.Selector() == nil && !resource.Excludes("")
-		return isFunction && resource != b.input.revision.Resource(resource.Ref())
+		return hasFunction(resource) && resource != b.asked.revision.Resource(resource.Ref())
 	}
-	if next.Revision != "" || !slices.ContainsFunc(next.Resources, mayHaveOtherFunction) {
+	if next.Revision != "" || b.input != b.asked || !slices.ContainsFunc(next.Resources, mayHaveOtherFunction) {
 		return
 	}
-	same := *b.input
+	same := *b.asked
 	same.Resources = next.Resources
-	same.revision = b.input.revision.WithFunctionsOf(next.Resources)
+	same.revision = b.asked.revision.WithFunctionsOf(next.Resources)
+	b.asked = &same
 	b.input = &same
 	f.requestLayoutLocked(b)
 }
@@ -191,14 +196,26 @@ func (f *Fleet) adoptFunctionsLocked(b *bundle, next *input) {
 // acceptLocked makes an input the bundle's revision.
 func (f *Fleet) acceptLocked(b *bundle, next *input) {
 	f.haltLocked(b)
-	if b.input != nil && b.input.changesASecret(next) {
+	if b.asked != nil && b.asked.changesASecret(next) {
 		b.rollouts = state.WithoutFailures(b.rollouts)
 	}
+	b.asked = next
 	b.input = next
 	b.deferred = nil
-	b.strays = nil
 	b.acceptedAt = time.Now()
 	b.refusal = f.loadLocked(b)
+	f.noteRevisionLocked(b)
+	f.runLocked(b)
+}
+
+// runLocked starts afresh on what a bundle is to run now.
+func (f *Fleet) runLocked(b *bundle) {
+	f.haltLocked(b)
+	b.input = f.inputToRunLocked(b)
+	b.strays = nil
+	if f.refused.Has(b) {
+		b.refusal = f.loadLocked(b)
+	}
 	f.claimLocked(b)
 	f.offerToNeighboursLocked(b)
 	f.noteTypesLocked(b)
@@ -234,6 +251,7 @@ func (f *Fleet) Forget(key string) {
 		set.Delete(b)
 	}
 	f.saves.unstick(key)
+	f.histories.unstick(key)
 	f.setUnclearedLocked(b, nil)
 	f.withdrawLocked(b)
 	f.neighbours.Remove(key, time.Now())

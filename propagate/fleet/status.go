@@ -16,6 +16,8 @@ import (
 type Status struct {
 	// Revision is the latest that was put.
 	Revision string
+	// Digest identifies its content, if there is a History, a Gate or a Rollback.
+	Digest string
 	// Set is what the copies have in the label propagate.LabelSet. It is empty with LeaveSets.
 	Set string
 	// Done is set if every member has the copies that it should have, and no others.
@@ -23,10 +25,14 @@ type Status struct {
 	Done bool
 	// Healthy is set if it is Done, and every copy is healthy.
 	Healthy bool
+	// RolledBack is set if the revision has been given up, and the earlier one is done and healthy
+	// again. While that is planned, Clusters and Results are about it, and Done is not set.
+	RolledBack bool
 	// Pending is set while an answer is on its way. It is not set for a member that is known not to be ready.
 	Pending bool
 	// Err is why the bundle as a whole cannot go on: its own Err, that of Put, or a failure of Save.
 	// It is also set if a resource has no placement or is in a cycle with other bundles, although the others go on.
+	// It matches [ErrGivenUp] if the revision has been given up.
 	Err error
 	// Clusters has the members where an object is placed or has yet to leave, in order of name.
 	Clusters []ClusterStatus
@@ -39,7 +45,7 @@ type Status struct {
 	// Warnings are for people, about what looks like a mistake and is no failure.
 	Warnings []string
 
-	isDeleting bool
+	isDeleting, isRollingBack bool
 	// isFinal is set if Err cannot go away by a retry.
 	isFinal bool
 	// awaitsMembers is set before the first SetMembers.
@@ -75,10 +81,46 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	if b == nil {
 		return Status{}, false
 	}
+	status := f.statusLocked(b)
+	if b.err() == nil {
+		f.addRevisionsLocked(&status, b)
+	}
+	return status, true
+}
+
+// addRevisionsLocked adds what concerns the revision as a whole, and its history.
+func (f *Fleet) addRevisionsLocked(status *Status, b *bundle) {
+	r := &b.revisions
+	for _, err := range []error{r.historyErr, r.loss} {
+		if err != nil {
+			status.Warnings = append(status.Warnings, err.Error())
+		}
+	}
+	if f.awaitsHistoryDeletion(b) {
+		status.Done = false
+		status.Healthy = false
+		status.Err = r.historyErr
+		status.Pending = status.Pending || r.historyErr == nil
+	}
+	if b.asked.Deleting || b.deferred != nil {
+		return
+	}
+	status.Digest = r.current.entry.Digest
+	if r.setback.Digest == "" {
+		return
+	}
+	status.RolledBack = r.target != nil && status.Healthy
+	status.Done = false
+	status.Healthy = false
+	status.isRollingBack = r.target != nil
+	status.Err = errors.Join(f.setbackErr(b, status.RolledBack), status.Err)
+}
+
+func (f *Fleet) statusLocked(b *bundle) Status {
 	status := Status{Revision: b.input.Revision, Set: b.set, Err: b.err(), isDeleting: b.input.Deleting, awaitsMembers: f.view == nil}
 	if status.Err != nil {
 		status.isFinal = true
-		return status, true
+		return status
 	}
 	status.Err = b.saveErr
 	l := b.running()
@@ -88,13 +130,13 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	}
 	if l == nil || b.deferred != nil {
 		status.Pending = status.Err == nil
-		return status, true
+		return status
 	}
 
 	status.Pending = l.view != f.view
-	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings())
+	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings(), l.UpkeepWarnings())
 	status.lostFailure = l.LostFailure()
-	if cycle := f.neighbours.CycleOf(key); cycle != "" && status.Err == nil {
+	if cycle := f.neighbours.CycleOf(b.key); cycle != "" && status.Err == nil {
 		status.Err = errors.New(cycle)
 		status.isFinal = true
 	}
@@ -112,7 +154,7 @@ func (f *Fleet) Status(key string) (Status, bool) {
 	if l.view == f.view {
 		status.addRollouts(l)
 	}
-	return status, true
+	return status
 }
 
 const churnWarning = "its content differs at every Put, so new revisions are taken ever more rarely: take times and random values out of its templates"

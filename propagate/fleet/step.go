@@ -113,7 +113,8 @@ func (f *Fleet) engineOptionsLocked(in *input, c *cluster) *engine.Options {
 // publish logs a step's writes and failures, and tells Options.Observe of it.
 func (f *Fleet) publish(s *step, report *work.Report, took time.Duration) {
 	log := f.log.V(1)
-	if f.opts.Observe == nil && !log.Enabled() {
+	isHeard := f.opts.Observe != nil || log.Enabled()
+	if !isHeard || s.work.Op == work.Look {
 		return
 	}
 	told := Step{Key: s.input.Key, Cluster: s.work.Cluster.Name, Duration: took, Age: time.Since(s.input.putAt)}

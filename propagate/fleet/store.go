@@ -42,6 +42,7 @@ func (f *Fleet) loadLocked(b *bundle) error {
 		b.isLoaded = true
 		b.saved = b.input.State
 		b.rollouts = loaded.Rollouts
+		b.revisions.setback = loaded.Revisions.Setback
 		f.noteListedLocked(loaded.Clusters())
 		if len(loaded.Clearances) > 0 && f.review.clearances[b.key] == nil {
 			f.review.clearances[b.key] = loaded.Clearances
@@ -122,6 +123,10 @@ func (f *Fleet) saveUnlocking(ctx context.Context, b *bundle, next state.State) 
 
 	if err != nil {
 		b.failedSaves++
+		// Shutting down is no failure, and a last status must not show one.
+		if ctx.Err() != nil {
+			return err
+		}
 		b.saveErr = fmt.Errorf("saving the state: %w", err)
 		f.statusChangedLocked(b)
 		return b.saveErr

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/parallel"
+	"github.com/fedsync/fedsync/propagate/internal/archive"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -30,12 +31,18 @@ const resultsPerStep = 250
 type Options struct {
 	engine.Options
 	Tracker version.Tracker
+	History version.History
 
 	Prune, AllowEmpty bool
 	Rollout           decide.Rollout
 	Wait              time.Duration
 	Rollback          bool
 
+	Retry         bool
+	Author, Label string
+	// Gate may be nil. It is given the revision's digest, which Identify makes where there is no history.
+	Gate     func(ctx context.Context, digest string, question plan.Question) (plan.Answer, error)
+	Identify func(archive.Content) string
 	// IsFollowed is set if someone looks at the results as they come.
 	IsFollowed bool
 	// OnProgress and IsDismissed may be nil. The failures of a dismissed cluster hold no rollout up.
@@ -54,6 +61,15 @@ type Summary struct {
 	Recorded map[federate.Ref][]string
 	// Departed are the clusters outside the fleet where the records have copies.
 	Departed []string
+	// Digest is empty unless there is a history or a gate. HistoryErr joins the history's failures.
+	Digest     string
+	HistoryErr error
+	// Setback is set if the revision has been given up, which the results may not show.
+	Setback error
+
+	// These are the planner's verdict.
+	isStable, hasPassedOver bool
+	failure                 string
 }
 
 // Check refuses options that cannot be meant.
@@ -98,11 +114,34 @@ type call struct {
 	holders    holderSearch
 }
 
+// pass is one revision's way through the clusters. A call that rolls back has two.
+type pass struct {
+	revision *plan.Revision
+	digest   string
+	// earlier, leftovers and isStable are as in plan.Situation.
+	earlier   plan.Earlier
+	leftovers []member.Address
+	isStable  bool
+	// wantsVerdict and leavesRollback are for a revision that is in a history.
+	wantsVerdict, leavesRollback bool
+}
+
 // Run brings the members in scope in line with resources, whose options and input have been checked. It calls report,
 // never concurrently, once for each resource and each pruned copy, and again for one that fails in a soak or is rolled back.
 func Run(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options, report func(work.Result)) (Summary, error) {
-	c := open(ctx, fleet, scope, resources, opts)
-	if err := c.layOut(ctx); err != nil {
+	if opts.History != nil && opts.Set != "" && opts.Mode == engine.Write && !opts.Deleting {
+		return newRecorder(fleet, scope, opts).sync(ctx, resources, report)
+	}
+	only := pass{revision: plan.NewRevision(resources, opts.Rollout, opts.Policy)}
+	if opts.Gate != nil {
+		only.digest = opts.Identify(archive.Content{Resources: resources, Waves: opts.Rollout.Waves})
+	}
+	return only.run(ctx, fleet, scope, opts, report)
+}
+
+func (p pass) run(ctx context.Context, fleet member.Fleet, scope []*member.Member, opts *Options, report func(work.Result)) (Summary, error) {
+	c := open(ctx, fleet, scope, p.revision.Resources, opts, p.leftovers...)
+	if err := c.layOut(ctx, p); err != nil {
 		c.close()
 		return Summary{}, err
 	}
@@ -113,12 +152,20 @@ func Run(ctx context.Context, fleet member.Fleet, scope []*member.Member, resour
 			report(result)
 		}
 	}
+	if opts.Gate != nil {
+		asker := NewAsker(opts.Concurrency, opts.RequestTimeout)
+		driver.Ask = func(ctx context.Context, question plan.Question) plan.Answer {
+			return asker.Ask(ctx, func(ctx context.Context) (plan.Answer, error) { return opts.Gate(ctx, p.digest, question) })
+		}
+	}
 	driver.Run(ctx)
-	return c.finish(ctx), nil
+	summary := c.finish(ctx)
+	summary.Digest = p.digest
+	return summary, nil
 }
 
-// open starts a call by reading its records.
-func open(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options) *call {
+// open starts a call by reading the records of its resources, and of some other objects.
+func open(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options, others ...member.Address) *call {
 	c := &call{
 		opts: opts, fleet: fleet, scope: scope, resources: resources,
 		records:    records.New(opts.Tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout),
@@ -126,6 +173,9 @@ func open(ctx context.Context, fleet member.Fleet, scope []*member.Member, resou
 	}
 	for _, resource := range resources {
 		c.records.Add(resource.Ref(), records.SourceOf(resource, opts.Deleting))
+	}
+	for _, at := range others {
+		c.records.Add(at.Ref, nil)
 	}
 	if len(scope) < len(fleet.Members()) && !opts.Deleting && !slices.ContainsFunc(resources, c.dependsOnOthers) && !opts.Rollout.HasRules() {
 		names := make([]string, len(scope))
@@ -144,22 +194,22 @@ func (c *call) dependsOnOthers(resource *federate.Resource) bool {
 	return rollout.HasRules() || rollout.Object.Name != "" || decide.IsScheduled(resource)
 }
 
-func (c *call) layOut(ctx context.Context) (err error) {
-	situation := plan.Situation{
-		Revision: plan.NewRevision(c.resources, c.opts.Rollout, c.opts.Policy),
-		Members:  c.fleet.Clusters(),
-	}
+func (c *call) layOut(ctx context.Context, p pass) (err error) {
+	situation := plan.Situation{Revision: p.revision, Members: c.fleet.Clusters(), Earlier: p.earlier, Leftovers: p.leftovers, IsStable: p.isStable}
 	situation.State, situation.Failover = c.readState(ctx)
 	for _, m := range c.scope {
 		situation.Scope = append(situation.Scope, m.Cluster)
 	}
 	opts := plan.Options{
-		Searches:      c.opts.Prune,
-		ReportsHealth: c.opts.JudgeHealth,
-		ShowsEnd:      c.opts.Mode != engine.Write,
-		Wait:          c.opts.Wait,
-		Rollback:      c.opts.Rollback,
-		KeepsObjects:  !c.opts.OmitObjects || c.opts.Mode != engine.Write,
+		Searches:       c.opts.Prune,
+		ReportsHealth:  c.opts.JudgeHealth || p.wantsVerdict,
+		NeedsVerdict:   p.wantsVerdict && !p.revision.Policy.RollingBack,
+		HasGate:        c.opts.Gate != nil,
+		LeavesRollback: p.leavesRollback,
+		ShowsEnd:       c.opts.Mode != engine.Write,
+		Wait:           c.opts.Wait,
+		Rollback:       c.opts.Rollback,
+		KeepsObjects:   !c.opts.OmitObjects || c.opts.Mode != engine.Write,
 	}
 	if c.opts.IsFollowed {
 		opts.MostPerStep = resultsPerStep
@@ -182,8 +232,12 @@ func (c *call) newVisit(name string) *engine.Visit {
 
 // entriesAhead returns an entry for each cluster in the scope that is to get a copy.
 func (c *call) entriesAhead(ref federate.Ref) map[string]version.Entry {
-	resource := c.planner.Resource(ref)
 	entries := map[string]version.Entry{}
+	// An earlier revision's object is found by the history.
+	if c.planner.Revision.Resource(ref) == nil {
+		return entries
+	}
+	resource := c.planner.Resource(ref)
 	for _, m := range c.scope {
 		if resource.Target(m.Cluster).Decision == federate.Place {
 			entries[m.Name] = *c.opts.UncertainEntry(resource.Type().GroupVersionResource(), version.Entry{})
@@ -240,7 +294,19 @@ func (c *call) finish(ctx context.Context) Summary {
 	} else {
 		summary.Departed = c.records.ClustersBeyond(c.fleet.Has)
 	}
+	isWholeFleet := len(c.scope) == len(c.fleet.Members()) && !slices.ContainsFunc(summary.Departed, c.isAwaited)
+	summary.isStable = isWholeFleet && c.planner.IsStable()
+	summary.hasPassedOver = c.planner.HasPassedOver()
+	failure, isByGate := c.planner.Failure()
+	summary.failure = failure
+	if isByGate {
+		summary.Setback = errors.New(failure)
+	}
 	return summary
+}
+
+func (c *call) isAwaited(cluster string) bool {
+	return c.opts.IsDismissed == nil || !c.opts.IsDismissed(cluster)
 }
 
 // Schedule returns resources with the picks and the replicas that a sync would give them now.

@@ -20,6 +20,8 @@ type Driver struct {
 	// OnProgress may be nil, and so may Recorded unless the planner searches.
 	OnProgress func(plan.Progress)
 	Recorded   func() []version.Record
+	// Ask may be nil unless the planner has a gate. It is called concurrently.
+	Ask func(context.Context, plan.Question) plan.Answer
 
 	clusters map[string]*visited
 	// events has the steps that have ended, and the timers that have run out.
@@ -38,8 +40,11 @@ type visited struct {
 
 type event struct {
 	cluster string
-	// report is nil for a timer.
+	// report is nil for a timer, and for the gate's answer.
 	report *work.Report
+	// question is nil unless this is that answer.
+	question *plan.Question
+	answer   plan.Answer
 }
 
 // Run returns once nothing is left to do. If ctx ends, the steps that remain fail at once.
@@ -87,6 +92,10 @@ func after(at time.Time) <-chan time.Time {
 
 func (d *Driver) handle(ctx context.Context, e event) {
 	d.pending--
+	if e.question != nil {
+		d.Planner.Answer(*e.question, e.answer, time.Now())
+		return
+	}
 	if e.report == nil {
 		d.advance(ctx, e.cluster)
 		return
@@ -106,6 +115,10 @@ func (d *Driver) followNews(ctx context.Context) {
 			if d.OnProgress != nil && progress != (plan.Progress{}) {
 				d.OnProgress(progress)
 			}
+		}
+		for _, question := range news.Questions {
+			d.pending++
+			go func() { d.events <- event{question: &question, answer: d.Ask(ctx, question)} }()
 		}
 		if len(news.Ready) == 0 {
 			return

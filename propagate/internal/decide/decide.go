@@ -5,6 +5,7 @@ package decide
 
 import (
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -55,6 +56,10 @@ type Policy struct {
 	HoldsSlips bool
 	// StrictLabels keeps a copy in a cluster that lacks a label which its selector asks for.
 	StrictLabels bool
+
+	// RollingBack is set for a return to an earlier revision. That deletes no copy from before CreatedSince.
+	RollingBack  bool
+	CreatedSince time.Time
 
 	// OptionNames has what messages call an option, by its name in Go. An empty name means that the user has no such option.
 	OptionNames map[string]string

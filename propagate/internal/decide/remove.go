@@ -45,6 +45,8 @@ type Removal struct {
 	Round      int
 	Dependants []*Removal
 	Suspended  bool
+	// UndoesRevision is set if only a revision that is rolled back has wanted the copy.
+	UndoesRevision bool
 	History
 	// Live is nil if the cluster has no such object, or if ReadFault is set.
 	Live      *unstructured.Unstructured
@@ -131,6 +133,8 @@ func (p Policy) whyNotDelete(r *Removal) (why string, sparesData bool) {
 		return "deleting it would take others' objects with it" + byHand + p.advice(" (%s deletes such copies)", "DeleteNamespacesAndCRDs"), false
 	case isContainer && !p.createdByUs(r.Ref, r.Live):
 		return "it was adopted, not created" + byHand, false
+	case p.predatesRevision(r):
+		return "it was there before the revision that is rolled back" + byHand, false
 	case r.Rendered != nil && p.whyKept(r.Rendered, r.Cause) != "":
 		// The marker is in the input, and has not reached the copy.
 		return p.whyKept(r.Rendered, r.Cause) + byHand, false
@@ -141,6 +145,9 @@ func (p Policy) whyNotDelete(r *Removal) (why string, sparesData bool) {
 	}
 	if why = p.whyDataStays(r); why == "" {
 		return "", false
+	}
+	if p.RollingBack {
+		return why + byHand, true
 	}
 	return why + byHand + p.advice(" (%s deletes such copies)", "DeleteData"), true
 }

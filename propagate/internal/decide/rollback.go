@@ -3,9 +3,12 @@ package decide
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
@@ -124,4 +127,45 @@ func WithOwnersReverted(u Undo, live, restored *unstructured.Unstructured) *unst
 		return nil
 	}
 	return withManagedFields(restored, entries)
+}
+
+// ForRollback returns the policy of a rollback. Data stays, whatever was asked.
+func (p Policy) ForRollback(createdSince time.Time) Policy {
+	p.RollingBack = true
+	p.CreatedSince = createdSince
+	p.DeleteData = false
+	p.DeleteContainers = false
+	return p
+}
+
+// predatesRevision reports whether a rollback has met a copy that the revision which it undoes has not created.
+func (p Policy) predatesRevision(r *Removal) bool {
+	if !p.RollingBack || !r.UndoesRevision {
+		return false
+	}
+	created := r.Live.GetCreationTimestamp().Time
+	isOlder := !created.IsZero() && created.Before(p.CreatedSince)
+	return isOlder || !p.createdByUs(r.Ref, r.Live)
+}
+
+// RunsOnce reports whether writing a resource anew does its work again.
+func RunsOnce(resource *federate.Resource) bool {
+	gk := resource.Ref().GroupKind()
+	_, _, isHook := resource.HookRank()
+	isHookPod := isHook && gk == kinds.Pod
+	return gk == kinds.Job || isHookPod
+}
+
+// AdviceAfterRollback says what to do about a copy that will not recover by itself, or is empty.
+func AdviceAfterRollback(live *unstructured.Unstructured) string {
+	if live == nil || live.GroupVersionKind().GroupKind() != kinds.StatefulSet {
+		return ""
+	}
+	wanted, _ := tree.Int(live.Object, "status", "replicas")
+	ready, _ := tree.Int(live.Object, "status", "readyReplicas")
+	updated, _ := tree.Int(live.Object, "status", "updatedReplicas")
+	if ready >= wanted || updated >= wanted {
+		return ""
+	}
+	return "; Kubernetes does not replace a Pod of the failed revision that is not ready, so delete that Pod"
 }

@@ -1,10 +1,12 @@
 package decide
 
 import (
+	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
@@ -118,4 +120,12 @@ func Serving(live *unstructured.Unstructured, state health.Result) int32 {
 		return replicasOn(live)
 	}
 	return 0
+}
+
+// KeptShare returns the share of a copy that is only to be kept as it is, and so gives no replica up. It is nil without a split.
+func KeptShare(resource *federate.Resource, target federate.Target, total int32) *Share {
+	if !resource.IsSplit() {
+		return nil
+	}
+	return &Share{Share: marker.Share{Replicas: target.Share, Total: total}, Keep: math.MaxInt32, IsRetained: target.RetainsShare}
 }

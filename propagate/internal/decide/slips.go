@@ -81,3 +81,11 @@ func (p Policy) AdviceOnLostFailure() string {
 	}
 	return advice
 }
+
+// AdviceOnRetry says how to have a revision tried that was given up.
+func (p Policy) AdviceOnRetry() string {
+	return "; it is not tried again until the input changes" + p.advice(", or %s asks for that", "Retry")
+}
+
+// AdviceOnTarget says how to choose the revision of a rollback.
+func (p Policy) AdviceOnTarget() string { return p.advice("; choose one with %s", "To") }

@@ -114,10 +114,13 @@ func (p Policy) PruningWaitsForDeselected(all []*Removal) (wait Wait) {
 	return wait
 }
 
-// WaitForLimit stops all of a cluster's removals if there are too many.
+// WaitForLimit stops all of a cluster's removals if there are too many. It is not for those that undo a revision.
 func (p Policy) WaitForLimit(all []*Removal) Wait {
 	count := 0
 	for _, r := range all {
+		if r.UndoesRevision {
+			continue
+		}
 		// A copy that could not be read may well be there, and would go on a retry.
 		// So would one that waits for a failed write, or for its wave.
 		unread := r.Result.Action == "" && r.ReadFault != nil

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -114,6 +115,10 @@ func newApplier(visit *Visit, w *work.Work) *applier {
 	if len(w.FormerSets) > 0 {
 		rules := visit.Options.Policy
 		rules.FormerSets = w.FormerSets
+		a.rules = &rules
+	}
+	if w.RollsBack {
+		rules := a.rules.ForRollback(time.Time{})
 		a.rules = &rules
 	}
 	return a

@@ -17,6 +17,7 @@ func (a *applier) readRemoval(ctx context.Context, r *removal) {
 	r.at = r.Address
 	r.Ref = r.Address.Ref
 	r.Cause = r.task.Cause
+	r.UndoesRevision = r.IsUndone
 	r.Suspended = r.Target.Suspended
 	r.History = a.history(r.task)
 	purpose := decide.ToRemove

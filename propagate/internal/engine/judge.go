@@ -24,6 +24,9 @@ func (a *applier) judge(ctx context.Context, t *task, result outcome.Outcome) {
 		return
 	}
 	t.seen.Health = a.healthOf(ctx, t, result)
+	if a.rules.RollingBack && t.seen.Health.Status != health.Healthy {
+		t.seen.Health.Message += decide.AdviceAfterRollback(result.Object)
+	}
 	t.seen.DesiredReplicas, t.seen.ReadyReplicas = replicasOf(result.Object)
 	t.seen.MissedDeadline = decide.MissedDeadline(result.Object)
 	if t.Share != nil {

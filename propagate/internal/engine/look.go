@@ -19,6 +19,8 @@ func (a *applier) look(ctx context.Context, t *task) {
 	t.seen.Outcome = planned
 	if planned.Writes() {
 		t.seen.Outcome = outcome.Skip(outcome.WaveWaiting, "")
+		t.seen.Repair = planned.Repair
+		t.seen.IsAbsent = planned.Action == outcome.Created
 	}
 }
 

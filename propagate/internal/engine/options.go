@@ -96,6 +96,7 @@ type transform = func(ctx context.Context, cluster federate.Cluster, desired, li
 type UserOptions[Adoption ~int, R ~Retention, T ~transform] struct {
 	Owner              string
 	Tracker            version.Tracker
+	History            version.History
 	ServerSideApply    bool
 	AllowUnknownFields bool
 	Adopt              Adoption

@@ -29,6 +29,13 @@ func (a *applier) placeCopy(ctx context.Context, t *task) outcome.Outcome {
 	if t.Target.Suspended {
 		return a.suspended(ctx, t)
 	}
+	if t.HasRun {
+		planned := a.inspect(ctx, t)
+		isRepair := planned.Action == outcome.Updated && planned.Repair
+		if planned.Writes() && !isRepair {
+			return outcome.Skip(outcome.Expired, "ran when this revision first came, and a rollback does not run it again")
+		}
+	}
 	if t.HoldsRepair {
 		if planned := a.inspect(ctx, t); planned.Writes() {
 			result := outcome.Skip(outcome.RepairBackoff, "something keeps changing it, so its next repair waits; look at its managed fields")

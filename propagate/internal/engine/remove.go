@@ -44,6 +44,8 @@ func postpone(removals []*removal, matches func(*removal) bool, wait decide.Wait
 
 func (r *removal) pendingPrune() bool { return r.Pending() && r.Cause == decide.Pruning }
 
+func (r *removal) isLimited() bool { return r.Pending() && !r.UndoesRevision }
+
 // removeAll decides on every removal, counts them, and only then carries them out, round by round.
 func (a *applier) removeAll(ctx context.Context, tasks []*task) {
 	all := newRemovals(tasks)
@@ -51,7 +53,7 @@ func (a *applier) removeAll(ctx context.Context, tasks []*task) {
 	facts := factsOf(all)
 	a.rules.SpareReferents(facts)
 	postpone(all, (*removal).pendingPrune, a.rules.PruningWaitsForDeselected(facts))
-	postpone(all, (*removal).Pending, a.rules.WaitForLimit(facts))
+	postpone(all, (*removal).isLimited, a.rules.WaitForLimit(facts))
 
 	var earlier []*decide.Removal
 	for _, round := range inRounds(all) {
@@ -108,7 +110,8 @@ func (a *applier) prepareRemoval(ctx context.Context, r *removal) {
 	r.Result = decide.WaitForResume(&r.Removal).Outcome(&r.Removal)
 	isGated := r.Pending() && r.Gate.Reason != ""
 	keepsRun := !r.KeepsRecord && r.Gate.KeepsRun(&r.Removal)
-	if isGated || keepsRun {
+	awaitsRestore := r.IsRestored && r.Decision.Reason == outcome.Absent
+	if isGated || keepsRun || awaitsRestore {
 		r.Result = r.Gate.Outcome(&r.Removal)
 		r.seen.IsOutdated = true
 	}
@@ -165,6 +168,8 @@ func (a *applier) whyRemoved(r *removal) string {
 	switch {
 	case a.Options.Deleting:
 		return ""
+	case r.Cause == decide.Pruning && a.rules.RollingBack:
+		return "the earlier revision does not have it"
 	case r.Cause == decide.Pruning:
 		return fmt.Sprintf("it has left the input of set %q", a.Options.Set)
 	}

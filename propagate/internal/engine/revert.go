@@ -15,12 +15,12 @@ import (
 
 // noteUndo keeps what it takes to revert a write.
 func (a *applier) noteUndo(c *change, result outcome.Outcome) {
-	mayHaveLanded := c.live != nil && result.Fault.Is(outcome.Timeout, outcome.Unreachable, outcome.RequestFailed)
+	mayHaveLanded := result.Fault.Is(outcome.Timeout, outcome.Unreachable, outcome.RequestFailed)
 	isWrite := result.Writes() || mayHaveLanded
 	if !c.WantsUndo || c.mode != Write || !isWrite {
 		return
 	}
-	undo := work.Undo{Undo: decide.Undo{Before: c.live}, Past: c.History}
+	undo := work.Undo{Undo: decide.Undo{Before: c.live}, Past: c.History, IsNew: c.live == nil && c.Entry.DesiredHash == ""}
 	switch earlier := c.seen.Undo; {
 	case earlier != nil:
 		undo = *earlier

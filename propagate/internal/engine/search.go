@@ -29,6 +29,7 @@ func (a *applier) search(ctx context.Context) {
 			found[federate.Ref(record.Key)] = entry.Resource
 		}
 	}
+	a.report.HasRecords = len(found) > 0
 	discovered, fault := a.discover(ctx, a.Member.PruneTypes)
 	if fault != nil {
 		a.failListing(federate.Ref{}, fault)

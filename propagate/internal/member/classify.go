@@ -187,3 +187,8 @@ func FailedValidation(fault *outcome.Fault) bool {
 func IsTransient(fault *outcome.Fault) bool {
 	return fault.Is(outcome.Timeout, outcome.Unreachable, outcome.Throttled, outcome.RequestFailed, outcome.Cancelled)
 }
+
+// MayPassSoon reports whether a request is worth repeating at once. A cluster that is down is not waited for.
+func MayPassSoon(fault *outcome.Fault) bool {
+	return fault.Is(outcome.Timeout, outcome.Throttled, outcome.RequestFailed, outcome.Conflict)
+}

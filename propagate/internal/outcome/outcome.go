@@ -68,3 +68,13 @@ func (o Outcome) Writes() bool { return o.Action == Created || o.Action == Updat
 
 // IsDone reports whether nothing is left to do for the copy.
 func (o Outcome) IsDone() bool { return o.Action != Failed && !o.Reason.LeavesWork() }
+
+// AfterRollback returns what is said of a copy after a rollback. A failure stays one, since it may be its cause.
+func (o Outcome) AfterRollback(reason Reason, message string) Outcome {
+	if o.Fault != nil {
+		return o.WithFault(&Fault{Reason: reason, Fields: o.Fault.Fields, Err: fmt.Errorf("%s; in the rollout: %w", message, o.Fault.Err)})
+	}
+	o.Reason = reason
+	o.Message = message
+	return o
+}

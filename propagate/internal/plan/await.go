@@ -149,7 +149,7 @@ func (p *Planner) Interrupt(fault *outcome.Fault, now time.Time) {
 func (p *Planner) endAllWaits(now time.Time) {
 	for _, c := range p.clusters {
 		for _, t := range c.tasks {
-			if t.phase == awaited && !t.isRunning {
+			if t.phase == awaited && !t.isRunning && !t.isReverted {
 				p.endWaitIfOver(t, now)
 				p.reportIfFinal(t)
 			}

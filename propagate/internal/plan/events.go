@@ -26,6 +26,10 @@ type Limits struct {
 	HoldsRemovals bool
 	// HoldsFollowers keeps the changes waiting that come after an object of another bundle.
 	HoldsFollowers bool
+	// HoldsQuestions puts none to the user's gate.
+	HoldsQuestions bool
+	// Refusal, if not empty, says why the revision has been given up, and shuts the gates of all rollouts.
+	Refusal string
 }
 
 // SetLimits replaces the limits.
@@ -83,6 +87,7 @@ func (p *Planner) reset(name string, now time.Time, change func(*task)) {
 		return
 	}
 	c.step = step{}
+	c.upkeep.startAgain()
 	for _, t := range c.tasks {
 		t.isRunning = false
 		if t.purpose != toLeaveAlone && !t.hasGone() && !t.isUnwritable {

@@ -30,7 +30,7 @@ const (
 	// refuted has failed in a way that is likely the revision's fault.
 	refuted
 	unreachable
-	// unmended is current, and still has a failure that is older than the revision.
+	// unmended is current, and still has a failure that is older than the revision. Or it has failed, and is yet to be seen again.
 	unmended
 )
 

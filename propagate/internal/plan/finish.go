@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +9,7 @@ import (
 	"github.com/fedsync/fedsync/propagate/internal/work"
 )
 
-// This file ends a run that does not retry: its final results, its rollback, and what it does last.
+// This file ends a run that does not retry: its final results, and what it does last.
 
 // stage is how far a run with a rollback has got. Any other is removing from the start.
 type stage uint8
@@ -26,10 +26,12 @@ func (p *Planner) Proceed(now time.Time) (hasMore bool) {
 	switch {
 	case p.awaitRest():
 	case p.stage == placing:
-		p.willRollBack = p.willRollBack || slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return r.hasFailed })
+		if slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return r.hasFailed }) {
+			p.decideOnRollback(now)
+		}
 		p.stage = removing
 		if p.willRollBack {
-			p.beginRollback()
+			p.beginUndo(now)
 		}
 		p.releaseAll()
 	case p.stage == reverting:
@@ -68,62 +70,26 @@ func (p *Planner) triggerRollbackIfFailed(c *cluster, now time.Time) {
 	}
 	for _, t := range c.tasks {
 		if t.result.Fault != nil && t.participant != nil && t.rollout.hasFailed && t.participant.wave.index <= t.rollout.open {
-			p.willRollBack = true
-			p.endAllWaits(now)
+			p.decideOnRollback(now)
 			return
 		}
 	}
 }
 
-// beginRollback leaves an undo only with the copies that can be reverted.
-func (p *Planner) beginRollback() {
-	p.stage = reverting
-	for _, c := range p.clusters {
-		// A cluster that was found dead may be back.
-		c.reconnects = true
-		for _, t := range c.tasks {
-			switch {
-			case t.undo == nil:
-			case p.interruption != nil:
-				t.undo = nil
-				if t.result.Fault.Is(outcome.Cancelled) {
-					t.result = t.result.WithFault(outcome.Faultf(outcome.Cancelled, "has the new revision, and is not rolled back: %w", t.result.Fault.Err))
-					p.report(t)
-				}
-			case t.undo.Before == nil:
-				t.undo = nil
-				p.reportUndone(t, outcome.NotRolledBack, "it is a new object, and stays")
+func (p *Planner) decideOnRollback(now time.Time) {
+	if p.willRollBack {
+		return
+	}
+	for _, r := range p.rollouts {
+		for _, w := range r.waves[:r.open+1] {
+			if !r.tolerates(w) && r.blocker(w) != nil {
+				p.verdict.failure = cmp.Or(p.verdict.failure, r.blocker(w).String())
 			}
 		}
 	}
-}
-
-func (p *Planner) observeRevert(t *task, seen *work.Observation) {
-	t.undo = nil
-	switch {
-	case seen.Fault != nil:
-		earlierFault := ""
-		// The rollback has met an outage too.
-		if t.result.Fault != nil && !t.result.Fault.Is(outcome.Unreachable) {
-			earlierFault = "; in the rollout: " + t.result.Fault.Err.Error()
-		}
-		t.result = t.result.WithFault(outcome.Faultf(outcome.NotRolledBack, "%w%s", seen.Fault.Err, earlierFault))
-		p.report(t)
-	case seen.Reason == outcome.RolledBack:
-		t.result.Object = seen.Object
-		p.reportUndone(t, outcome.RolledBack, "its previous content is restored")
-	}
-}
-
-// reportUndone reports a copy again. A failure stays one, since it may be the cause of the rollback.
-func (p *Planner) reportUndone(t *task, reason outcome.Reason, message string) {
-	if fault := t.result.Fault; fault != nil {
-		t.result = t.result.WithFault(&outcome.Fault{Reason: reason, Fields: fault.Fields, Err: fmt.Errorf("%s; in the rollout: %w", message, fault.Err)})
-	} else {
-		t.result.Reason = reason
-		t.result.Message = message
-	}
-	p.report(t)
+	p.verdict.failure = cmp.Or(p.verdict.failure, "more clusters have failed than are tolerated")
+	p.willRollBack = true
+	p.endAllWaits(now)
 }
 
 // reportFinal reports the results of a step that no later step will change.

@@ -198,7 +198,10 @@ func (p *Planner) askForCause(t *task, b block, now time.Time) {
 		p.ask(t.split.placed)
 	case byEarlierCopy:
 		p.ask(t.earlierCopies())
+	case byRolloutUnlessExempt:
+		p.askGate(t.participant, now)
 	case byRollout:
+		p.askGate(t.participant, now)
 		// A removal asks for its wave only once the earlier copies have gone.
 		if t.isRemoval() && p.ownBlockOfRemoval(t).kind == byEarlierCopy {
 			p.ask(t.earlierCopies())

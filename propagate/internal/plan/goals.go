@@ -93,6 +93,7 @@ func (g *goalSetter) goalOf(o *object, m federate.Cluster) (_ goal, hasTask bool
 	if o.Input != nil {
 		target = o.Input.Target(m)
 	}
+	target.Suspended = target.Suspended || g.Revision.isSuspendedSince(o.Ref, m)
 	isDeleting := g.Revision.Policy.Deleting
 	if o.Input == nil || isDeleting {
 		target.Decision = federate.Remove
@@ -149,15 +150,15 @@ func (g *goalSetter) holdOf(o *object, phase state.Phase) hold {
 func (p *Planner) slipOf(o *object, m federate.Cluster) hold {
 	policy := p.Revision.Policy
 	switch {
-	case policy.Deleting:
+	case policy.Deleting, policy.RollingBack && o.Input == nil:
 		return notHeld
 	case o.Input == nil:
 		twin := o.Ref
 		twin.Namespace = metav1.NamespaceDefault
-		if policy.HoldsSlips && p.Revision.indexOf(twin) >= 0 {
+		if policy.HoldsSlips && p.Revision.IndexOf(twin) >= 0 {
 			return slipOfNamespace
 		}
-	case policy.WaitForLabel(o.Input, m).Reason != "":
+	case policy.WaitForLabel(o.Input, m).Reason != "" && !p.Revision.undoes(o.Ref, m):
 		return slipOfLabel
 	case o.whyUnplaced != "":
 		return slipOfPlacement

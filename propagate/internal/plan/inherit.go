@@ -9,6 +9,8 @@ import (
 
 // inherit takes over the progress of each task whose goal is the same, and the turns that are under way.
 func (p *Planner) inherit(previous *Planner) {
+	p.questions = previous.questions
+	p.inheritVerdict(previous)
 	isSame := len(p.clusters) == len(previous.clusters)
 	for _, c := range p.clusters {
 		before := previous.cluster(c.Name)
@@ -21,6 +23,9 @@ func (p *Planner) inherit(previous *Planner) {
 	for _, r := range p.rollouts {
 		if i := slices.IndexFunc(previous.rollouts, func(before *rollout) bool { return before.Object == r.Object }); i >= 0 {
 			r.told = previous.rollouts[i].told
+			for _, w := range r.waves {
+				w.permit = previous.rollouts[i].waves[w.index].permit
+			}
 		}
 	}
 	for _, o := range p.objects {
@@ -55,6 +60,14 @@ func (p *Planner) inheritCluster(c, before *cluster, previous *Planner) (isSame 
 		return false
 	}
 
+	for _, was := range before.participants {
+		for _, s := range c.participants {
+			if s.rollout.Object == was.rollout.Object {
+				s.permit = was.permit
+			}
+		}
+	}
+	p.inheritUpkeep(c, before, previous)
 	heirOf := func(was *task) *task {
 		if was == nil {
 			return nil

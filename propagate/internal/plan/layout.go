@@ -36,6 +36,11 @@ type Situation struct {
 	Successors   map[federate.Ref]Successor
 	// Strays has, by object, the sets that have left a copy behind which their states do not list.
 	Strays map[federate.Ref][]string
+	// Leftovers may have copies that are to go, where no state says so.
+	Leftovers []member.Address
+	Earlier   Earlier
+	// IsStable is set if the revision has been done and healthy everywhere.
+	IsStable bool
 }
 
 // Predecessor is a bundle that has given an object up.
@@ -83,18 +88,20 @@ func New(s Situation, opts Options) (p *Planner, err error) {
 	if opts.Rollback {
 		p.stage = placing
 	}
-	scheduled := p.advanceState(&s)
+	p.verdict.isStable = s.IsStable
+	scheduled, earlier := p.advanceState(&s)
 	p.addObjects(s)
 	p.addMoves(scheduled, s.Failover.Down)
 	p.addRollouts(s)
 	p.addClusters(s)
+	p.addUpkeep(earlier)
 	p.addWarnings(s.Members)
 	p.State.Rollouts = p.stillRelevant(p.State.Rollouts, s.Members)
 	return p, nil
 }
 
-// advanceState makes the picks, divides the replicas, and works out the next state.
-func (p *Planner) advanceState(s *Situation) state.Scheduled {
+// advanceState makes the picks, divides the replicas, and works out the next state. It also returns the earlier revisions, ready to render.
+func (p *Planner) advanceState(s *Situation) (state.Scheduled, [][]*federate.Resource) {
 	resources := s.Revision.Resources
 	before := s.State
 	p.formerSets = maps.Clone(s.Strays)
@@ -128,15 +135,17 @@ func (p *Planner) advanceState(s *Situation) state.Scheduled {
 	p.PassedOver = scheduled.PassedOver
 	p.Resources = p.Schedules.Bind(resources)
 	p.State = before
+	earlier := p.bindEarlier(s, before)
 	if p.opts.TrustsState && !s.Revision.Policy.Deleting {
 		s.Facts.Resources = p.Resources
 		s.Facts.Clusters = s.Members
 		p.State, p.Uncleared = scheduled.State.Next(s.Facts)
+		p.followJoins(before, earlier, s.Members)
 	}
 	if s.Facts.KeepsMissing {
 		p.Missing = slices.DeleteFunc(p.State.Clusters(), func(name string) bool { return isAmong(s.Members, name) })
 	}
-	return scheduled
+	return scheduled, earlier
 }
 
 func isAmong(clusters []federate.Cluster, name string) bool {
@@ -153,11 +162,16 @@ func (p *Planner) addObjects(s Situation) {
 		}
 		p.objects = append(p.objects, o)
 	}
+	for _, at := range s.Leftovers {
+		if p.object(at.Ref) == nil {
+			p.addLeftover(at)
+		}
+	}
 	if !p.opts.TrustsState {
 		return
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(p.State.Objects), compareRefs) {
-		if s.Revision.indexOf(ref) < 0 {
+		if s.Revision.IndexOf(ref) < 0 {
 			p.addLeftover(member.Address{Ref: ref, Resource: p.State.Objects[ref].Resource})
 		}
 	}
@@ -293,5 +307,5 @@ func (p *Planner) settleWithoutStep(t *task, result outcome.Outcome) {
 
 // Resource returns the resource of an object in the input, bound to its schedule.
 func (l *Layout) Resource(ref federate.Ref) *federate.Resource {
-	return l.Resources[l.Revision.indexOf(ref)]
+	return l.Resources[l.Revision.IndexOf(ref)]
 }

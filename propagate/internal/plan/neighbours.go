@@ -47,7 +47,7 @@ func (p *Planner) noteFollowed(c *cluster) {
 func (n *Neighbourhood) ownerOf(ref federate.Ref) (owner *resident) {
 	for _, r := range n.owners[addressOf(ref)] {
 		isBetter := owner == nil || r.planner != nil
-		if isBetter && r.revision.indexOf(ref) >= 0 {
+		if isBetter && r.revision.IndexOf(ref) >= 0 {
 			owner = r
 		}
 	}

@@ -22,16 +22,20 @@ func (p *Planner) Next(name string, now time.Time) (_ *work.Work, again time.Tim
 		return nil, time.Time{}
 	}
 	p.beginWaits(c, now)
+	p.renewPermits(c, now)
 	p.recount(c)
 	p.decideTouched(now)
 
 	next := p.choose(c, now)
-	if len(next.tasks) == 0 {
+	if len(next.tasks)+len(next.kept) == 0 {
 		p.decideTouched(now)
-		return nil, c.nextTime(now)
+		return nil, p.nextTime(c, now)
 	}
 	next.startedAt = now
 	c.step = next
+	if next.kept != nil {
+		return p.handOutUpkeep(c), time.Time{}
+	}
 	w := p.handOut(c, now)
 	p.recount(c)
 	p.decideTouched(now)
@@ -41,7 +45,7 @@ func (p *Planner) Next(name string, now time.Time) (_ *work.Work, again time.Tim
 // choose returns a cluster's next step, which has no tasks if none is due.
 func (p *Planner) choose(c *cluster, now time.Time) step {
 	if p.stage == reverting {
-		return step{op: work.Revert, tasks: c.filter(func(t *task) bool { return t.undo != nil })}
+		return c.chooseUndo(now)
 	}
 	if changes := p.dueChanges(c, now); len(changes) > 0 {
 		return step{op: work.Place, tasks: changes}
@@ -60,6 +64,13 @@ func (p *Planner) choose(c *cluster, now time.Time) step {
 	if len(removals.tasks) > 0 {
 		return removals
 	}
+	if upkeep := p.dueUpkeep(c, now); upkeep.kept != nil {
+		return upkeep
+	}
+	return c.dueChecks(now)
+}
+
+func (c *cluster) dueChecks(now time.Time) step {
 	if now.Before(c.checkAt) {
 		return step{}
 	}
@@ -165,13 +176,21 @@ func (p *Planner) defersRemovals(t *task) bool {
 }
 
 // nextTime returns when the earliest of a cluster's timers ends, or zero.
-func (c *cluster) nextTime(now time.Time) (at time.Time) {
+func (p *Planner) nextTime(c *cluster, now time.Time) (at time.Time) {
 	for _, t := range c.tasks {
 		if t.retry.at.After(now) {
 			at = earlier(at, t.retry.at)
 		}
 		if t.isChecked() {
 			at = earlier(at, c.checkAt)
+		}
+	}
+	if c.upkeep != nil && c.upkeep.retry.at.After(now) {
+		at = earlier(at, c.upkeep.retry.at)
+	}
+	if p.interruption == nil && p.refusal() == "" && !p.willRollBack {
+		for _, s := range c.participants {
+			at = earlier(at, s.nextQuestion(now))
 		}
 	}
 	return at
@@ -182,7 +201,7 @@ func (p *Planner) handOut(c *cluster, now time.Time) *work.Work {
 	op := c.step.op
 	w := &work.Work{
 		Op: op, Cluster: c.Cluster, Input: p.Resources, FormerSets: p.formerSets,
-		Reconnects: c.reconnects, KeepsSurroundings: op == work.Place && !c.reconnects,
+		Reconnects: c.reconnects, KeepsSurroundings: op == work.Place && !c.reconnects, RollsBack: p.stage == reverting,
 	}
 	c.reconnects = false
 	if op != work.Search {
@@ -245,7 +264,14 @@ func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 		Object: t.served(), Target: t.target, Source: t.source(w.Reconnects), Undo: t.undo,
 		IsListed: t.isListed && p.opts.TrustsState && t.purpose != toPlace,
 	}
+	if w.RollsBack && w.Op == work.Remove {
+		asked.Cause = decide.Pruning
+		asked.IsUndone = true
+		return asked
+	}
 	if t.isRemoval() {
+		asked.IsRestored = p.isRestored(t)
+		asked.IsUndone = p.Revision.undoes(t.Ref, t.cluster.Cluster)
 		asked.Cause = p.causeOf(t)
 		asked.IsAwaited = t.isAwaitedByOthers()
 		asked.KeepsRecord = t.cluster.isPassive || t.hold.isHandover()
@@ -254,7 +280,8 @@ func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 		asked.FollowsWaves = t.rollout != nil || len(t.containers) > 0 || t.outerNamespace != nil
 		asked.WantsHealth = p.wantsHealth(t)
 		asked.WantsContent = t.rollout != nil && t.rollout.Soak > 0
-		asked.WantsUndo = p.opts.Rollback
+		asked.WantsUndo = p.opts.Rollback && !p.opts.LeavesRollback
+		asked.HasRun = p.hasRun(t)
 		asked.RestartsOthers = len(t.cluster.restarts.usersOf[t]) > 0 || p.restartsNeighbours(t)
 		asked.MayHaveUsers = p.mayHaveUnknownUsers(t)
 		asked.Changes = p.changesFor(t)
@@ -288,7 +315,11 @@ func (p *Planner) setGate(t *task, asked *work.Task, now time.Time) {
 	if t.triedExemption {
 		asked.Exemption = p.exemptionOf(t)
 	}
-	if b.kind == unblocked && t.participant != nil && t.rollout.IsPaced() {
+	if b.kind != unblocked || t.participant == nil {
+		return
+	}
+	t.participant.permit.use()
+	if t.rollout.IsPaced() {
 		t.participant.setTurn(turnStarted)
 		p.touch(t.rollout)
 	}

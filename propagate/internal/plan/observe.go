@@ -19,6 +19,14 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 	}
 	ended := c.step
 	c.step.tasks = nil
+	switch {
+	case ended.kept != nil:
+		p.observeUpkeep(c, ended, report, now)
+		return
+	case p.stage == reverting:
+		p.observeUndo(c, ended, report, now)
+		return
+	}
 	for i, t := range ended.tasks {
 		if t == nil {
 			continue
@@ -31,8 +39,6 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 			p.observeLook(t, &report.Observations[i], now)
 		case work.Check:
 			p.observeCheck(t, &report.Observations[i], now)
-		case work.Revert:
-			p.observeRevert(t, &report.Observations[i])
 		case work.Search:
 			p.observeSearch(t, report)
 		}
@@ -43,6 +49,7 @@ func (p *Planner) Observe(name string, report *work.Report, now time.Time) {
 	}
 	c.warnings = append(c.warnings, report.Warnings...)
 	p.followChanges(ended, report)
+	p.followForUpkeep(c, ended)
 	p.reviewBlame(c, now)
 	p.scheduleCheck(c, ended, now)
 	p.tellNeighbours(ended, now)
@@ -83,6 +90,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 	t.result = p.merged(t, seen.Outcome)
 	isRepairedFromNow := p.opts.Retries && t.result.IsDone()
 	t.wasDone = t.wasDone || isRepairedFromNow
+	hasChanged := t.revision != seen.Revision
 	t.revision = seen.Revision
 	t.undo = seen.Undo
 	t.phase = settled
@@ -106,6 +114,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 		if isInCache {
 			t.retry.noteWatched()
 		}
+		p.failIfStuck(t, hasChanged, now)
 		p.news.StatusChanged = p.news.StatusChanged || t.appearance().differsFrom(before, p.opts.KeepsObjects)
 	}
 	if hadFailedWrite && !t.hasFailedWrite() {
@@ -242,11 +251,15 @@ func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
 func (p *Planner) observeSearch(search *task, report *work.Report) {
 	c := search.cluster
 	search.phase = settled
+	c.upkeep.noteSearch(report)
 	slices.SortFunc(report.Found, func(a, b member.Address) int { return compareRefs(a.Ref, b.Ref) })
 	for _, at := range report.Found {
 		o := p.leftovers[at.Ref]
 		if o == nil {
 			o = p.addLeftover(at)
+		}
+		if c.task(o) != nil {
+			continue
 		}
 		target := federate.Target{Decision: federate.Remove}
 		// Clusters may serve one kind at different versions.

@@ -32,8 +32,15 @@ type Options struct {
 
 	// Wait is how long a copy may take to become healthy. With zero, nothing waits, and no copy fails for its health.
 	Wait time.Duration
-	// Rollback reverts all updates if a rollout has more failures than it tolerates.
-	Rollback bool
+	// Rollback ends the work if a rollout has more failures than it tolerates. It then reverts
+	// all writes, unless LeavesRollback is set, since the driver has the stable revision.
+	Rollback, LeavesRollback bool
+	// NeedsVerdict has all objects in a rollout, even one without rules.
+	NeedsVerdict bool
+	// HasGate has each wave and each cluster wait for an answer to a [Question].
+	HasGate bool
+	// ProgressDeadline, if not zero, fails a copy that has been unhealthy and unchanged for that long. It needs Retries.
+	ProgressDeadline time.Duration
 
 	// ReportsHealth judges every copy, and KeepsObjects keeps the object of every result.
 	ReportsHealth, KeepsObjects bool
@@ -65,6 +72,12 @@ type Planner struct {
 	follows       sets.Set[address]
 	wantsRestarts bool
 
+	// earlier are the revisions that clusters may still have. They are dropped once this one is stable.
+	earlier Earlier
+	verdict verdict
+	// questions counts those that were put to the gate.
+	questions int
+
 	stage stage
 	// willRollBack is set once there is to be a rollback.
 	willRollBack bool
@@ -91,6 +104,10 @@ type News struct {
 	StateChanged bool
 	// HasShortCopy is set if a copy with a share of replicas lacks ready ones.
 	HasShortCopy bool
+	// Questions are for the user's gate. Each needs its [Planner.Answer].
+	Questions []Question
+	// HasBecomeStable is set once. MayHaveFailed is set if [Planner.Failure] is worth asking. Both need Options.Retries.
+	HasBecomeStable, MayHaveFailed bool
 }
 
 // Start makes the planner ready for Next. It takes over from previous, which may be nil, all that still holds.
@@ -121,6 +138,7 @@ func (p *Planner) Review(now time.Time) {
 
 // TakeNews returns what has changed, and forgets it.
 func (p *Planner) TakeNews() News {
+	p.reviewVerdict()
 	news := p.news
 	p.news = News{Results: news.Results[:0]}
 	for _, name := range news.Ready {
@@ -156,7 +174,7 @@ func (p *Planner) cluster(name string) *cluster {
 
 // object returns nil for one that is neither in the input nor left over.
 func (p *Planner) object(ref federate.Ref) *object {
-	if i := p.Revision.indexOf(ref); i >= 0 {
+	if i := p.Revision.IndexOf(ref); i >= 0 {
 		return p.objects[i]
 	}
 	return p.leftovers[ref]

@@ -63,6 +63,10 @@ func (r *rollout) progress() Progress {
 		if blocker := r.blocker(unfinished); blocker != nil {
 			progress.WaitsFor = blocker.String()
 			progress.Until = blocker.until()
+			if deferral := blocker.deferral(); deferral != nil {
+				progress.WaitsFor = deferral.why
+				progress.Until = deferral.until
+			}
 		}
 	}
 	return progress
@@ -97,6 +101,8 @@ func waitsForWave(index int, where string) string {
 func (p *Planner) whyNoChange(s *participant) string {
 	r := s.rollout
 	switch {
+	case p.refusal() != "":
+		return "the revision has been given up: " + p.refusal()
 	case s.wave.index > r.open:
 		return r.whyShut()
 	case p.willRollBack:
@@ -110,6 +116,12 @@ func (p *Planner) whyNoChange(s *participant) string {
 		return p.whyHeld(tr)
 	}
 
+	if deferral := s.deferral(); deferral != nil {
+		return deferral.why
+	}
+	if p.isReached(s) {
+		return "waits for the gate's answer"
+	}
 	blocker := r.blocker(s.wave)
 	if r.isHalted(s.wave) {
 		return "waits, since more clusters have failed than are tolerated: " + blocker.String()

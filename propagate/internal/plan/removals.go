@@ -133,6 +133,10 @@ func (p *Planner) reviewPruning(c *cluster) {
 			c.pruning.neededBy[needed] = t
 		}
 		result := t.resultForPruning()
+		// What the failed revision has added may be what keeps the earlier one from recovering.
+		if p.Revision.Policy.RollingBack && t.purpose == toPlace && t.evidence.isCurrent {
+			result = outcome.Outcome{Action: outcome.Unchanged}
+		}
 		isNoNews := result.IsDone() || slices.Contains(tried, result.Reason)
 		// Words are costly, and one copy with each reason is enough.
 		if !t.target.NoPlacement && isNoNews && result.Reason != outcome.JobFailed {

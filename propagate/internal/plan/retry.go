@@ -84,3 +84,9 @@ func (t *task) isAwaitedByOthers() bool {
 	isOnTrial := t.trial != nil && t.trial.lacksCanary()
 	return t.participant.wave.index < t.rollout.lastOccupied || t.rollout.IsPaced() || isOnTrial || t.cluster.order.Needed.Has(t.Ref)
 }
+
+// later sets a retry that comes later each time.
+func (r *retry) later(now time.Time) {
+	r.at = now.Add(backoff.Doubled(firstRetry, lastRetry, r.attempts))
+	r.attempts++
+}

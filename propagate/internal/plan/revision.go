@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -27,6 +28,8 @@ type Revision struct {
 	index map[federate.Ref]int
 	// first is the revision that this one differs from only in its functions, or nil.
 	first *Revision
+	// givenUp is the revision that this one rolls back, or nil.
+	givenUp *Revision
 }
 
 // NewRevision returns a revision of resources that [CheckResources] has accepted.
@@ -56,8 +59,8 @@ func CheckResources(resources []*federate.Resource) error {
 	return nil
 }
 
-// indexOf returns an object's place among the resources, or -1.
-func (r *Revision) indexOf(ref federate.Ref) int {
+// IndexOf returns an object's place among the resources, or -1.
+func (r *Revision) IndexOf(ref federate.Ref) int {
 	if r.index == nil {
 		return slices.IndexFunc(r.Resources, func(resource *federate.Resource) bool { return resource.Ref() == ref })
 	}
@@ -69,7 +72,7 @@ func (r *Revision) indexOf(ref federate.Ref) int {
 
 // Resource returns the resource of an object, or nil.
 func (r *Revision) Resource(ref federate.Ref) *federate.Resource {
-	if i := r.indexOf(ref); i >= 0 {
+	if i := r.IndexOf(ref); i >= 0 {
 		return r.Resources[i]
 	}
 	return nil
@@ -93,7 +96,45 @@ func (r *Revision) refs() []federate.Ref {
 
 // hasWaves is also true in a plan, which follows none and still shows the restarts.
 func (r *Revision) hasWaves(resource *federate.Resource) bool {
+	if r.givenUp != nil && r.givenUp.hasWaves(cmp.Or(r.givenUp.Resource(resource.Ref()), resource)) {
+		return true
+	}
 	return len(r.Rollout.Waves) > 0 || len(resource.Waves()) > 0
+}
+
+// RollbackTo returns the revision that puts earlier content in place of r, in all waves at once.
+func (r *Revision) RollbackTo(resources []*federate.Resource, waves decide.Waves, createdSince time.Time) *Revision {
+	rollback := NewRevision(resources, decide.Rollout{Waves: waves}, r.Policy.ForRollback(createdSince))
+	rollback.givenUp = r
+	return rollback
+}
+
+// isSuspendedSince reports whether the revision that is rolled back asks that a copy be left alone.
+func (r *Revision) isSuspendedSince(ref federate.Ref, m federate.Cluster) bool {
+	if r.givenUp == nil {
+		return false
+	}
+	resource := r.givenUp.Resource(ref)
+	return resource != nil && resource.Target(m).Suspended
+}
+
+// undoes reports whether a copy is to go only because of a rollback. Any other removal has the usual guards.
+func (r *Revision) undoes(ref federate.Ref, m federate.Cluster) bool {
+	if r.givenUp == nil {
+		return false
+	}
+	restored := r.Resource(ref)
+	if restored == nil {
+		return true
+	}
+	givenUp := r.givenUp.Resource(ref)
+	wasWanted := givenUp != nil && givenUp.Target(m).Decision != federate.Remove
+	return wasWanted && restored.Target(m).Decision == federate.Remove
+}
+
+// AsksForRollback reports whether any of some resources does.
+func AsksForRollback(resources []*federate.Resource) bool {
+	return slices.ContainsFunc(resources, (*federate.Resource).RollsBack)
 }
 
 // HasResources reports whether these are the revision's resources, in any order. Functions are not compared.

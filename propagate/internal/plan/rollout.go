@@ -49,12 +49,11 @@ type rollout struct {
 
 // addRollouts sorts the objects into rollouts.
 func (p *Planner) addRollouts(s Situation) {
-	if !p.followsWaves() {
+	if !p.followsWaves() || s.Revision.Policy.RollingBack {
 		return
 	}
 	common := s.Revision.Rollout
-	// A rollback needs a rollout's verdict, even one without rules.
-	if common.HasRules() || p.opts.Rollback {
+	if common.HasRules() || p.opts.NeedsVerdict || p.opts.Rollback || p.opts.HasGate {
 		p.rollouts = append(p.rollouts, &rollout{Rollout: common})
 	}
 	for _, o := range p.objects {
@@ -367,11 +366,14 @@ func (p *Planner) ask(tasks []*task) {
 	}
 }
 
-// mayChange reports whether the rollout lets a cluster be changed now.
-func (p *Planner) mayChange(s *participant) bool {
+// mayChange reports whether the rollout, and the user's gate, let a cluster be changed now.
+func (p *Planner) mayChange(s *participant) bool { return p.isPermitted(s) && p.isReached(s) }
+
+// isReached is mayChange but for the user's gate.
+func (p *Planner) isReached(s *participant) bool {
 	r := s.rollout
 	switch {
-	case p.willRollBack, p.limits.HoldsChanges, s.wave.index > r.usable, s.awaitedTrial() != nil:
+	case p.willRollBack, p.limits.HoldsChanges, p.refusal() != "", s.wave.index > r.usable, s.awaitedTrial() != nil:
 		return false
 	case !r.IsPaced(), s.summary.turn == turnStarted, s.summary.marks.has(broken):
 		return true

@@ -101,7 +101,7 @@ func (p *Planner) StepWarnings() (all []string) {
 	for _, c := range p.clusters {
 		all = append(all, c.warnings...)
 	}
-	return append(all, p.TrialWarnings()...)
+	return slices.Concat(all, p.UpkeepWarnings(), p.TrialWarnings())
 }
 
 // Addresses gives where each copy is served that a cluster's tasks may read.

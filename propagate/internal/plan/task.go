@@ -69,8 +69,11 @@ type cluster struct {
 	order        decide.Order
 	restarts     restarts
 	// shares are the tasks that place a share of replicas.
-	shares   []share
-	pruning  pruning
+	shares  []share
+	pruning pruning
+	// upkeep is nil until the cluster has anything to do with an earlier revision.
+	upkeep   *upkeep
+	standing standing
 	warnings []string
 
 	// changedAt is when the revision last changed a copy here, or zero.
@@ -94,6 +97,8 @@ type step struct {
 	startedAt time.Time
 	// isRecheck is set if all its copies had been placed before.
 	isRecheck bool
+	// kept is nil unless the step is for earlier revisions. Then tasks is empty.
+	kept []keptCopy
 }
 
 // purpose is what is to become of a copy.
@@ -185,6 +190,8 @@ type progress struct {
 	isSuperseded bool
 	// triedExemption is set if an exemption has not got it past its gate.
 	triedExemption bool
+	// isReverted is set once it has its previous content again.
+	isReverted bool
 
 	result outcome.Outcome
 	// revision is that of the copy in result, and event that of the latest event during a step.
@@ -204,8 +211,10 @@ type assessment struct {
 	deadline time.Time
 	// verdictEnds is when its health may change without an event, or zero.
 	verdictEnds time.Time
-	capacity    *decide.Capacity
-	blame       blame
+	// stuckSince is when it last changed, if it has been unhealthy since.
+	stuckSince time.Time
+	capacity   *decide.Capacity
+	blame      blame
 	// serving counts the ready replicas of a share. kept is zero unless the copy keeps that many, which is more.
 	serving, kept int32
 	// change is the latest to the data of an object that restarts others.

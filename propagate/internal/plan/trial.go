@@ -163,7 +163,7 @@ func (tr *trial) holds(t *task) bool {
 
 // awaitedTrial returns the trial that keeps a cluster waiting, or nil. A turn that was given stands.
 func (s *participant) awaitedTrial() *trial {
-	if s.wave.index == 0 || s.summary.turn != noTurn {
+	if s.wave.index == 0 || s.summary.turn.isHeld() {
 		return nil
 	}
 	for _, tr := range s.rollout.trials {

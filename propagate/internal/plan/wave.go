@@ -14,6 +14,7 @@ type participant struct {
 	tasks []*task
 	// summary is what the wave has counted of it.
 	summary summary
+	permit  permit
 }
 
 // turn is a cluster's permission to be changed, in a wave whose clusters take turns.
@@ -23,7 +24,11 @@ const (
 	noTurn turn = iota
 	turnGranted
 	turnStarted
+	// turnDeclined is out of line until the user's gate is asked again.
+	turnDeclined
 )
+
+func (t turn) isHeld() bool { return t == turnGranted || t == turnStarted }
 
 // summary is what all of a participant's tasks show together.
 type summary struct {
@@ -62,7 +67,10 @@ func (s summary) mayBeInFlight() bool {
 	case s.marks.has(notSeen) && hasCopy:
 		return true
 	}
-	return s.turn != noTurn || s.marks.has(broken|failed|unwell)
+	if s.turn == turnDeclined {
+		return false
+	}
+	return s.turn.isHeld() || s.marks.has(broken|failed|unwell)
 }
 
 // wave has the counts of one wave's participants.
@@ -80,7 +88,10 @@ type wave struct {
 	sound, failing counts
 	// refuted counts the participants that are seen to fail with what the others would get.
 	refuted int
+	// blamed counts those of them whose failure is likely the revision's fault.
+	blamed  int
 	waiting int
+	permit  permit
 
 	soak soak
 	// writtenAt is when a copy was last written that no watch follows.
@@ -131,9 +142,10 @@ func (w *wave) count(s *participant, sign int) {
 	tally(&c.inDoubt, sum.isInDoubt && sum.urgency == noCause)
 	c.content += uint64(sign) * sum.content
 	tally(&w.refuted, sum.marks.has(failed|unmended))
+	tally(&w.blamed, sum.marks.has(refuted))
 	tally(&w.waiting, sum.waits)
 
-	hasTurn := !s.rollout.IsPaced() || sum.turn != noTurn || sum.marks.has(broken)
+	hasTurn := !s.rollout.IsPaced() || sum.turn.isHeld() || sum.marks.has(broken)
 	note(&w.causes[sum.urgency], sum.urgency != noCause)
 	note(&w.inLine, sum.wantsTurn() && !sum.marks.has(unwell))
 	note(&w.unwellInLine, sum.wantsTurn() && sum.marks.has(unwell))
@@ -197,7 +209,9 @@ func (p *Planner) recount(c *cluster) {
 			p.touch(s.rollout)
 		}
 		p.recountTrials(s)
+		s.endPermitIfUsedUp()
 	}
+	p.recountStanding(c)
 }
 
 // summarize also reports whether the participant has placed copies, and all of them are current and healthy.
@@ -209,6 +223,10 @@ func (p *Planner) summarize(s *participant) (sum summary, isHealthy bool) {
 			var witnessed marks
 			witnessed, why = p.outsideWitness(t)
 			shown |= witnessed
+		}
+		// Otherwise the clusters that answer first would get their turns before the failure is seen again.
+		if t.purpose == toPlace && t.phase == unseen && shown.has(notSeen) && t.isKnownToFail() {
+			shown |= unmended
 		}
 		sum.marks |= shown
 		if why != "" && urgencyOf(shown) > sum.urgency {

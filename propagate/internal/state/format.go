@@ -20,7 +20,7 @@ import (
 // The stored format is JSON, and later releases must keep reading it. Format 1 has
 // no number and names no object: it is the controller's first annotation. Format 2
 // keeps its list of clusters, and adds a letter for each of them to each group of objects.
-// Format 3 adds the clusters' identities, the failures, the shares and the order of picks, and may be packed.
+// Format 3 adds the clusters' identities, the failures, the shares, the order of picks and the revisions, and may be packed.
 const (
 	secondFormat = 2
 	format       = 3
@@ -48,7 +48,9 @@ type stored struct {
 	IDs        string            `json:"ids,omitempty"`
 	FirstNames map[string]string `json:"firstNames,omitempty"`
 	// Failed is by rollout, as Soaked is.
-	Failed map[string]storedFailures `json:"failed,omitempty"`
+	Failed    map[string]storedFailures `json:"failed,omitempty"`
+	Revisions Revisions                 `json:"revisions,omitzero"`
+	Newcomers []string                  `json:"newcomers,omitempty"`
 	// Packed stands for all fields but Format and Clusters.
 	Packed []byte `json:"packed,omitempty"`
 }
@@ -97,6 +99,7 @@ func (s State) Encode() string {
 	out := stored{
 		Format: format, Clusters: append([]string{}, s.Clusters()...), Clearances: s.Clearances,
 		Away: s.Away, Handovers: map[string]Handover{}, FirstNames: s.FirstNames,
+		Revisions: s.Revisions, Newcomers: s.Newcomers,
 	}
 	out.encodeIDs(s.IDs)
 	out.encodeRollouts(s.Rollouts)
@@ -160,6 +163,8 @@ func Decode(text string) (State, error) {
 		return State{unnamed: in.firstFormatPhases()}, nil
 	}
 	s := State{Objects: map[federate.Ref]Object{}, Clearances: in.Clearances, Entries: map[Copy]version.Entry{}, Away: in.Away, FirstNames: in.FirstNames}
+	s.Revisions = in.Revisions
+	s.Newcomers = in.Newcomers
 	if err := errors.Join(s.decodeHandovers(in.Handovers), s.decodeIDs(in), s.decodeRollouts(in)); err != nil {
 		return State{}, err
 	}

@@ -74,6 +74,10 @@ type State struct {
 	Away      []string
 	Handovers map[federate.Ref]Handover
 
+	Revisions Revisions
+	// Newcomers have joined since a rollback began, and so have yet to run its Jobs.
+	Newcomers []string
+
 	// unnamed has the phases of a state that names no object, until Bind.
 	unnamed map[string]Phase
 }
@@ -150,6 +154,7 @@ func (s State) NeedsSaving(previous State) bool {
 	}
 	return !maps.EqualFunc(s.Objects, previous.Objects, isSameObject) ||
 		!StoreAlike(s.Rollouts, previous.Rollouts) ||
+		s.Revisions != previous.Revisions ||
 		!slices.Equal(s.Away, previous.Away) ||
 		!maps.EqualFunc(s.Handovers, previous.Handovers, Handover.equal)
 }

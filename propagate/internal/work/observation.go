@@ -18,7 +18,9 @@ type Report struct {
 	// Found has what a Search has found, and Unlisted the kinds that it could not list.
 	Found    []member.Address
 	Unlisted []Unlisted
-	Warnings []string
+	// HasRecords is set by a Search if any copy of the set is on record in this cluster.
+	HasRecords bool
+	Warnings   []string
 	// IsIncomplete is set if a record could not be written.
 	IsIncomplete bool
 }
@@ -42,6 +44,8 @@ type Observation struct {
 
 	// IsOutdated is set if a change or a removal is still to come: it has met the task's gate, or was only looked at.
 	IsOutdated bool
+	// IsAbsent is set, by Look, if the change would be to create the copy.
+	IsAbsent bool
 	// IsFromCache is set if the member's cache has answered, and IsInCache if that has this revision now.
 	IsFromCache, IsInCache bool
 }

@@ -53,6 +53,10 @@ type Work struct {
 
 	// Reconnects tries the cluster again although an earlier step found it dead, and makes new lists.
 	Reconnects bool
+	// RollsBack goes by the rules of a rollback, whatever the visit's are.
+	RollsBack bool
+	// IsUpkeep is set if the tasks are those of earlier revisions.
+	IsUpkeep bool
 	// KeepsSurroundings judges health by the Namespaces and storage classes that earlier steps have read.
 	KeepsSurroundings bool
 }
@@ -111,6 +115,12 @@ type Task struct {
 	WantsHealth, WantsContent, WantsUndo bool
 	// WasDone makes any write a repair, and HoldsRepair forbids it for now.
 	WasDone, HoldsRepair bool
+	// HasRun is set for a Job that is not to run again, although its copy has been replaced or removed.
+	HasRun bool
+	// IsRestored is set for a gated removal whose copy is brought back if it is missing.
+	IsRestored bool
+	// IsUndone is set for a removal that takes back what a given-up revision has asked for.
+	IsUndone bool
 	// KeepsRecord leaves the copy's entry as it is.
 	KeepsRecord bool
 	// RestartsOthers is set for a ConfigMap or Secret whose changes restart a workload.
@@ -148,4 +158,6 @@ type Undo struct {
 	decide.Undo
 	// Past is what was on record before the first write.
 	Past decide.History
+	// IsNew is set if the cluster has not had the object before, as far as is known.
+	IsNew bool
 }

@@ -70,17 +70,23 @@ func (c clusters) notDone(results []propagate.Result) map[place]string {
 type calls struct {
 	*scenario
 	clusters
-	records version.Tracker
+	stores propagate.Options
 }
 
-func newCalls(s *scenario) *calls { return &calls{s, newClusters(), version.NewMemory()} }
+func newCalls(s *scenario) *calls { return &calls{s, newClusters(), newStores(s)} }
+
+func newStores(s *scenario) propagate.Options {
+	history, err := version.NewMemoryHistory(version.HistoryOptions{})
+	require.NoError(s, err)
+	return propagate.Options{Tracker: version.NewMemory(), History: history}
+}
 
 func (c *calls) dispatcher() *propagate.Dispatcher {
 	var members []propagate.Cluster
 	for _, name := range clusterNames {
 		members = append(members, propagate.Cluster{Name: name, Labels: c.labels[name], Client: c.clusters[name].Client()})
 	}
-	d, err := propagate.New(members, propagate.Options{Tracker: c.records})
+	d, err := propagate.New(members, c.stores)
 	require.NoError(c, err)
 	return d
 }
@@ -107,21 +113,21 @@ func (c *calls) converge(resources []*federate.Resource) map[place]string {
 type loop struct {
 	*scenario
 	clusters
-	fleet   *fleet.Fleet
-	stop    func()
-	state   atomic.Pointer[string]
-	records version.Tracker
+	fleet  *fleet.Fleet
+	stop   func()
+	state  atomic.Pointer[string]
+	stores propagate.Options
 }
 
 func newLoop(s *scenario) *loop {
-	l := &loop{scenario: s, clusters: newClusters(), records: version.NewMemory()}
+	l := &loop{scenario: s, clusters: newClusters(), stores: newStores(s)}
 	l.state.Store(new(string))
 	l.start()
 	return l
 }
 
 func (l *loop) start() {
-	f, err := fleet.New(fleet.Options{Dispatch: propagate.Options{Tracker: l.records}, Save: func(_ context.Context, _, state string) error {
+	f, err := fleet.New(fleet.Options{Dispatch: l.stores, Save: func(_ context.Context, _, state string) error {
 		l.state.Store(&state)
 		return nil
 	}})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -67,7 +68,12 @@ func requirePredicted(t *testing.T, planned prediction, waiting, before, after m
 	want := maps.Clone(before)
 	for at, word := range planned.words {
 		isChange := word == "Created" || word == "Updated" || word == "Deleted" || word == "Released"
+		isDamaged := before[at] == "" || strings.HasPrefix(before[at], "drifted")
 		switch {
+		case slices.Contains([]string{"WaveWaiting", "RemovalWaiting", "RemovalLimit"}, waiting[at]) && isDamaged && after[at] != "":
+			// It may be restored to an earlier revision, but must not get this one.
+			require.NotEqual(t, planned.contents[at], after[at], "%v waits", at)
+			want[at] = after[at]
 		case waiting[at] == "WaveWaiting", waiting[at] == "RemovalWaiting":
 		case !isChange:
 			require.Equal(t, word, waiting[at], "the plan's reason for %v", at)
