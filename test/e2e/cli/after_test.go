@@ -26,7 +26,7 @@ func TestAJobThenADeploymentThenACustomResource(t *testing.T) {
 	var mu sync.Mutex
 	var writes []string
 	sh.use(eu.Intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if req.Method != http.MethodGet && strings.Contains(req.URL.Path, "/namespaces/") {
+		if req.Method != http.MethodGet && strings.Contains(req.URL.Path, "/namespaces/") && !isLocking(req.URL.Path) {
 			mu.Lock()
 			writes = append(writes, req.Method+" "+path.Base(req.URL.Path))
 			mu.Unlock()

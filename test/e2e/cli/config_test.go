@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,6 +113,7 @@ requestTimeout: 2m # A server that shares its cores is slow to store the largest
 
 	sh.run(0, "", "fedctl apply --config", configure("lyon"))
 	_, writes := traffic.Take()
+	writes = slices.DeleteFunc(writes, isLocking)
 	require.Len(t, writes, 1)
 	assert.Regexp(t, `^prod-eu PATCH .*/services/(adapter|ingress-nginx-controller)$`, writes[0])
 }

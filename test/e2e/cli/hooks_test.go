@@ -28,7 +28,7 @@ func TestAChartWithHooks(t *testing.T) {
 	order := func() (verbs []string) {
 		_, writes := traffic.TakeInOrder()
 		for _, write := range writes {
-			if rest, isEU := strings.CutPrefix(write, "eu "); isEU {
+			if rest, isEU := strings.CutPrefix(write, "eu "); isEU && !isLocking(write) {
 				verb, path, _ := strings.Cut(rest, " ")
 				_, object, _ := strings.Cut(path, sh.namespace+"/")
 				verbs = append(verbs, verb+" "+object)

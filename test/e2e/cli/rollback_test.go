@@ -77,16 +77,20 @@ func TestRollback(t *testing.T) {
 			sh.patch(eu, deployments, "web", fmt.Sprintf(`{"status":{"observedGeneration":%d,"conditions":[{"type":"Progressing","status":"False","reason":"ProgressDeadlineExceeded"}]}}`,
 				sh.get(eu, deployments, "web").GetGeneration()), "status")
 
+			for _, server := range members {
+				sh.becomeHealthy(server, "web:1")
+			}
 			got := rolling.exits(2)
-			assert.Equal(t, counts{"Updated/RolledBack": 4, "Created/NotRolledBack": 1, "Skipped/RemovalWaiting": 1}, got.tally("lab"))
-			assert.Equal(t, counts{"Updated/RolledBack": 3, "Failed/RolledBack": 1, "Created/NotRolledBack": 1, "Skipped/RemovalWaiting": 1}, got.tally("eu"))
+			assert.Equal(t, counts{"Updated/RolledBack": 4, "Deleted/RolledBack": 1, "Skipped/RemovalWaiting": 1}, got.tally("lab"))
+			assert.Equal(t, counts{"Updated/RolledBack": 3, "Failed/RolledBack": 1, "Deleted/RolledBack": 1, "Skipped/RemovalWaiting": 1}, got.tally("eu"))
 			assert.Equal(t, 1, got.tally("us")["Failed/NotRolledBack"])
 			assert.Regexp(t, `"cluster":"us".*"name":"settings".*someone else has changed it`, got.stdout)
 			assert.Contains(t, got.stderr, "the rollout failed")
 			assert.NotRegexp(t, "hunter|aHVudGVy", got.stdout+got.stderr)
 			for server, content := range before {
 				assert.Equal(t, content, sh.shopContent(server), server.Name)
-				assert.Subset(t, sh.names(server, configs), []string{"only-1", "only-2"})
+				assert.Contains(t, sh.names(server, configs), "only-1")
+				assert.Equal(t, server == us, sh.get(server, configs, "only-2") != nil, "it stays only beside a copy that is not rolled back")
 			}
 
 			// The copies show by themselves that they have the first version, and take the next one whole.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,7 +68,29 @@ func (sh *shell) expand(text string) string { return strings.ReplaceAll(text, "$
 type process struct {
 	*shell
 	cmd            *exec.Cmd
-	stdout, stderr strings.Builder
+	stdout, stderr transcript
+}
+
+// transcript can be read while a process writes to it.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(data)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+func (p *process) awaitStderr(text string) {
+	p.eventually(func(c *assert.CollectT) { assert.Contains(c, p.stderr.String(), text) })
 }
 
 // start starts a command line, which is split at spaces, followed by verbatim arguments.
@@ -146,3 +169,6 @@ func configMaps(count int, value string) string {
 	}
 	return manifest.String()
 }
+
+// isLocking reports whether a request, or its path, is for the Lease of a set.
+func isLocking(request string) bool { return strings.Contains(request, "/namespaces/default/leases") }

@@ -2,9 +2,13 @@ package controller_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
@@ -130,4 +134,42 @@ func TestReplicaSchedulingPreference(t *testing.T) {
 	s.remove(hub, federated(deployments), "web")
 	s.awaitGone(hub, federated(deployments), "web")
 	assert.Equal(t, []string{"", "", ""}, replicas())
+}
+
+func TestAnObjectRollsBackByItself(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	const policy = "placement: {clusters: [{name: cluster1}]}, rollout: {rollback: true}"
+	revision := func() string {
+		return field(s.get(cluster1, deployments, "web"), "spec", "template", "metadata", "annotations", "revision")
+	}
+	s.federate("Deployment", "web", web("1")+policy)
+	s.federate("ConfigMap", "settings", data("a")+everywhere)
+	p := s.start()
+	s.awaitStatus(deployments, "web", "True cluster1")
+	s.becomeHealthy(cluster1)
+	await(s, "its state to name the stable revision", true, func() bool {
+		return strings.Contains(s.get(hub, federated(deployments), "web").GetAnnotations()["fedsync.io/clusters"], `"stable"`)
+	})
+	p.stop()
+
+	s.federate("Deployment", "web", web("2")+policy)
+	s.start()
+	await(s, "the new revision", "2", revision)
+	s.patch(cluster1, deployments, "web", `{"status":{"observedGeneration":2,"conditions":[{"type":"Progressing","status":"False","reason":"ProgressDeadlineExceeded"}]}}`, "status")
+	assert.Contains(t, message(s.awaitStatus(deployments, "web", "RolledBack cluster1")), "fedsync.io/retry")
+	await(s, "the stable revision", "1", revision)
+
+	s.becomeHealthy(cluster1)
+	s.annotate(federated(deployments), "web", "fedsync.io/retry", "1")
+	await(s, "another try", "2", revision)
+	histories := func() []unstructured.Unstructured {
+		list, err := hub.Client.Resource(secrets).Namespace(s.system).List(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		return list.Items
+	}
+	assert.Len(t, histories(), 3, "only the object with a rollout has an index and revisions")
+	s.remove(hub, federated(deployments), "web")
+	s.awaitGone(hub, federated(deployments), "web")
+	assert.Empty(t, histories())
 }

@@ -225,3 +225,14 @@ func TestBufferOutlastsAnOutage(t *testing.T) {
 	require.NoError(t, buffer.Flush(t.Context()))
 	assert.Len(t, list(t, group.store(t, hub, "")), 20)
 }
+
+func TestHistoryContract(t *testing.T) {
+	t.Parallel()
+	secrets := hub.Client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "secrets"}).Namespace("versiontest-b")
+	versiontest.RunHistory(t, func(t *testing.T) version.History {
+		require.NoError(t, secrets.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		history, err := version.NewSecretHistory(hub.Client, "versiontest-b", version.HistoryOptions{})
+		require.NoError(t, err)
+		return history
+	})
+}

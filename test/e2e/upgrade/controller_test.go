@@ -59,6 +59,11 @@ func (s *scene) takeOverQuietly(flags string, unfinished ...string) {
 		return write == "us PUT /api/v1/namespaces/"+s.namespace+"/configmaps/settings" || strings.HasSuffix(write, "/configmap-settings/status")
 	}
 	writes := slices.DeleteFunc(s.writes(), isRepair)
+	// An object with a rollout gets a history, and its state says so.
+	startsHistory := func(write string) bool {
+		return write == "hub POST /api/v1/namespaces/"+s.namespace+"/secrets" || strings.HasSuffix(write, "/federatedconfigmaps/waved")
+	}
+	writes = slices.DeleteFunc(writes, startsHistory)
 	for _, object := range unfinished {
 		isReport := func(write string) bool {
 			return strings.HasSuffix(write, "/"+object+"/status") || strings.HasPrefix(write, "hub POST /apis/events.k8s.io/")

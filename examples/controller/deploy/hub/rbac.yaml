@@ -62,10 +62,10 @@ rules:
 - apiGroups: [core.kubefed.io]
   resources: [kubefedclusters/status]
   verbs: [patch]
-# The members' tokens.
+# The members' tokens are listed and watched. The other verbs are for the histories.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [list, watch]
+  verbs: [list, watch, get, create, update, delete]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]

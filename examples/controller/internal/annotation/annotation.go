@@ -47,6 +47,7 @@ func OptionNames(confirmation string) map[string]string {
 		"ConfirmFailure":  "the annotation " + confirmation + " on the system namespace",
 		"Adopt":           "the label kubefed.io/managed=true on it",
 		"DeleteData":      "the annotation " + DeleteData + "=true",
+		"Retry":           "a new value of the annotation " + fleet.AnnotationRetry,
 		"Release":         "the annotation " + Orphan + "=true",
 	}
 }

@@ -84,6 +84,10 @@ func New(client dynamic.Interface, opts Options) (*Engine, error) {
 	}
 	e.records = version.NewBuffer(records, buffering)
 	f.Dispatch.Tracker, f.Save, f.Observe, f.OnStatus, f.OnMembers = e.records, e.save, e.observeStep, e.statusChanged, e.membersChanged.Pull
+	f.Dispatch.History, err = version.NewSecretHistory(client, opts.Hub.Namespace, version.HistoryOptions{})
+	if err != nil {
+		return nil, err
+	}
 	f.OnOrphan = e.mayBeOrphan
 	f.Synced = func() bool { return e.store.IsFilled() && e.plans.Len() == 0 }
 	e.fleet, err = fleet.New(f)

@@ -68,7 +68,12 @@ func (e *Engine) storedState(ctx context.Context, obj *object, in *hub.Inputs) (
 
 func load(in *hub.Inputs) loaded {
 	l := loaded{bundle: fleet.Bundle{Key: in.Key().String(), Revision: in.Revision(), IncludeObjects: in.Kind.CollectStatus, DeleteData: in.DeletesData()}}
+	l.bundle.Retry = in.Object.GetAnnotations()[fleet.AnnotationRetry]
+	l.bundle.NoHistory = true
 	resource, err := in.Load()
+	if err == nil {
+		l.bundle.NoHistory = len(resource.Waves()) == 0 && resource.Pacing() == (federate.Pacing{}) && !resource.RollsBack()
+	}
 	if err != nil || in.Deleting() {
 		resource = in.Identify()
 	}

@@ -111,6 +111,9 @@ func (e *Engine) observe(in *hub.Inputs, current loaded, now fleet.Status) statu
 	if now.Err != nil {
 		seen.Problem = status.Problem{Reason: cmp.Or(current.reason, status.ComputePlacementFailed), Message: now.Err.Error()}
 	}
+	if errors.Is(now.Err, fleet.ErrGivenUp) {
+		seen.Problem.Reason = status.RolledBack
+	}
 	// A bundle has one object, and so at most one rollout, and one result for each cluster.
 	if len(now.Rollouts) > 0 && now.Rollouts[0].Done < now.Rollouts[0].Clusters {
 		seen.Rollout = now.Rollouts[0]

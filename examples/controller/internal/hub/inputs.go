@@ -14,6 +14,7 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
 var (
@@ -141,7 +142,7 @@ func (in *Inputs) Revision() string {
 	annotations := in.Object.GetAnnotations()
 	text := fmt.Append(nil, in.Kind, revision{in.Object.GetUID(), in.Object.GetGeneration(), in.Deleting()}, revisionOf(in.namespace), revisionOf(in.preference))
 	// keep is refused on the object itself, and the status should say so at once.
-	for _, key := range []string{annotation.Name, annotation.Orphan, annotation.DeleteOption, annotation.ConfirmDeletion, annotation.Abandon, annotation.DeleteData, federate.AnnotationKeep} {
+	for _, key := range []string{annotation.Name, annotation.Orphan, annotation.DeleteOption, annotation.ConfirmDeletion, annotation.Abandon, annotation.DeleteData, fleet.AnnotationRetry, federate.AnnotationKeep} {
 		text = strconv.AppendQuote(text, annotations[key])
 	}
 	digest := sha256.New()

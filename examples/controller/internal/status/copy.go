@@ -34,6 +34,7 @@ const (
 // Codes that KubeFed did not have.
 const (
 	Pending           Code = "Pending"
+	RolledBack        Code = "RolledBack"
 	Suspended         Code = "Suspended"
 	WaveWaiting       Code = "WaveWaiting"
 	DependencyWaiting Code = "DependencyWaiting"

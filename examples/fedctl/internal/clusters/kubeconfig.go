@@ -12,9 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fedsync/fedsync/examples/fedctl/internal/lock"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl takes such a kubeconfig too.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -42,8 +45,14 @@ func LoadKubeconfig(path string) (*Kubeconfig, error) {
 }
 
 // Client returns a client for a context.
-func (k *Kubeconfig) Client(context string) (dynamic.Interface, error) {
+func (k *Kubeconfig) Client(context string) (dynamic.Interface, error) { return k.client(context, nil) }
+
+// client is guarded by a lock, unless that is nil.
+func (k *Kubeconfig) client(context string, guard *lock.Lock) (dynamic.Interface, error) {
 	config, err := k.restConfig(context)
+	if err == nil && guard != nil {
+		config, err = guard.Guard(context, config)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +87,18 @@ type Fleet struct {
 	gaps map[string]error
 }
 
-// Fleet returns clients for clusters. The timeout bounds their discovery.
-func (k *Kubeconfig) Fleet(clusters []config.Cluster, visited []string, timeout time.Duration) (*Fleet, error) {
+// Fleet returns clients for clusters. The timeout bounds their discovery. Writes wait for setLock, unless that is nil.
+func (k *Kubeconfig) Fleet(clusters []config.Cluster, visited []string, timeout time.Duration, setLock *lock.Lock) (*Fleet, error) {
 	fleet := &Fleet{
 		Visited: visited, timeout: timeout, contexts: map[string]string{},
 		discovery: map[string]discovery.DiscoveryInterface{}, addresses: map[string]string{}, gaps: map[string]error{},
 	}
 	for _, cluster := range clusters {
-		client, err := k.Client(cluster.Context)
+		guard := setLock
+		if !fleet.Visits(cluster.Name) {
+			guard = nil
+		}
+		client, err := k.client(cluster.Context, guard)
 		switch {
 		case err != nil && fleet.Visits(cluster.Name):
 			return nil, err

@@ -41,5 +41,7 @@ Plain objects go to every cluster. Clusters proceed independently, unless --wave
 	flags.bindSync(cmd)
 	flags.bindRemoval(cmd)
 	flags.bindRollout(cmd)
+	cmd.Flags().BoolVar(&flags.history, "history", false, "keep the set's revisions, Secrets included, on --hub; a set that has a history goes on getting one")
+	flags.bindAuthor(cmd)
 	return cmd
 }

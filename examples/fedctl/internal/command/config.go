@@ -136,7 +136,7 @@ func setFlag(flag *pflag.Flag, setting config.Setting, file *config.File) error 
 
 func describeValue(flag *pflag.Flag) string {
 	switch kind := flag.Value.Type(); kind {
-	case "int":
+	case "int", "int64":
 		return "a whole number"
 	case "duration":
 		return "a duration with its unit, as in 90s or 5m"

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 type fleetFlags struct {
 	manifestFlags
 	rolloutFlags
+	historyFlags
 
 	clusters       []string
 	kubeconfig     string
@@ -60,7 +62,7 @@ func (f *fleetFlags) bindFleet(cmd *cobra.Command) {
 func (f *fleetFlags) bindSync(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.pruneDespiteFailures, "prune-despite-failures", false, "prune also where the input failed, is suspended or is not healthy")
-	flags.IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies; if given, also remove what is placed nowhere")
+	f.bindMaxRemovals(cmd)
 	flags.BoolVar(&f.deleteNamespacesAndCRDs, "delete-namespaces-and-crds", false,
 		"delete the Namespaces and CRDs that are pruned or deselected, instead of releasing them")
 	flags.Var(&f.adopt, "adopt", "which existing objects to take over")
@@ -85,7 +87,7 @@ func (f *fleetFlags) bindRelease(cmd *cobra.Command) {
 
 func (f *fleetFlags) check(cmd *cobra.Command) error {
 	switch {
-	case len(f.clusters) == 0 && !f.hasClusters():
+	case len(f.clusters) == 0 && !f.hasClusters() && cmd.Name() != "history":
 		return errors.New("no clusters: give --cluster CONTEXT for each, or a --config that has them")
 	case f.prune && f.set == "":
 		return errors.New("--prune needs --set")
@@ -97,6 +99,10 @@ func (f *fleetFlags) check(cmd *cobra.Command) error {
 		return errors.New("--hub must not be empty")
 	case f.hub == "" && f.hubNamespace != "":
 		return errors.New("--hub-namespace needs --hub")
+	case f.history && f.hub == "":
+		return errors.New("--history needs --hub")
+	case f.history && f.set == "":
+		return errors.New("--history needs --set")
 	case f.release && f.deleteNamespacesAndCRDs:
 		return errors.New("--release and --delete-namespaces-and-crds contradict each other")
 	case f.release && f.deleteData:
@@ -107,6 +113,10 @@ func (f *fleetFlags) check(cmd *cobra.Command) error {
 		return errors.New("--max-removals must not be negative")
 	}
 	return f.checkRollout(cmd, f.hub != "")
+}
+
+func (f *fleetFlags) writesSet(cmd *cobra.Command) bool {
+	return f.set != "" && !f.dryRun && slices.Contains([]string{"apply", "delete", "rollback"}, cmd.Name())
 }
 
 func (f *fleetFlags) dispatcherOptions() propagate.Options {
@@ -124,7 +134,13 @@ func (f *fleetFlags) dispatcherOptions() propagate.Options {
 			"MaxRemovals":             "--max-removals",
 			"PruneDespiteFailures":    "--prune-despite-failures",
 			"Release":                 "--release",
+			"Retry":                   "--retry",
+			"To":                      "--to",
 			"Set":                     "--set",
 		},
 	}
+}
+
+func (f *fleetFlags) bindMaxRemovals(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&f.maxRemovals, "max-removals", 50, "remove nothing from a cluster that would lose more than `N` copies; if given, also remove what is placed nowhere")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/fedsync/fedsync/examples/fedctl/internal/clusters"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/config"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/input"
+	"github.com/fedsync/fedsync/examples/fedctl/internal/lock"
 	"github.com/fedsync/fedsync/examples/fedctl/internal/output"
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
@@ -34,9 +35,11 @@ type operation struct {
 	// records is nil without a hub.
 	records   version.Tracker
 	resources []*federate.Resource
+	// lock is nil unless the command writes a set.
+	lock *lock.Lock
 }
 
-// connect checks the flags and makes the clients. It sends no request.
+// connect checks the flags and makes the clients. It sends no request to a member.
 func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err := flags.check(cmd); err != nil {
 		return nil, err
@@ -49,7 +52,11 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err != nil {
 		return nil, err
 	}
-	fleet, err := kubeconfig.Fleet(members, visited, flags.requestTimeout)
+	var setLock *lock.Lock
+	if flags.writesSet(cmd) {
+		setLock = lock.New(string(flags.owner), string(flags.set), func(format string, args ...any) { output.Notef(cmd.ErrOrStderr(), format, args...) })
+	}
+	fleet, err := kubeconfig.Fleet(members, visited, flags.requestTimeout, setLock)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +72,16 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 		if err != nil {
 			return nil, err
 		}
+		opts.History, err = flags.historyOn(cmd, hub)
+		if err != nil {
+			return nil, err
+		}
 	}
 	dispatcher, err := propagate.New(fleet.Members, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, members: plainClusters(members), dispatcher: dispatcher, records: opts.Tracker}, nil
+	return &operation{cmd: cmd, flags: flags, kubeconfig: kubeconfig, fleet: fleet, members: plainClusters(members), dispatcher: dispatcher, records: opts.Tracker, lock: setLock}, nil
 }
 
 // prepare connects, and loads the input. It writes nothing.
@@ -141,13 +152,21 @@ func (o *operation) run(verb string, plan bool, call func(context.Context, propa
 	if ctx.Err() != nil {
 		return propagate.Report{}, context.Cause(ctx)
 	}
-	progress := output.StartProgress(stderr, verb, o.fleet.VisitedMembers(), len(o.resources))
-	opts := o.syncOptions(progress.Observe)
-	if progress.IsShown() || o.flags.pacing != (federate.Pacing{}) && o.flags.wait > 0 {
-		opts.OnProgress = progress.Advance
+	var report propagate.Report
+	var callErr error
+	lockErr := o.inTurn(ctx, func(ctx context.Context) {
+		progress := output.StartProgress(stderr, verb, o.fleet.VisitedMembers(), len(o.resources))
+		defer progress.Stop()
+		opts := o.syncOptions(progress.Observe)
+		isLongRollout := o.flags.pacing != (federate.Pacing{}) && o.flags.wait > 0
+		if progress.IsShown() || isLongRollout {
+			opts.OnProgress = progress.Advance
+		}
+		report, callErr = call(ctx, opts)
+	})
+	if lockErr != nil && len(report.Results) == 0 {
+		return report, lockErr
 	}
-	report, callErr := call(ctx, opts)
-	progress.Stop()
 	if callErr != nil && len(report.Results) == 0 && report.RecordErr == nil {
 		// The call has refused its arguments.
 		return report, callErr
@@ -161,7 +180,17 @@ func (o *operation) run(verb string, plan bool, call func(context.Context, propa
 	printer := output.Printer{Out: o.cmd.OutOrStdout(), Err: stderr, Format: o.flags.format, Plan: plan, OmitDiffs: o.flags.dryRun}
 	printErr := printer.Print(report.Results)
 	output.Rollouts(stderr, report.Rollouts)
-	return report, errors.Join(printErr, o.flags.shortfall(report, callErr), context.Cause(ctx))
+	return report, errors.Join(printErr, o.flags.shortfall(report, callErr), lockErr)
+}
+
+// inTurn does some work under the set's lock, if the command has one. It returns why that was cut short.
+func (o *operation) inTurn(ctx context.Context, work func(context.Context)) error {
+	if o.lock == nil {
+		work(ctx)
+		return context.Cause(ctx)
+	}
+	// A rollback chooses its revision, and notes that, before it writes a copy.
+	return o.lock.Do(ctx, o.cmd.Name() == "rollback", work)
 }
 
 // refusingTwins returns a context that ends if two contexts turn out to be one cluster.
@@ -193,6 +222,8 @@ func (o *operation) syncOptions(observe func(propagate.Result)) propagate.SyncOp
 		Pacing:                  o.flags.pacing,
 		Wait:                    o.flags.wait,
 		Rollback:                o.flags.rollback,
+		Retry:                   o.flags.retry,
+		Author:                  o.flags.authorOrUser(),
 		ListReads:               len(o.resources) > listReadsAbove,
 		OmitObjects:             true,
 		Observe:                 observe,

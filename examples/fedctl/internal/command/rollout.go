@@ -20,7 +20,7 @@ type rolloutFlags struct {
 	allowEmptyWaves bool
 	pacing          federate.Pacing
 	wait            time.Duration
-	rollback        bool
+	rollback, retry bool
 }
 
 func (f *rolloutFlags) bindRollout(cmd *cobra.Command) {
@@ -32,7 +32,8 @@ func (f *rolloutFlags) bindRollout(cmd *cobra.Command) {
 	flags.DurationVar(&f.pacing.Soak, "soak", 0, "how long a wave must stay healthy before the next starts")
 	flags.Var(amountValue{&f.pacing.MaxFailures}, "max-failures", "how many failed or unreachable clusters to pass over, in each wave but the first")
 	flags.IntVar(&f.pacing.StopAfterWave, "stop-after-wave", 0, "go no further than wave `N`, counted from 1")
-	flags.BoolVar(&f.rollback, "rollback", false, "with --wait: if the rollout fails, restore what it has updated, and remove nothing")
+	flags.BoolVar(&f.rollback, "rollback", false, "with --wait: if the rollout fails, restore what it has updated, and remove what it has created")
+	flags.BoolVar(&f.retry, "retry", false, "try a revision although the set's history says that it was rolled back")
 }
 
 func (f *rolloutFlags) checkRollout(cmd *cobra.Command, hasHub bool) error {
@@ -77,7 +78,7 @@ func (f *rolloutFlags) rolloutShortfall(report propagate.Report, has func(propag
 	hasFailures := some(func(p propagate.Progress) bool { return p.Failed > 0 && p.WaitsFor != "" })
 	var errs []error
 	if f.rollback && hasFailures {
-		errs = append(errs, errors.New("nothing was rolled back: --rollback undoes only what the same run has updated, and not after an interrupt"))
+		errs = append(errs, errors.New("nothing was rolled back: unless --history has a stable revision, --rollback undoes only what the same run has written, and not after an interrupt"))
 	}
 	if has(propagate.ReasonWaveWaiting) && (isHeld || !some(func(p propagate.Progress) bool { return p.Stopped })) {
 		advice := "later waves are held: run this again once the earlier ones are healthy, or allow time with --wait"

@@ -70,7 +70,7 @@ another object.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	for _, cmd := range []*cobra.Command{
-		newFlatten(), newFederate(), newRender(), newDiff(), newApply(), newDelete(), newStatus(), newSets(), newCRDs(), newTypes(), newVersion(),
+		newFlatten(), newFederate(), newRender(), newDiff(), newApply(), newDelete(), newHistory(), newRollback(), newStatus(), newSets(), newCRDs(), newTypes(), newVersion(),
 	} {
 		cmd.Args = noArguments
 		cmd.Flags().SortFlags = false

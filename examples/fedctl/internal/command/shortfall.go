@@ -22,7 +22,7 @@ func (f *fleetFlags) shortfall(report propagate.Report, callErr error) error {
 	}
 	var errs []error
 	if failed > 0 {
-		errs = append(errs, fmt.Errorf("%d of %d results failed", failed, len(report.Results)))
+		errs = append(errs, fmt.Errorf("%d of %d results failed", failed, len(report.Results)), report.Setback)
 	} else {
 		errs = append(errs, callErr)
 	}
@@ -34,8 +34,7 @@ func (f *fleetFlags) shortfall(report propagate.Report, callErr error) error {
 	}
 	switch {
 	case has(propagate.ReasonRolledBack) || has(propagate.ReasonNotRolledBack):
-		errs = append(errs, errors.New("the rollout failed: the copies marked RolledBack have their previous content again, "+
-			"those marked NotRolledBack stay as they are, and nothing was removed"))
+		errs = append(errs, errors.New("the rollout failed: the copies marked RolledBack are as they were before it, and those marked NotRolledBack stay as they are"))
 	case has(propagate.ReasonRemovalWaiting):
 		errs = append(errs, errors.New("some removals wait for other objects: run this again once those are in order "+
 			"(see --wait, --prune-despite-failures and --finalizer-wait)"))
@@ -46,5 +45,6 @@ func (f *fleetFlags) shortfall(report propagate.Report, callErr error) error {
 	if report.RecordErr != nil {
 		errs = append(errs, fmt.Errorf("the hub's records failed, which did not hold the members back:\n%w", report.RecordErr))
 	}
+	errs = append(errs, report.HistoryErr)
 	return output.AsOne(errors.Join(errs...))
 }
