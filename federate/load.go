@@ -69,7 +69,7 @@ func New(obj runtime.Object, spec Spec, opts Options) (*Resource, error) {
 		err = l.applyPolicies(resource)
 	}
 	if err != nil {
-		return nil, &Error{Object: RefOf(plain), Err: err}
+		return nil, &Error{Object: RefOf(plain), Err: withoutInput(err)}
 	}
 	return resource, nil
 }

@@ -1,6 +1,7 @@
 package federate
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -35,5 +36,20 @@ func unknownKind(gk schema.GroupKind) error {
 	case strings.HasSuffix(gk.Kind, "List"):
 		return fmt.Errorf("unknown kind %s: if it is a list, flatten it first; else %s", gk, howToRegister)
 	}
-	return fmt.Errorf("unknown kind %s: %s", gk, howToRegister)
+	return unregistered{gk}
+}
+
+// unregistered is a kind that is likely custom.
+type unregistered struct{ schema.GroupKind }
+
+func (u unregistered) Error() string {
+	return fmt.Sprintf("unknown kind %s: %s", u.GroupKind, howToRegister)
+}
+
+// withoutInput rewords an error for a caller who has no manifests.
+func withoutInput(err error) error {
+	if kind := (unregistered{}); errors.As(err, &kind) {
+		return fmt.Errorf("unknown kind %s: add it to Options.Types, or give an Options.Mapper that knows it", kind.GroupKind)
+	}
+	return err
 }
