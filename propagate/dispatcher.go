@@ -28,7 +28,10 @@ type Cluster struct {
 	Values map[string]string
 	// Client should have its rate limit raised: client-go's default is 5 requests a second.
 	Client dynamic.Interface
-	// Cache, if not nil, serves reads.
+	// Namespaces, if there are any, are all that Client may use. Any other copy, or one
+	// that is cluster-scoped, is Forbidden without a request, and is never removed.
+	Namespaces []string
+	// Cache, if not nil, serves reads, unless a call has an Impersonate.
 	Cache Cache
 	// PruneTypes, if not nil, gives further types to list here when pruning, as
 	// from the cluster's discovery. It runs beside the other clusters' work,
@@ -96,12 +99,16 @@ func (d *Dispatcher) SetCluster(cluster Cluster) error {
 	if cluster.Name == "" || cluster.Client == nil {
 		return fmt.Errorf("cluster %q needs a name and a client", cluster.Name)
 	}
+	namespaces, err := member.CleanNamespaces(cluster.Namespaces)
+	if err != nil {
+		return fmt.Errorf("cluster %q: %w", cluster.Name, err)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.dismissed.Delete(cluster.Name)
 	d.fleet = d.fleet.With(&member.Member{
 		Cluster: federate.Cluster{Name: cluster.Name, Labels: maps.Clone(cluster.Labels), Values: maps.Clone(cluster.Values)},
-		Dynamic: cluster.Client, Cache: cluster.Cache, PruneTypes: cluster.PruneTypes, ContentTypes: cluster.ContentTypes,
+		Dynamic: cluster.Client, Namespaces: namespaces, Cache: cluster.Cache, PruneTypes: cluster.PruneTypes, ContentTypes: cluster.ContentTypes,
 	})
 	return nil
 }

@@ -25,6 +25,8 @@ type HistoryOptions struct {
 	Set string
 	// Clusters are asked which revision they have. Nil means all; empty means none.
 	Clusters []string
+	// Impersonate is as in SyncOptions.
+	Impersonate string
 }
 
 // History returns a set's revisions, oldest first. It writes nothing. If a cluster
@@ -32,6 +34,7 @@ type HistoryOptions struct {
 func (d *Dispatcher) History(ctx context.Context, opts HistoryOptions) ([]Revision, error) {
 	o := d.base
 	o.Set = opts.Set
+	o.Impersonate = opts.Impersonate
 	o.Mode = engine.Offline
 	if o.History == nil || o.Set == "" {
 		return nil, errNoHistory
@@ -51,7 +54,7 @@ func (d *Dispatcher) History(ctx context.Context, opts HistoryOptions) ([]Revisi
 func (d *Dispatcher) RollBack(ctx context.Context, opts RollbackOptions) (Report, error) {
 	o := d.syncOptions(SyncOptions{
 		Set: opts.Set, Wait: opts.Wait, FinalizerWait: opts.FinalizerWait, MaxRemovals: opts.MaxRemovals,
-		StrictLabels: opts.StrictLabels, Author: opts.Author, OmitObjects: opts.OmitObjects,
+		StrictLabels: opts.StrictLabels, Author: opts.Author, Impersonate: opts.Impersonate, OmitObjects: opts.OmitObjects,
 	})
 	o.WriteGrace = writeGrace
 	if o.History == nil || o.Set == "" {

@@ -86,6 +86,9 @@ type Options struct {
 
 // SyncOptions configures one [Dispatcher.Sync].
 type SyncOptions struct {
+	// Impersonate, if not empty, is the user who makes every request to a cluster. In
+	// one whose client is no [Impersonator], all fail. The Tracker and the History are not affected.
+	Impersonate string
 	// Clusters limits the clusters visited, and does not affect placement. Nil
 	// means all; empty means none.
 	Clusters []string
@@ -203,8 +206,9 @@ type DeleteOptions struct {
 	// GracePeriodSeconds defaults to each object's own.
 	GracePeriodSeconds *int64
 
-	// Observe is as in SyncOptions.
-	Observe func(Result)
+	// Impersonate and Observe are as in SyncOptions.
+	Impersonate string
+	Observe     func(Result)
 }
 
 // RollbackOptions configures one [Dispatcher.RollBack].
@@ -218,7 +222,7 @@ type RollbackOptions struct {
 	Wait, FinalizerWait time.Duration
 	MaxRemovals         *int
 	StrictLabels        bool
-	Author              string
+	Author, Impersonate string
 	OmitObjects         bool
 	Observe             func(Result)
 }

@@ -24,6 +24,8 @@ type StatusOptions struct {
 	// Clusters and Set are as in SyncOptions, but without a Set the copies of any set count.
 	Clusters []string
 	Set      string
+	// Impersonate is as in SyncOptions.
+	Impersonate string
 	// FindOthers also looks for the copies in Set that are not among the resources or, without
 	// a Set, for all of the owner's. It lists Types, each Cluster's PruneTypes and
 	// ContentTypes, and the types that the Tracker knows.
@@ -85,6 +87,7 @@ func (d *Dispatcher) Status(ctx context.Context, resources []*federate.Resource,
 	o.Mode = engine.Offline
 	o.JudgeHealth = true
 	o.Set = opts.Set
+	o.Impersonate = opts.Impersonate
 	o.PruneTypes = opts.Types
 	o.MaxRemovals = math.MaxInt
 	o.AnySet = true

@@ -65,6 +65,7 @@ func (d *Dispatcher) Delete(ctx context.Context, resources []*federate.Resource,
 	o.DeleteContainers = true
 	o.MaxRemovals = math.MaxInt
 	o.Set = opts.Set
+	o.Impersonate = opts.Impersonate
 	o.Release = opts.Release
 	o.FinalizerWait = opts.FinalizerWait
 	o.Prune = opts.Prune
@@ -124,6 +125,7 @@ func (d *Dispatcher) prunesBlindly(ctx context.Context, scope []*member.Member, 
 func (d *Dispatcher) syncOptions(opts SyncOptions) *call.Options {
 	o := d.base
 	o.Set = opts.Set
+	o.Impersonate = opts.Impersonate
 	o.Release = opts.Release
 	o.FinalizerWait = opts.FinalizerWait
 	o.Prune = opts.Prune

@@ -25,6 +25,13 @@ type client struct {
 	direct    bool
 	resource  schema.GroupVersionResource
 	namespace string
+	user      string
+}
+
+// Impersonate implements propagate.Impersonator.
+func (c client) Impersonate(user string) (dynamic.Interface, error) {
+	c.user = user
+	return c, nil
 }
 
 func (c client) Resource(resource schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
@@ -43,7 +50,7 @@ func (client) IsWatchListSemanticsUnSupported() bool { return true }
 func (c client) request(verb, name string, dryRun, subresources []string) Request {
 	return Request{
 		Verb: verb, Resource: c.resource, Subresource: strings.Join(subresources, "/"),
-		Namespace: c.namespace, Name: name, DryRun: len(dryRun) > 0,
+		Namespace: c.namespace, Name: name, DryRun: len(dryRun) > 0, User: c.user,
 		badDryRun: slices.ContainsFunc(dryRun, func(value string) bool { return value != metav1.DryRunAll }),
 	}
 }

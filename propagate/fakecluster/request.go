@@ -23,6 +23,8 @@ type Request struct {
 	// Name is empty for a collection, and for a create that uses generateName.
 	Name   string
 	DryRun bool
+	// User is who the client impersonates, or empty. No rights are checked: an [Interceptor] can do that.
+	User string
 
 	// badDryRun is set if the dry-run option has another value than All.
 	badDryRun bool

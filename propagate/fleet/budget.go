@@ -72,9 +72,12 @@ func (f *Fleet) reviewRemovalsLocked(now time.Time) {
 	}
 	// The quiet begins with the first bundle, however late that comes.
 	isQuiet := !r.lastNewKey.IsZero() && now.Sub(r.lastNewKey) >= quietPeriod && now.Sub(r.startedAt) >= quietPeriod
-	if f.opts.Synced != nil || isQuiet || now.Sub(r.startedAt) >= longestStart {
+	isStartOver := f.opts.Synced != nil || isQuiet || now.Sub(r.startedAt) >= longestStart
+	if isStartOver && !r.hasAllBundles {
 		r.hasAllBundles = true
-		f.neighbours.IsComplete = true
+		for _, neighbours := range f.neighbourhoods {
+			neighbours.IsComplete = true
+		}
 	}
 	if r.hasAllBundles && r.isDue && now.Sub(r.lastNewRemoval) >= quietPeriod {
 		r.isDue = false

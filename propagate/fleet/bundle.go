@@ -35,6 +35,12 @@ type Bundle struct {
 	// alone: {"clusters":["eu","us"]}.
 	State string
 
+	// Impersonate is as in propagate.SyncOptions. Give it with an Err and for a deletion too. Bundles of different
+	// users do not wait or restart for each other's objects, share no pick, and hand no copy over.
+	Impersonate string
+	// Watches name objects in the members to read back, into [Status.Readings]. They need not be the bundle's.
+	Watches []Watch
+
 	// Waves, AllowEmptyWaves, Pacing and PruneDespiteFailures are as in propagate.SyncOptions.
 	Waves                []labels.Selector
 	AllowEmptyWaves      bool
@@ -59,6 +65,9 @@ type Bundle struct {
 	// suspensions. A copy that is not among them goes as in pruning.
 	Deleting bool
 	Deletion Deletion
+
+	// ownStatus is, for [CustomResources], the user's part of the status that the bundle was made from.
+	ownStatus map[string]any
 }
 
 // Deletion says how the copies of a bundle that is Deleting go.

@@ -33,6 +33,12 @@ func (b *bundle) has(ref federate.Ref) bool {
 	return hasTaken && !b.hasGivenUp(ref)
 }
 
+// contendsWith is false for another user's bundle, which could otherwise reserve an object
+// that it has no right to. The members then say who may write a copy, and its set whose it is.
+func (b *bundle) contendsWith(other *bundle) bool {
+	return other != b && (b.set == "" || other.input.Impersonate == b.input.Impersonate)
+}
+
 // conflictOf passes over what the bundle's own state has, since bundles may be put
 // in any order after a restart. The set on each copy then says whose it is.
 func (c claims) conflictOf(b *bundle) error {
@@ -42,7 +48,7 @@ func (c claims) conflictOf(b *bundle) error {
 			continue
 		}
 		for _, other := range c[ref] {
-			if other != b && other.has(ref) {
+			if b.contendsWith(other) && other.has(ref) {
 				return fmt.Errorf("%s belongs to bundle %q", ref, other.key)
 			}
 		}
@@ -57,7 +63,7 @@ func (c claims) handoversOf(b *bundle) (from map[federate.Ref]plan.Predecessor, 
 	for _, ref := range b.claimed {
 		for _, other := range c[ref] {
 			switch {
-			case other == b:
+			case !b.contendsWith(other):
 			case b.wants(ref) && other.hasGivenUp(ref) && other.lists(ref):
 				from[ref] = plan.Predecessor{Set: other.set, State: other.state}
 			// One with an error wanted the object when it last said anything.
@@ -74,7 +80,7 @@ func (c claims) handoversOf(b *bundle) (from map[federate.Ref]plan.Predecessor, 
 func (c claims) sharingWith(b *bundle) (others []*bundle) {
 	for _, ref := range b.claimed {
 		for _, other := range c[ref] {
-			if other != b && !slices.Contains(others, other) {
+			if b.contendsWith(other) && !slices.Contains(others, other) {
 				others = append(others, other)
 			}
 		}

@@ -46,7 +46,7 @@ const (
 // Stalled is True, because someone has to act, or Reconciling is. kubectl wait and kstatus
 // understand these. The messages name three clusters at most.
 func (s Status) SetConditions(conditions *[]metav1.Condition, generation int64) (changed bool) {
-	isReady := s.Healthy && !s.isDeleting
+	isReady := s.Healthy && !s.isDeleting && s.ownErr == nil
 	why := obstacle{reason: "Ready", message: fmt.Sprintf("current and healthy in all selected clusters (%d)", len(s.Clusters))}
 	switch {
 	case !isReady:
@@ -73,6 +73,8 @@ func (s Status) SetConditions(conditions *[]metav1.Condition, generation int64) 
 // obstacle sums up why the bundle is not ready, the most urgent cause first.
 func (s Status) obstacle() obstacle {
 	switch {
+	case s.Healthy && s.ownErr != nil:
+		return obstacle{"StatusFailed", clip(s.ownErr.Error()), failing}
 	case errors.Is(s.Err, ErrGivenUp):
 		return s.obstacleOfSetback()
 	case s.isDeleting && s.Err != nil && !s.isFinal:

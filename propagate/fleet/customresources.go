@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
@@ -25,6 +24,9 @@ import (
 // AnnotationConfirmRemovals is for your custom resources, with [CustomResources]. It lists
 // the members, separated by commas, from which the object's held removals may go ahead.
 const AnnotationConfirmRemovals = "fedsync.io/confirm-removals"
+
+// AnnotationAbandon is for your custom resources too. It lists, separated by commas, the members that a deletion leaves as they are.
+const AnnotationAbandon = "fedsync.io/abandon-clusters"
 
 // AnnotationRetry is for your custom resources too. A new value has a revision tried again that was given up.
 const AnnotationRetry = "fedsync.io/retry"
@@ -42,6 +44,9 @@ type CustomResources struct {
 	// Bundle says what an object wants, and must not change it. Key, State and Deleting are
 	// filled in afterwards. Revision is optional.
 	Bundle func(context.Context, *unstructured.Unstructured) Bundle
+	// Status, if not nil, sets your own fields in an object's status, which is written with the conditions
+	// if it has changed. It is not called for a deletion, nor while nothing is known of the copies or a reading is on its way.
+	Status func(context.Context, *unstructured.Unstructured, Status) error
 }
 
 func (c CustomResources) keeper() Keeper {
@@ -85,29 +90,36 @@ func (c CustomResources) Reconcile(ctx context.Context, f *Fleet, key string) (a
 	bundle, crdErr := c.bundleOf(ctx, key, obj)
 	_ = c.keeper().Put(f, obj, bundle) // Its error is in the status too.
 	status, _ := f.Status(key)
+	if err := f.mayWrite(); err != nil {
+		return 0, err
+	}
 	if bundle.Deleting && status.Done {
 		return settle(c.finalize(ctx, api, obj))
 	}
-	conditions, isUrgent, err := nextConditions(obj, status)
-	if conditions != nil {
-		againIn = f.TurnToReport(key, withoutTimes(conditions), isUrgent)
+	next, isUrgent, ownErr := c.withStatus(ctx, obj, status)
+	if next != nil {
+		againIn = f.TurnToReport(key, causesOf(obj, status), isUrgent)
 	}
-	if conditions != nil && againIn == 0 {
-		obj, err = writeConditions(ctx, api, obj, conditions)
+	if next != nil && againIn == 0 {
+		obj, err = api.UpdateStatus(ctx, next, metav1.UpdateOptions{})
 	}
-	if err != nil || crdErr != nil {
-		return settle(errors.Join(err, crdErr))
+	if err := errors.Join(err, ownErr, crdErr); err != nil {
+		return settle(err)
 	}
 	confirmed := obj.GetAnnotations()[AnnotationConfirmRemovals]
 	if confirmed == "" {
 		return againIn, nil
 	}
-	if !f.confirmFor(key, strings.Split(strings.ReplaceAll(confirmed, " ", ""), ",")) {
+	if !f.confirmFor(key, splitNames(confirmed)) {
 		return time.Second, nil
 	}
 	tree.Delete(obj.Object, "metadata", "annotations", AnnotationConfirmRemovals)
 	_, err = api.Update(ctx, obj, metav1.UpdateOptions{})
 	return settle(err)
+}
+
+func splitNames(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // settle turns a conflict, as with a Save that came between, into a quiet retry.
@@ -120,7 +132,7 @@ func settle(err error) (againIn time.Duration, _ error) {
 
 func (c CustomResources) get(ctx context.Context, key string) (dynamic.ResourceInterface, *unstructured.Unstructured, error) {
 	if c.Hub == nil || c.Bundle == nil || c.Finalizer == "" || c.Resource.Resource == "" {
-		return nil, nil, errors.New("CustomResources needs all its fields")
+		return nil, nil, errors.New("CustomResources needs a Hub, a Resource, a Finalizer and a Bundle")
 	}
 	name, err := cache.ParseObjectName(strings.TrimPrefix(key, "/"))
 	if err != nil {
@@ -136,8 +148,10 @@ func (c CustomResources) bundleOf(ctx context.Context, key string, obj *unstruct
 	bundle := c.Bundle(ctx, obj)
 	bundle.Key = key
 	bundle.State = ""
+	bundle.ownStatus = tree.Without(tree.Without(tree.Map(obj.Object, "status"), "conditions"), "observedGeneration")
 	bundle.Retry = cmp.Or(bundle.Retry, obj.GetAnnotations()[AnnotationRetry])
 	bundle.Deleting = obj.GetDeletionTimestamp() != nil
+	bundle.Deletion.Abandon = slices.Concat(bundle.Deletion.Abandon, splitNames(obj.GetAnnotations()[AnnotationAbandon]))
 	var err error
 	if bundle.Deleting && !bundle.Deletion.Release {
 		bundle.Deletion.Release, err = c.keeper().GoesWithItsCRD(ctx, c.Hub, c.Resource.GroupResource(), obj)
@@ -161,48 +175,4 @@ func (c CustomResources) finalize(ctx context.Context, api dynamic.ResourceInter
 	tree.Delete(obj.Object, "metadata", "annotations", c.Finalizer)
 	_, err := api.Update(ctx, obj, metav1.UpdateOptions{})
 	return err
-}
-
-type withConditions struct {
-	Conditions []metav1.Condition `json:"conditions"`
-}
-
-// nextConditions returns nil if the object's own will do. A change is urgent unless it is only of words.
-func nextConditions(obj *unstructured.Unstructured, status Status) (_ []metav1.Condition, isUrgent bool, _ error) {
-	var stored withConditions
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(tree.Map(obj.Object, "status"), &stored); err != nil {
-		return nil, false, fmt.Errorf("reading the conditions: %w", err)
-	}
-	// Keep the existing conditions while results are pending. So a restart writes nothing.
-	ready := meta.FindStatusCondition(stored.Conditions, "Ready")
-	isReported := ready != nil && ready.ObservedGeneration == obj.GetGeneration()
-	isRollbackReported := status.isRollingBack && isReported && ready.Reason == "RolledBack"
-	isNoNews := status.obstacle().urgency < failing || isRollbackReported
-	if status.Pending && isReported && isNoNews {
-		return nil, false, nil
-	}
-	next := slices.Clone(stored.Conditions)
-	if !status.SetConditions(&next, obj.GetGeneration()) {
-		return nil, false, nil
-	}
-	isSameVerdict := slices.EqualFunc(next, stored.Conditions, func(a, b metav1.Condition) bool { return a.Status == b.Status })
-	return next, !isReported || !isSameVerdict, nil
-}
-
-func withoutTimes(conditions []metav1.Condition) (text []byte) {
-	for _, c := range conditions {
-		text = fmt.Appendln(text, c.Type, c.Status, c.Reason, c.Message, c.ObservedGeneration)
-	}
-	return text
-}
-
-// writeConditions returns the object as it is afterwards. It leaves the rest of its status alone.
-func writeConditions(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured, conditions []metav1.Condition) (*unstructured.Unstructured, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&withConditions{conditions})
-	if err != nil {
-		return nil, err
-	}
-	tree.Set(obj.Object, fields["conditions"], "status", "conditions")
-	tree.Set(obj.Object, obj.GetGeneration(), "status", "observedGeneration")
-	return api.UpdateStatus(ctx, obj, metav1.UpdateOptions{})
 }

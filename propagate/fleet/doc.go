@@ -8,7 +8,8 @@
 // may wait for a member.
 //
 // Each member has its own queue, cache and probe. Its credentials need the rights
-// to list and watch the propagated kinds, and to get the Namespace kube-system.
+// to list and watch the propagated kinds, and to get the Namespace kube-system. One with
+// [Member.Namespaces] needs none outside those.
 //
 // What must outlive the process is one string for each bundle. [Options.Save] stores
 // it, together with your finalizer, and you hand it back as [Bundle.State].

@@ -105,7 +105,7 @@ func (f *Fleet) awaitProbedMembers(ctx context.Context) (*previewed, error) {
 		p.snapshot = f.snapshotLocked()
 		for name, c := range f.clusters {
 			p.outages[name] = c.outage()
-			p.members[name] = &member.Member{Dynamic: c.Client, Secrets: &c.secrets, Slots: []chan struct{}{make(chan struct{}, f.base.Concurrency)}}
+			p.members[name] = &member.Member{Dynamic: c.Client, Namespaces: c.Namespaces, Secrets: &c.secrets, Slots: []chan struct{}{make(chan struct{}, f.base.Concurrency)}}
 			p.changes[name] = &engine.Changes{}
 		}
 		return true, nil
@@ -118,7 +118,7 @@ func (f *Fleet) awaitProbedMembers(ctx context.Context) (*previewed, error) {
 
 func (f *Fleet) layOutPreviews(bundles []Bundle, members *previewed) (previews []*preview, _ error) {
 	among := claims{}
-	neighbours := plan.NewNeighbourhood()
+	neighbours := map[string]*plan.Neighbourhood{}
 	for _, put := range bundles {
 		if put.Deleting || put.Err != nil {
 			continue
@@ -130,16 +130,17 @@ func (f *Fleet) layOutPreviews(bundles []Bundle, members *previewed) (previews [
 		}
 		b := &bundle{key: put.Key, set: f.setOf(put.Key), input: in, store: store{state: f.bind(loaded, in.Resources), isLoaded: true}}
 		among.set(b, b.toClaim())
-		neighbours.Offer(b.key, in.revision, in.putAt)
-		neighbours.Hold(b.key, b.state.Holdings(in.Resources))
+		neighbours[in.Impersonate] = cmp.Or(neighbours[in.Impersonate], plan.NewNeighbourhood())
+		neighbours[in.Impersonate].Offer(b.key, in.revision, in.putAt)
+		neighbours[in.Impersonate].Hold(b.key, b.state.Holdings(in.Resources))
 		previews = append(previews, &preview{bundle: b})
 	}
 
 	for _, p := range previews {
 		s := plan.Situation{
 			Revision: p.input.revision, Members: members.clusters, Scope: members.clusters, State: p.state,
-			Facts:    state.Facts{IDs: members.ids, Ready: members.ready, Previous: f.previousOf(p.key)},
-			Failover: state.Failover{Down: members.down, Holdings: neighbours.HoldingsOf(p.key)},
+			Facts:    state.Facts{IDs: members.ids, Ready: members.ready, Namespaces: members.namespaces, Previous: f.previousOf(p.key)},
+			Failover: state.Failover{Down: members.down, Holdings: neighbours[p.input.Impersonate].HoldingsOf(p.key)},
 			// No cache may have seen these kinds, so every member is asked.
 			Shows: func(string, member.Address) bool { return true },
 		}

@@ -17,7 +17,6 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
-	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
@@ -68,7 +67,9 @@ type Fleet struct {
 	// bundlesBySet is empty with LeaveSets.
 	bundlesBySet map[string]*bundle
 	claims       claims
-	neighbours   *plan.Neighbourhood
+	// neighbourhoods are by user. readers have the bundles that watch each object.
+	neighbourhoods map[string]*neighbourhood
+	readers        map[federate.Ref]sets.Set[*bundle]
 	// stateLocks has, for each key whose state is being worked out or saved, a channel that closes afterwards.
 	stateLocks map[string]chan struct{}
 	// unplanned are the keys whose next state is still to be worked out.
@@ -91,6 +92,7 @@ func New(opts Options) (*Fleet, error) {
 	// The budget counts the removals.
 	base.MaxRemovals = math.MaxInt
 	base.TakesBackShared = true
+	base.BeforeWrite = opts.BeforeWrite
 
 	budget := state.Budget{Limit: defaultMaxRemovals, Window: cmp.Or(opts.RemovalWindow, defaultRemovalWindow)}
 	if opts.MaxRemovals != nil {
@@ -112,7 +114,8 @@ func New(opts Options) (*Fleet, error) {
 		bundles:         map[string]*bundle{},
 		bundlesBySet:    map[string]*bundle{},
 		claims:          claims{},
-		neighbours:      plan.NewNeighbourhood(),
+		neighbourhoods:  map[string]*neighbourhood{},
+		readers:         map[federate.Ref]sets.Set[*bundle]{},
 		stateLocks:      map[string]chan struct{}{},
 		unplanned:       sets.New[string](),
 		refused:         sets.New[*bundle](),
@@ -155,6 +158,13 @@ func (f *Fleet) launch(ctx context.Context) error {
 		f.connectLocked(c)
 	}
 	return nil
+}
+
+func (f *Fleet) mayWrite() error {
+	if f.opts.BeforeWrite == nil {
+		return nil
+	}
+	return f.opts.BeforeWrite()
 }
 
 func (f *Fleet) isRunningLocked() bool { return f.ctx != nil && f.ctx.Err() == nil }

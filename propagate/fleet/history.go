@@ -101,8 +101,9 @@ func (f *Fleet) syncHistory(ctx context.Context, key string, _ bool) (hasFailed 
 	needsReading := !r.isRead && r.current != nil
 	f.mu.Unlock()
 
-	var err error
+	err := f.mayWrite()
 	switch {
+	case err != nil:
 	case isDeleting:
 		err = f.storeOf(key).Delete(ctx)
 	case needsReading:

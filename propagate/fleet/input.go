@@ -18,12 +18,14 @@ import (
 func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 	invalid = plan.CheckResources(put.Resources)
 	var order decide.Order
+	var ignoredErr error
 	switch {
 	case put.Deleting:
 		// A deletion does without resources that are no good.
 		if put.Err != nil || invalid != nil {
 			put.Resources = nil
 		}
+		ignoredErr = put.Err
 		put.Err = nil
 		invalid = nil
 	case put.Err != nil:
@@ -45,14 +47,16 @@ func (f *Fleet) newInput(put Bundle) (_ *input, invalid error) {
 	}
 	put.Resources = slices.Clone(put.Resources)
 	put.Waves = slices.Clone(put.Waves)
+	put.Watches = nil
 	put.Deletion.Abandon = slices.Clone(put.Deletion.Abandon)
 
 	policy := f.base.Policy
 	policy.Set = f.setOf(put.Key)
 	policy.Deleting = put.Deleting
+	policy.Impersonate = put.Impersonate
 	policy.DeleteData = put.DeleteData
 	policy.PruneDespiteFailures = put.PruneDespiteFailures
-	in := &input{Bundle: put, revision: plan.NewRevision(put.Resources, put.rules(), policy), putAt: time.Now()}
+	in := &input{Bundle: put, revision: plan.NewRevision(put.Resources, put.rules(), policy), putAt: time.Now(), ignoredErr: ignoredErr}
 	in.revision.Order = order
 	if put.Deleting {
 		in.revision.Abandoned = put.Deletion.Abandon
@@ -76,6 +80,9 @@ func (b *Bundle) checkNotEmpty() error {
 // hasIntentOf reports whether two inputs agree in all that their author says on purpose, and no template can vary.
 func (in *input) hasIntentOf(next *input) bool {
 	if in.Revision != next.Revision || in.Deleting != next.Deleting || in.DeleteData != next.DeleteData || in.Retry != next.Retry {
+		return false
+	}
+	if in.Impersonate != next.Impersonate {
 		return false
 	}
 	if in.Deleting {

@@ -132,18 +132,19 @@ func (f *Fleet) beginLayoutLocked(b *bundle) (*layout, plan.Situation) {
 	before := f.bind(b.state, b.input.Resources)
 	s := plan.Situation{
 		Revision: b.input.revision, Members: f.view.clusters, Scope: f.view.clusters, State: before,
-		Facts:    state.Facts{IDs: members.ids, Ready: members.ready, KeepsMissing: f.keepsMissingLocked(now), Verdicts: maps.Clone(b.verdicts)},
+		Facts:    state.Facts{IDs: members.ids, Ready: members.ready, Namespaces: members.namespaces, KeepsMissing: f.keepsMissingLocked(now), Verdicts: maps.Clone(b.verdicts)},
 		Failover: f.failoverLocked(b),
 		Shows:    members.shows,
 	}
 	s.State.Clearances = f.budget.Recent(f.review.clearances[b.key], now)
 	s.State.Rollouts = b.rollouts
+	s.State.Impersonates = b.input.Impersonate != ""
 	s.State.Revisions = f.savedRevisions(b)
 	s.Earlier = b.revisions.earlier()
 	s.IsStable = b.revisions.isRunningStable()
 	s.Predecessors, s.Successors = f.claims.handoversOf(b)
 	s.Strays = f.givenUpStraysLocked(b)
-	s.Failover.Holdings = f.neighbours.HoldingsOf(b.key)
+	s.Failover.Holdings = b.neighbours.HoldingsOf(b.key)
 	if b.layout != nil {
 		s.Facts.Gone, s.Facts.Found = b.layout.Findings()
 		s.Facts.Previous = b.layout.Revision.Resource
@@ -200,7 +201,7 @@ func (f *Fleet) startLocked(b *bundle, l *layout) {
 	case now.Sub(b.haltedAt) > longestHalt:
 		b.rollouts = state.WithoutRunningSoaks(b.rollouts)
 	}
-	f.neighbours.Admit(b.key, l.Planner, previousPlanner, b.rollouts, now)
+	b.neighbours.Admit(b.key, l.Planner, previousPlanner, b.rollouts, now)
 	b.layout = l
 	b.haltedAt = time.Time{}
 	b.rollouts = l.Rollouts()
@@ -227,6 +228,7 @@ func (f *Fleet) adoptStateLocked(b *bundle, l *layout) {
 	l.verdicts = nil
 	f.noteHandoversLocked(b, before)
 	f.shareHoldingsLocked(b)
+	f.reviewReadingsLocked(b)
 
 	hasSameObjects := maps.EqualFunc(before.Objects, b.state.Objects, func(_, _ state.Object) bool { return true })
 	if !hasSameObjects {
@@ -318,7 +320,7 @@ func (f *Fleet) followNewsLocked(b *bundle) {
 		f.noteStableLocked(b)
 	}
 	f.askGateLocked(b, news.Questions)
-	f.followNeighboursLocked()
+	f.followNeighboursLocked(b)
 }
 
 // noteWarnings adds to the planner's warnings what a call would have among its results.

@@ -29,6 +29,9 @@ type Member struct {
 	// Client should have its rate limit turned off. Give the same one until the
 	// credentials change: a new one makes the member's cache list everything again.
 	Client dynamic.Interface
+	// Namespaces, if there are any, are all that Client may use, and all that are watched. Any
+	// other copy, or one that is cluster-scoped, is Forbidden without a request, and is never removed.
+	Namespaces []string
 	// Err is why there is no client. Such a member gets no work, but keeps its place
 	// in the waves and its share of replicas.
 	Err error
@@ -127,12 +130,19 @@ func (f *Fleet) SetMembers(members []Member) error {
 	for name, c := range f.clusters {
 		if !names.Has(name) && !c.isAway() {
 			f.sendAwayLocked(c, now)
+			f.doubtReadingsLocked(c)
 		}
 	}
+	hasOtherNamespaces := false
 	for i, m := range members {
+		var before []string
+		if c := f.clusters[m.Name]; c != nil {
+			before = c.Namespaces
+		}
 		f.setMemberLocked(m, logs[i])
+		hasOtherNamespaces = hasOtherNamespaces || !slices.Equal(before, f.clusters[m.Name].Namespaces)
 	}
-	f.refreshMembersLocked(false)
+	f.refreshMembersLocked(hasOtherNamespaces)
 	return nil
 }
 
@@ -155,6 +165,9 @@ func checkMembers(members []Member) (sets.Set[string], error) {
 func (f *Fleet) setMemberLocked(m Member, log logr.Logger) {
 	m.Labels = maps.Clone(m.Labels)
 	m.Values = maps.Clone(m.Values)
+	var invalid error
+	m.Namespaces, invalid = member.CleanNamespaces(m.Namespaces)
+	m.Err = cmp.Or(m.Err, invalid)
 	c := f.clusters[m.Name]
 	if c == nil {
 		f.joins++
@@ -190,7 +203,7 @@ func hasSameAccess(a, b Member) bool {
 	if a.Err != nil || b.Err != nil {
 		return a.Err != nil && b.Err != nil && a.Err.Error() == b.Err.Error()
 	}
-	return reflect.ValueOf(a.Client).Comparable() && a.Client == b.Client
+	return reflect.ValueOf(a.Client).Comparable() && a.Client == b.Client && slices.Equal(a.Namespaces, b.Namespaces)
 }
 
 // state returns how the member stands, and why.

@@ -1,8 +1,46 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"github.com/fedsync/fedsync/propagate/internal/plan"
+)
 
 // This file keeps the planners' neighbourhood in step with the bundles.
+
+// neighbourhood is the bundles of one user. Another's could hold them up, or learn how their copies fare.
+type neighbourhood struct {
+	*plan.Neighbourhood
+	user    string
+	bundles int
+}
+
+// settleAmongLocked makes a bundle a user's. Nothing that another has read for it is kept.
+func (f *Fleet) settleAmongLocked(b *bundle, user string) {
+	if b.neighbours != nil && b.neighbours.user == user {
+		return
+	}
+	if b.neighbours != nil {
+		f.withdrawLocked(b)
+		f.leaveNeighboursLocked(b)
+		f.watchLocked(b, nil)
+	}
+	if f.neighbourhoods[user] == nil {
+		f.neighbourhoods[user] = &neighbourhood{Neighbourhood: plan.NewNeighbourhood(), user: user}
+		f.neighbourhoods[user].IsComplete = f.review.hasAllBundles
+	}
+	b.neighbours = f.neighbourhoods[user]
+	b.neighbours.bundles++
+}
+
+func (f *Fleet) leaveNeighboursLocked(b *bundle) {
+	b.neighbours.Remove(b.key, time.Now())
+	f.followNeighboursLocked(b)
+	b.neighbours.bundles--
+	if b.neighbours.bundles == 0 {
+		delete(f.neighbourhoods, b.neighbours.user)
+	}
+}
 
 // offerToNeighboursLocked tells them of a bundle's new input, or of its error.
 func (f *Fleet) offerToNeighboursLocked(b *bundle) {
@@ -10,12 +48,12 @@ func (f *Fleet) offerToNeighboursLocked(b *bundle) {
 	if b.err() != nil {
 		revision = nil
 	}
-	f.neighbours.Offer(b.key, revision, time.Now())
+	b.neighbours.Offer(b.key, revision, time.Now())
 	if revision == nil {
-		f.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources))
+		b.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources))
 	}
 	f.shareHoldingsLocked(b)
-	f.followNeighboursLocked()
+	f.followNeighboursLocked(b)
 }
 
 // shareHoldingsLocked has the bundles laid out again that share a group with one whose copies have moved.
@@ -27,16 +65,16 @@ func (f *Fleet) shareHoldingsLocked(b *bundle) {
 	if b.input.Deleting {
 		resources = nil
 	}
-	for _, key := range f.neighbours.Hold(b.key, f.bind(b.state, resources).Holdings(resources)) {
+	for _, key := range b.neighbours.Hold(b.key, f.bind(b.state, resources).Holdings(resources)) {
 		f.requestLayoutLocked(f.bundles[key])
 	}
 }
 
 // followNeighboursLocked passes on the news that one planner has caused in others.
-func (f *Fleet) followNeighboursLocked() {
-	for _, key := range f.neighbours.TakeStirred() {
-		if b := f.bundles[key]; b != nil && b.layout != nil {
-			f.followNewsLocked(b)
+func (f *Fleet) followNeighboursLocked(b *bundle) {
+	for _, key := range b.neighbours.TakeStirred() {
+		if other := f.bundles[key]; other != nil && other.layout != nil {
+			f.followNewsLocked(other)
 		}
 	}
 }

@@ -24,6 +24,7 @@ type logLine struct {
 func noNews() news { return news{statuses: sets.New[string](), orphans: sets.New[federate.Ref]()} }
 
 func (f *Fleet) statusChangedLocked(b *bundle) {
+	b.reports.changes++
 	if f.opts.OnStatus != nil {
 		f.news.statuses.Insert(b.key)
 		signal(f.newsReady)

@@ -75,6 +75,11 @@ type Options struct {
 	// it is still yours: the other's writes look like drift. It is called concurrently.
 	BeforeRepair func(ctx context.Context, key string) error
 
+	// BeforeWrite, if not nil, is called just before each write to a member, each Save, each use of the
+	// History and each write of [CustomResources]. An error fails that, and it is retried. With leader election, check here that
+	// your Lease has not run out: a process that was paused still takes itself for the leader. It must not block.
+	BeforeWrite func() error
+
 	// ProbeInterval is the time between probes of a member. It defaults to 5 seconds.
 	ProbeInterval time.Duration
 	// LeaveAfter is how long a member that has dropped out of the list keeps its place. It defaults to a minute.
@@ -99,6 +104,7 @@ type Step struct {
 func optionNames(own map[string]string) map[string]string {
 	names := map[string]string{
 		"DeleteData": "Bundle.DeleteData", "Release": "Deletion.Release", "DeleteNamespacesAndCRDs": "", "Set": "", "Retry": "a new Bundle.Retry",
+		"Abandon":         "Deletion.Abandon, or the annotation " + AnnotationAbandon,
 		"ConfirmRemovals": AnnotationConfirmRemovals, "ConfirmFailure": AnnotationConfirmRemovals,
 	}
 	maps.Copy(names, own)

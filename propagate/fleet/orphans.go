@@ -32,9 +32,9 @@ func (f *Fleet) WatchTypes(types []federate.Type) {
 		for resource := range before {
 			f.unwatchIfUnusedLocked(c, resource)
 		}
-		for resource := range f.watched {
+		for _, typ := range f.watched {
 			if c.session != nil {
-				c.session.cache.Watch(resource)
+				c.session.cache.watch(typ)
 			}
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
@@ -39,20 +38,28 @@ func (f *Fleet) connectLocked(c *cluster) {
 	}
 	ctx, stop := context.WithCancel(f.ctx)
 	conn := &connection{stop: stop, probeNow: make(chan struct{}, 1)}
-	client := c.Client
+	access := c.Member
 	c.connection = conn
 	if !c.isAdmitted {
 		f.running.Go(func() { f.admitLate(ctx, c) })
 	}
-	f.running.Go(func() { f.keepProbing(ctx, c, client, conn.probeNow) })
+	f.running.Go(func() { f.keepProbing(ctx, c, access, conn.probeNow) })
 }
 
-func (f *Fleet) keepProbing(ctx context.Context, c *cluster, client dynamic.Interface, probeNow <-chan struct{}) {
+func (f *Fleet) keepProbing(ctx context.Context, c *cluster, access Member, probeNow <-chan struct{}) {
 	timeout := f.base.RequestTimeout
 	var latency time.Duration
+	mayAskWhoItIs := true
 	for ctx.Err() == nil {
 		started := time.Now()
-		uid, err := member.Probe(ctx, client, timeout)
+		var uid types.UID
+		var err error
+		if mayAskWhoItIs {
+			uid, err = member.Probe(ctx, access.Client, timeout)
+			mayAskWhoItIs = len(access.Namespaces) == 0 || !apierrors.IsForbidden(err)
+		} else {
+			err = member.Ping(ctx, access.Client, timeout)
+		}
 		took := time.Since(started)
 		isBusy := member.SignOf(err) == member.Busy
 		// A refusal of this one request, or a request to wait, shows that the member is alive.
@@ -199,4 +206,5 @@ func (f *Fleet) interruptLocked(c *cluster) {
 		f.tellLocked(a, (*plan.Planner).Forget)
 	}
 	f.tellOutageLocked(c)
+	f.doubtReadingsLocked(c)
 }

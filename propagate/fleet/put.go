@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -32,6 +33,10 @@ type input struct {
 	putAt    time.Time
 	// digest is empty unless the bundle needs one.
 	digest string
+	// ignoredErr is the Err of a deletion.
+	ignoredErr error
+	// isEcho is set if the content can have changed only because of the status that was written for it.
+	isEcho bool
 }
 
 // bundle is what the Fleet knows of one key.
@@ -47,6 +52,8 @@ type bundle struct {
 	deferred   *input
 	churn      backoff.Repeats
 	acceptedAt time.Time
+	// ownStatus is that of the latest Put.
+	ownStatus map[string]any
 	// refusal is why the input is not worked on: a garbled state, or another bundle's claim.
 	refusal error
 	claimed []federate.Ref
@@ -73,6 +80,9 @@ type bundle struct {
 	seen       map[state.Copy]state.Replicas
 	rebalances int
 	reports    reports
+	// neighbours are the bundles of its user.
+	neighbours *neighbourhood
+	readback
 
 	uncleared []state.Removal
 	// verdicts are the budget's, until the state has them.
@@ -110,20 +120,28 @@ func (f *Fleet) put(put Bundle, lacksFinalizer bool) error {
 	if put.Key == "" {
 		return errors.New("a bundle needs a key")
 	}
+	watches, badWatch := resolveWatches(put)
+	if put.Err == nil && !put.Deleting {
+		put.Err = badWatch
+	}
 	next, invalid := f.newInput(put)
 	f.identify(next)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	b := f.ensureBundleLocked(put.Key)
+	next.isEcho = b.isEchoedBy(next)
+	b.ownStatus = put.ownStatus
 	f.offerLocked(b, next)
 	if f.opts.Save != nil {
 		f.noteStoredLocked(b, put.State, lacksFinalizer)
 	}
-	if invalid != nil {
-		return invalid
+	// One that has an error most likely had no chance to name them, or its user.
+	isNamed := len(watches) > 0 && !b.lacksUser()
+	if next.Err == nil || isNamed {
+		f.watchLocked(b, watches)
 	}
-	return b.refusal
+	return cmp.Or(invalid, badWatch, b.refusal)
 }
 
 // offerLocked finds out what is new about an input.
@@ -142,6 +160,7 @@ func (f *Fleet) offerLocked(b *bundle, next *input) {
 	case b.deferred != nil && b.deferred.hasContentOf(next):
 		// The same content twice is no churn.
 		b.churn = backoff.Repeats{}
+		next.isEcho = b.deferred.isEcho
 		f.acceptLocked(b, next)
 	default:
 		if b.deferred == nil && next.putAt.Sub(b.acceptedAt) > churnWindow {
@@ -202,6 +221,7 @@ func (f *Fleet) acceptLocked(b *bundle, next *input) {
 	b.asked = next
 	b.input = next
 	b.deferred = nil
+	f.settleAmongLocked(b, next.Impersonate)
 	b.acceptedAt = time.Now()
 	b.refusal = f.loadLocked(b)
 	f.noteRevisionLocked(b)
@@ -254,8 +274,8 @@ func (f *Fleet) Forget(key string) {
 	f.histories.unstick(key)
 	f.setUnclearedLocked(b, nil)
 	f.withdrawLocked(b)
-	f.neighbours.Remove(key, time.Now())
-	f.followNeighboursLocked()
+	f.watchLocked(b, nil)
+	f.leaveNeighboursLocked(b)
 	others := f.claims.sharingWith(b)
 	f.setClaimsLocked(b, nil)
 	f.doubtAllLocked(others)

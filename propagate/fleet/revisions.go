@@ -126,6 +126,9 @@ func (f *Fleet) noteRevisionLocked(b *bundle) {
 		next.entry.Digest = cmp.Or(same.entry.Digest, in.digest)
 		r.replaceCurrent(next)
 	}
+	if in.isEcho {
+		r.extendSetback()
+	}
 	if r.current.entry.Number == 0 {
 		f.storeLocked(b, r.current)
 	}

@@ -57,13 +57,14 @@ type snapshot struct {
 	ids         map[string]state.ID
 	ready, down sets.Set[string]
 	sessions    map[string]*session
+	namespaces  map[string][]string
 }
 
 func (f *Fleet) snapshotLocked() *snapshot {
 	if f.snapshot != nil {
 		return f.snapshot
 	}
-	s := &snapshot{ids: map[string]state.ID{}, sessions: map[string]*session{}}
+	s := &snapshot{ids: map[string]state.ID{}, sessions: map[string]*session{}, namespaces: map[string][]string{}}
 	for name, c := range f.clusters {
 		switch {
 		case c.isAway():
@@ -74,6 +75,9 @@ func (f *Fleet) snapshotLocked() *snapshot {
 		}
 		if c.session != nil {
 			s.sessions[name] = c.session
+		}
+		if len(c.Namespaces) > 0 {
+			s.namespaces[name] = c.Namespaces
 		}
 	}
 	s.ready = sets.KeySet(s.sessions)
@@ -86,7 +90,7 @@ func (s *snapshot) shows(cluster string, at member.Address) bool {
 	return s.sessions[cluster] != nil && s.sessions[cluster].has(at)
 }
 
-// refreshMembersLocked draws the consequences of any change of the members. hasMoved is set if a name now stands for another cluster.
+// refreshMembersLocked draws the consequences of any change of the members. hasMoved is set if a name now stands for another cluster, or other namespaces.
 func (f *Fleet) refreshMembersLocked(hasMoved bool) {
 	f.snapshot = nil
 	f.unadmitted = 0

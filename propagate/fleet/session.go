@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -22,10 +23,10 @@ type session struct {
 	cluster *cluster
 	// member makes the requests. Those of bundles that are stuck are made by stuckMember, which gets half as many.
 	member, stuckMember *member.Member
-	cache               *informercache.Cache
-	// queue has the keys of bundles.
-	queue *queue
-	stop  context.CancelFunc
+	cache               *memberCache
+	// queue has the keys of bundles, and reads those of the bundles with something to read back.
+	queue, reads *queue
+	stop         context.CancelFunc
 }
 
 // typeUse counts a member's assignments that have one type.
@@ -42,23 +43,25 @@ func (f *Fleet) startSessionLocked(c *cluster) {
 	ctx, stop := context.WithCancel(logr.NewContext(f.ctx, logr.Discard()))
 	s := &session{cluster: c, stop: stop}
 	s.queue = newQueue(f.base.Concurrency, func(ctx context.Context, key string, isStuck bool) bool { return f.step(ctx, s, key, isStuck) })
-	s.cache = informercache.New(c.Client, informercache.Options{
+	s.reads = newQueue(s.queue.half(), func(ctx context.Context, key string, _ bool) bool { return f.readBack(ctx, s, key) })
+	s.cache = newMemberCache(c.Member, informercache.Options{
 		Selector: f.base.Selector().AsSelector(), Only: f.opts.CacheOnly, Logger: c.log, RequestTimeout: f.base.RequestTimeout,
 		OnChange: func(ref federate.Ref) { f.copyChanged(s, ref) },
 	})
 	slots := make(chan struct{}, f.base.Concurrency)
 	stuckSlots := make(chan struct{}, s.queue.half())
-	s.member = &member.Member{Dynamic: c.Client, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{slots}}
-	s.stuckMember = &member.Member{Dynamic: c.Client, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{stuckSlots, slots}}
+	s.member = &member.Member{Dynamic: c.Client, Namespaces: c.Namespaces, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{slots}}
+	s.stuckMember = &member.Member{Dynamic: c.Client, Namespaces: c.Namespaces, Cache: s.cache, Secrets: &c.secrets, Slots: []chan struct{}{stuckSlots, slots}}
 	c.session = s
 	f.snapshot = nil
 
-	for resource := range c.types {
-		s.cache.Watch(resource)
+	for _, use := range c.types {
+		s.cache.watch(use.Type)
 	}
-	for resource := range f.watched {
-		s.cache.Watch(resource)
+	for _, typ := range f.watched {
+		s.cache.watch(typ)
 	}
+	f.doubtReadingsLocked(c)
 	for _, a := range c.assignments {
 		a.enqueue()
 		f.listMemberLocked(a)
@@ -90,8 +93,11 @@ func (f *Fleet) runSessionLocked(ctx context.Context, s *session) {
 		if previous != nil {
 			<-previous
 		}
+		var reading sync.WaitGroup
+		reading.Go(func() { s.reads.run(ctx) })
 		s.queue.run(ctx)
-		s.cache.Close()
+		reading.Wait()
+		s.cache.close()
 		close(ended)
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -132,6 +138,7 @@ func (f *Fleet) copyChanged(s *session, ref federate.Ref) {
 	if c.session != s {
 		return
 	}
+	f.readAgainLocked(s, ref)
 	if len(f.claims[ref]) == 0 {
 		f.mayBeOrphanLocked(ref)
 	}
@@ -161,8 +168,8 @@ func (s *session) has(at member.Address) bool {
 // checkWatchesLocked tells the planners which of a member's watches fail.
 func (f *Fleet) checkWatchesLocked(c *cluster, now time.Time) {
 	var unwatched sets.Set[schema.GroupVersionResource]
-	for resource := range c.types {
-		if c.session != nil && !member.IsFollowing(c.session.cache, resource) {
+	for resource, use := range c.types {
+		if c.session != nil && c.session.cache.covers(use.Type) && !member.IsFollowing(c.session.cache, resource) {
 			unwatched = unwatched.Union(sets.New(resource))
 		}
 	}
@@ -182,7 +189,7 @@ func (f *Fleet) useTypeLocked(c *cluster, typ federate.Type, change int) *typeUs
 		use = &typeUse{Type: typ}
 		c.types[resource] = use
 		if c.session != nil {
-			c.session.cache.Watch(resource)
+			c.session.cache.watch(typ)
 		}
 	}
 	use.assignments += change
@@ -195,7 +202,7 @@ func (f *Fleet) useTypeLocked(c *cluster, typ federate.Type, change int) *typeUs
 
 func (f *Fleet) unwatchIfUnusedLocked(c *cluster, resource schema.GroupVersionResource) {
 	if _, isWatched := f.watched[resource]; !isWatched && c.types[resource] == nil && c.session != nil {
-		c.session.cache.Forget(resource)
+		c.session.cache.forget(resource)
 	}
 }
 

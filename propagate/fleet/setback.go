@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/archive"
 	"github.com/fedsync/fedsync/propagate/internal/plan"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -23,6 +24,26 @@ const defaultProgressDeadline = 10 * time.Minute
 var ErrGivenUp = errors.New("the revision has been given up")
 
 func (in *input) rollsBack() bool { return in.Rollback || plan.AsksForRollback(in.Resources) }
+
+// isEchoedBy reports whether all that is new about an input is the status that it was made from.
+func (b *bundle) isEchoedBy(next *input) bool {
+	awaitsChange := b.deferred != nil && !b.deferred.isEcho
+	return b.asked != nil && !awaitsChange && b.asked.hasIntentOf(next) && !tree.Equal(b.ownStatus, next.ownStatus)
+}
+
+// extendSetback gives up the current revision too, which is an echo of one that was given up.
+// A rollback changes what is read back, and would otherwise have its own cause tried again.
+func (r *revisions) extendSetback() {
+	if r.setback.Digest == "" || r.current.entry.Digest == r.setback.To {
+		return
+	}
+	r.setback.Digest = r.current.entry.Digest
+	r.current.entry.Outcome = version.RolledBack
+	if r.setback.To == "" {
+		r.current.entry.Outcome = version.Failed
+	}
+	r.current.entry.Message = r.setback.Why
+}
 
 // reviewSetbackLocked ends a setback that is not about the present input, and finds the target of one that is.
 func (f *Fleet) reviewSetbackLocked(b *bundle) {
@@ -60,7 +81,7 @@ func (f *Fleet) inputToRunLocked(b *bundle) *input {
 	}
 	// An object that has since moved to another bundle stays there.
 	resources := slices.DeleteFunc(slices.Clone(r.target.plan.Resources), func(resource *federate.Resource) bool {
-		return slices.ContainsFunc(f.claims[resource.Ref()], func(other *bundle) bool { return other != b && other.has(resource.Ref()) })
+		return slices.ContainsFunc(f.claims[resource.Ref()], func(other *bundle) bool { return b.contendsWith(other) && other.has(resource.Ref()) })
 	})
 	rollback := *b.asked
 	rollback.Resources = resources

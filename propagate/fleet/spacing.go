@@ -22,6 +22,8 @@ const (
 type reports struct {
 	// width is the most members that this revision has had work in.
 	width int
+	// changes counts those of the status.
+	changes int
 	// latest is a digest of the report that has last had its turn, at latestAt.
 	latest   uint64
 	latestAt time.Time

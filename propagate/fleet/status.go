@@ -42,6 +42,8 @@ type Status struct {
 	Results []propagate.Result
 	// Rollouts says where the bundle's rollout stands, and then each resource's own.
 	Rollouts []propagate.Progress
+	// Readings has each of the bundle's Watches in each of its members, in order of member. A change calls OnStatus.
+	Readings []Reading
 	// Warnings are for people, about what looks like a mistake and is no failure.
 	Warnings []string
 
@@ -54,6 +56,10 @@ type Status struct {
 	isChurning bool
 	// lostFailure describes a failure that holds a rollout up, although its cluster no longer shows it.
 	lostFailure string
+	// ownErr is that of CustomResources.Status.
+	ownErr error
+	// sequence grows with each change.
+	sequence int
 }
 
 // ClusterStatus is how a bundle stands in one member.
@@ -82,6 +88,8 @@ func (f *Fleet) Status(key string) (Status, bool) {
 		return Status{}, false
 	}
 	status := f.statusLocked(b)
+	status.sequence = b.reports.changes
+	status.Readings = f.readingsLocked(b)
 	if b.err() == nil {
 		f.addRevisionsLocked(&status, b)
 	}
@@ -136,7 +144,7 @@ func (f *Fleet) statusLocked(b *bundle) Status {
 	status.Pending = l.view != f.view
 	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings(), l.UpkeepWarnings())
 	status.lostFailure = l.LostFailure()
-	if cycle := f.neighbours.CycleOf(b.key); cycle != "" && status.Err == nil {
+	if cycle := b.neighbours.CycleOf(b.key); cycle != "" && status.Err == nil {
 		status.Err = errors.New(cycle)
 		status.isFinal = true
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/propagate/internal/backoff"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -48,6 +49,9 @@ func (f *Fleet) loadLocked(b *bundle) error {
 			f.review.clearances[b.key] = loaded.Clearances
 		}
 	}
+	if b.input.Deleting && b.lacksUser() && !sets.New(b.input.Deletion.Abandon...).HasAll(b.state.Clusters()...) {
+		return errors.Join(errors.New("this deletion needs the bundle's Impersonate, since its copies were written as another user"), b.input.ignoredErr)
+	}
 	hasNoSet := b.set == "" && len(b.state.Clusters()) > 0
 	needsResources := !b.state.IsBound() || hasNoSet
 	if b.input.Deleting && len(b.input.Resources) == 0 && needsResources {
@@ -55,6 +59,9 @@ func (f *Fleet) loadLocked(b *bundle) error {
 	}
 	return nil
 }
+
+// lacksUser reports whether the copies were written as another user, and the input names none.
+func (b *bundle) lacksUser() bool { return b.state.Impersonates && b.input.Impersonate == "" }
 
 // noteStoredLocked has the state saved again if the user's store has lost it. A Save that has failed has a backoff of its own.
 func (f *Fleet) noteStoredLocked(b *bundle, stored string, lacksFinalizer bool) {
@@ -117,7 +124,10 @@ func (f *Fleet) saveUnlocking(ctx context.Context, b *bundle, next state.State) 
 	f.mu.Unlock()
 	text := next.Encode()
 	bounded, cancel := context.WithTimeout(ctx, saveTimeout)
-	err := f.opts.Save(bounded, b.key, text)
+	err := f.mayWrite()
+	if err == nil {
+		err = f.opts.Save(bounded, b.key, text)
+	}
 	cancel()
 	f.mu.Lock()
 

@@ -48,7 +48,7 @@ func (f *Fleet) reviewStraysLocked(b *bundle) {
 func (f *Fleet) givenUpStraysLocked(b *bundle) (givenUp strays) {
 	for ref, sets := range b.strays {
 		for _, set := range sets {
-			if other := f.bundlesBySet[set]; other == nil || !other.hasGivenUp(ref) {
+			if other := f.bundlesBySet[set]; other == nil || other.input.Impersonate != b.input.Impersonate || !other.hasGivenUp(ref) {
 				continue
 			}
 			if givenUp == nil {

@@ -66,6 +66,9 @@ func argoCD(hub dynamic.Interface, opts Options) source {
 				name = cmp.Or(name, server)
 			}
 			e := newEntry(cmp.Or(name, secret.GetName()), secret)
+			if own := splitNamespaces(valueIn(secret, "namespaces")); len(own) > 0 {
+				e.namespaces = own
+			}
 			e.access, e.err = argoAccess(secret, server)
 			entries = append(entries, e)
 		}
@@ -76,9 +79,6 @@ func argoCD(hub dynamic.Interface, opts Options) source {
 func argoAccess(secret *unstructured.Unstructured, server string) (access, error) {
 	if isSkipped, _ := strconv.ParseBool(secret.GetAnnotations()[skipReconcile]); isSkipped {
 		return nil, errors.New("it is paused by the annotation " + skipReconcile)
-	}
-	if strings.TrimSpace(valueIn(secret, "namespaces")) != "" {
-		return nil, errors.New("its Secret limits it to some namespaces, and a fleet cannot keep to such a limit")
 	}
 	var config argoConfig
 	if json.Unmarshal([]byte(cmp.Or(valueIn(secret, "config"), "{}")), &config) != nil {

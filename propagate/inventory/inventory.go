@@ -71,9 +71,10 @@ type Options struct {
 
 // entry is a member as the hub describes it.
 type entry struct {
-	name   string
-	labels map[string]string
-	values map[string]string
+	name       string
+	labels     map[string]string
+	values     map[string]string
+	namespaces []string
 	// access is nil if err says why there is none.
 	access access
 	err    error
@@ -82,9 +83,15 @@ type entry struct {
 // valuePrefix starts the annotations that are a member's values.
 const valuePrefix = "values.fedsync.io/"
 
+// annotationNamespaces limits a member to some namespaces.
+const annotationNamespaces = "fedsync.io/namespaces"
+
+func splitNamespaces(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
 // newEntry returns the entry, still without access, for the object that describes a member.
 func newEntry(name string, obj *unstructured.Unstructured) entry {
 	e := entry{name: name, labels: obj.GetLabels(), values: map[string]string{}}
+	e.namespaces = splitNamespaces(obj.GetAnnotations()[annotationNamespaces])
 	for annotation, value := range obj.GetAnnotations() {
 		if key, isValue := strings.CutPrefix(annotation, valuePrefix); isValue {
 			e.values[key] = value

@@ -35,7 +35,7 @@ func (l *lister) next(entries []entry) (members []fleet.Member, isNews bool) {
 			l.opts.Logger.Info("Ignoring a cluster whose name an older one has", "cluster", e.name)
 			continue
 		}
-		m := fleet.Member{Name: e.name, Labels: e.labels, Values: e.values, Client: l.clients[e.name].client, Err: e.err}
+		m := fleet.Member{Name: e.name, Labels: e.labels, Values: e.values, Namespaces: e.namespaces, Client: l.clients[e.name].client, Err: e.err}
 		switch {
 		case e.err != nil:
 			m.Client = nil
@@ -46,7 +46,8 @@ func (l *lister) next(entries []entry) (members []fleet.Member, isNews bool) {
 		members, clients[e.name] = append(members, m), connected{e.access, m.Client}
 	}
 	isNews = isNews || !slices.EqualFunc(members, l.last, func(a, b fleet.Member) bool {
-		return a.Name == b.Name && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Values, b.Values) && fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
+		hasSameLimit := slices.Equal(a.Namespaces, b.Namespaces)
+		return a.Name == b.Name && hasSameLimit && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Values, b.Values) && fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
 	})
 	l.last, l.clients = slices.Clone(members), clients
 	return members, isNews

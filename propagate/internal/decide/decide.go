@@ -20,6 +20,9 @@ type Policy struct {
 	// it is. A driver that watches needs that, since its cache shows only marked copies.
 	TakesBackShared bool
 
+	// Impersonate is the user who makes the requests, or empty for the member's own.
+	Impersonate string
+
 	Owner string
 	// Set is empty for the copies that are in none.
 	Set string

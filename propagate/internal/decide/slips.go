@@ -89,3 +89,15 @@ func (p Policy) AdviceOnRetry() string {
 
 // AdviceOnTarget says how to choose the revision of a rollback.
 func (p Policy) AdviceOnTarget() string { return p.advice("; choose one with %s", "To") }
+
+// AdviceOnRevocation says how to finish a removal that the impersonated user may not make, or that is outside the member's namespaces.
+func (p Policy) AdviceOnRevocation(cluster string, isOutside bool) string {
+	advice := fmt.Sprintf("to finish, let %q get and delete it", p.Impersonate)
+	if isOutside {
+		advice = "to finish, widen the member's namespaces"
+	}
+	if p.Deleting && p.OptionNames["Abandon"] != "" {
+		return advice + fmt.Sprintf(", or leave it behind by naming %q in %s", cluster, p.OptionNames["Abandon"])
+	}
+	return advice
+}

@@ -127,10 +127,9 @@ func newApplier(visit *Visit, w *work.Work) *applier {
 func (v *Visit) prepare(w *work.Work) {
 	startsAfresh := v.client == nil || w.Reconnects
 	if startsAfresh {
-		v.client = v.Member.NewClient(v.Options.RequestTimeout, v.Options.AllowUnknownFields)
-		v.client.WriteGrace = v.Options.WriteGrace
+		v.client = v.Options.NewClient(v.Member)
 	}
-	if startsAfresh && v.Options.ListReads && v.Member.Cache == nil {
+	if startsAfresh && v.Options.ListReads && v.cache() == nil {
 		listings := member.NewListings(v.client, v.Options.Selector().String())
 		for _, resource := range w.Input {
 			listings.Expect(member.AddressOf(resource))
@@ -143,6 +142,14 @@ func (v *Visit) prepare(w *work.Work) {
 	if v.Surroundings == nil || !w.KeepsSurroundings {
 		v.Surroundings = &Lookups{}
 	}
+}
+
+// cache returns nil for another user, since the member's cache would show what that may not read.
+func (v *Visit) cache() member.Cache {
+	if v.Options.Impersonate != "" {
+		return nil
+	}
+	return v.Member.Cache
 }
 
 func (a *applier) newTasks() []*task {

@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -33,6 +35,30 @@ func (a *applier) readRemoval(ctx context.Context, r *removal) {
 	}
 }
 
+// hasNoCopy is for a removal that may not read. Otherwise an object that could never be written could never be dropped.
+func (a *applier) hasNoCopy(ctx context.Context, r *removal) bool {
+	if !a.Member.Covers(r.at.Namespace) {
+		isNamed := a.Options.Deleting && r.Input != nil && r.Input.Target(a.work.Cluster).Decision == federate.Place
+		return !r.Recorded && !isNamed
+	}
+	if a.Options.Impersonate == "" || a.Member.Cache == nil {
+		return false
+	}
+	cached, err := a.Member.Cache.Get(ctx, r.at.Resource, r.at.Namespace, r.at.Name)
+	isCached := cached != nil && marker.Label(cached.Object, marker.Set) == a.rules.Set
+	if err != nil || isCached {
+		return false
+	}
+	// The cache may not have seen a copy that was written just now.
+	return r.Entry.UID == "" || a.isUnlistedForCache(ctx, r.at)
+}
+
+// isUnlistedForCache asks the server what the cache will come to show, with the rights that the cache has.
+func (a *applier) isUnlistedForCache(ctx context.Context, at member.Address) bool {
+	copies, fault := a.Member.NewClient(a.Options.RequestTimeout, false).List(ctx, at, a.Options.Selector().String())
+	return fault == nil && !slices.ContainsFunc(copies, func(obj *unstructured.Unstructured) bool { return obj.GetName() == at.Name })
+}
+
 // setLive puts a reading among a removal's facts.
 func (a *applier) setLive(ctx context.Context, r *removal, seen reading) {
 	if seen.fault.Is(outcome.KindNotServed) {
@@ -40,6 +66,9 @@ func (a *applier) setLive(ctx context.Context, r *removal, seen reading) {
 		if decide.CountsAsAbsent(&r.Removal, seen.fault) {
 			seen.fault = nil
 		}
+	}
+	if seen.fault.Is(outcome.Forbidden) && a.hasNoCopy(ctx, r) {
+		seen.fault = nil
 	}
 	r.Live = seen.live
 	r.ReadFault = seen.fault

@@ -21,6 +21,7 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -64,6 +65,8 @@ type Options struct {
 	AllowUnknownFields bool
 	// BeforeRepair, if not nil, can refuse to have a copy repaired.
 	BeforeRepair func(context.Context) error
+	// BeforeWrite, if not nil, can refuse any write.
+	BeforeWrite func() error
 
 	PruneTypes []federate.Type
 	// LikelyTypes are searched before a Namespace is deleted, as far as that is allowed.
@@ -169,6 +172,15 @@ func CheckLabelValue(what, value string) error {
 		return fmt.Errorf("%s %q: %s", what, value, faults[0])
 	}
 	return nil
+}
+
+// NewClient returns a client that makes a member's requests by these options.
+func (o *Options) NewClient(m *member.Member) *member.Client {
+	client := m.NewClient(o.RequestTimeout, o.AllowUnknownFields)
+	client.WriteGrace = o.WriteGrace
+	client.BeforeWrite = o.BeforeWrite
+	client.Impersonate(o.Impersonate)
+	return client
 }
 
 // Selector returns the labels that all our copies have, and all that we may take over unasked.

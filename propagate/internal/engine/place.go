@@ -26,6 +26,9 @@ func (a *applier) place(ctx context.Context, t *task) {
 
 // placeCopy also sees to what the object's kind needs afterwards.
 func (a *applier) placeCopy(ctx context.Context, t *task) outcome.Outcome {
+	if t.IsOutside {
+		return outcome.Fail(a.Member.Outside())
+	}
 	if t.Target.Suspended {
 		return a.suspended(ctx, t)
 	}

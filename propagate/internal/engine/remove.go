@@ -160,6 +160,12 @@ func (a *applier) finishRemoval(r *removal) {
 	if r.Decision.Removes() && result.Fault == nil && result.Reason != outcome.NotSelected {
 		result.Message = strings.Trim(a.whyRemoved(r)+"; "+result.Message, "; ")
 	}
+	isOutside := !a.Member.Covers(r.at.Namespace)
+	hasAdvice := isOutside || a.Options.Impersonate != ""
+	if result.Fault.Is(outcome.Forbidden) && hasAdvice {
+		advice := a.rules.AdviceOnRevocation(a.work.Cluster.Name, isOutside)
+		result = result.WithFault(outcome.Faultf(outcome.Forbidden, "%s: %w", advice, result.Fault.Err))
+	}
 	a.finish(r.task, result)
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,6 +92,7 @@ func (a *applier) listSet(ctx context.Context, typ federate.Type) []federate.Ref
 		objs, fault = a.client.List(ctx, member.BuiltIn(typ.GroupKind(), "", ""), selector)
 	}
 	switch {
+	case fault != nil && errors.Is(fault.Err, member.ErrOutside):
 	case fault.Is(outcome.KindNotServed):
 		a.warnf("%s does not serve %s at %s, so no %s was listed there to prune", a.work.Cluster.Name, typ.GroupVersionResource().GroupResource(), typ.Version, typ.Kind)
 	case fault.Is(outcome.RequestFailed, outcome.Timeout, outcome.Throttled) && a.client.Unusable(ctx) == nil && a.isUnrelated(typ):

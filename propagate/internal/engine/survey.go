@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -51,6 +52,9 @@ func Survey(ctx context.Context, visit *Visit, w *work.Work) (results []work.Res
 	unlisted := sets.New[schema.GroupKind]()
 	parallel.Each(a.Options.Concurrency, types, func(at member.Address) {
 		objs, fault := a.client.List(ctx, at, selector.String())
+		if fault != nil && errors.Is(fault.Err, member.ErrOutside) {
+			return
+		}
 		found := a.surveyCopies(ctx, at, objs, inInput)
 		mu.Lock()
 		defer mu.Unlock()

@@ -59,7 +59,7 @@ func (a *applier) converge(ctx context.Context, try attempt) outcome.Outcome {
 		}
 		result := withKept(c, a.carryOut(ctx, c))
 		result.Repair = c.decision.Repair
-		try.seen.IsFromCache = c.cached && a.Member.Cache != nil && !result.Writes()
+		try.seen.IsFromCache = c.cached && a.cache() != nil && !result.Writes()
 
 		// The cache shows only our copies. If someone else's object has this name, a create
 		// can fail on the node port or the quota that it uses, before it gets to conflict.
@@ -83,7 +83,7 @@ func (a *applier) cacheFor(t *task) member.Cache {
 	case t.Source == work.AnyReading && a.listings != nil:
 		return a.listings
 	}
-	return a.Member.Cache
+	return a.cache()
 }
 
 // read asks the cache, and the server if the cache's answer will not do.

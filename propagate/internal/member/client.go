@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/deadline"
+	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -40,7 +42,13 @@ type Client struct {
 	// Its answer is all that tells whether it has landed.
 	WriteGrace time.Duration
 
-	member  *Member
+	// BeforeWrite, if not nil, is the last word on each write.
+	BeforeWrite func() error
+
+	member *Member
+	// dynamic is the member's, or that of another user. It is not used if refusal is set.
+	dynamic dynamic.Interface
+	refusal *outcome.Fault
 	timeout time.Duration
 	// validation is the fieldValidation directive of writes.
 	validation string
@@ -58,7 +66,7 @@ type Client struct {
 
 // NewClient returns a client whose requests each take at most timeout.
 func (m *Member) NewClient(timeout time.Duration, allowUnknownFields bool) *Client {
-	c := &Client{member: m, timeout: timeout, validation: metav1.FieldValidationStrict, probing: make(chan struct{}, 1)}
+	c := &Client{member: m, dynamic: m.Dynamic, timeout: timeout, validation: metav1.FieldValidationStrict, probing: make(chan struct{}, 1)}
 	if allowUnknownFields {
 		c.validation = metav1.FieldValidationIgnore
 	}
@@ -78,7 +86,13 @@ func (c *Client) Get(ctx context.Context, at Address) (*unstructured.Unstructure
 
 // List returns the objects that match selector, in at's namespace or in all.
 func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unstructured.Unstructured, *outcome.Fault) {
-	var fault *outcome.Fault
+	if at.Namespace == "" && !c.member.Covers("") {
+		return c.listInEachNamespace(ctx, at, selector)
+	}
+	fault := c.refusalOf(at)
+	if fault != nil {
+		return nil, fault
+	}
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		var page *unstructured.UnstructuredList
 		page, fault = Request(ctx, c, at, func(ctx context.Context) (*unstructured.UnstructuredList, error) { return c.api(at).List(ctx, opts) })
@@ -103,6 +117,20 @@ func (c *Client) List(ctx context.Context, at Address, selector string) ([]*unst
 		return nil, classify(err, at)
 	}
 	return nil, fault
+}
+
+func (c *Client) listInEachNamespace(ctx context.Context, at Address, selector string) (all []*unstructured.Unstructured, _ *outcome.Fault) {
+	if kind, isBuiltIn := kinds.Lookup(at.GroupKind()); isBuiltIn && !kind.Namespaced {
+		return nil, c.refusalOf(at)
+	}
+	for _, at.Namespace = range c.member.Namespaces {
+		objs, fault := c.List(ctx, at, selector)
+		if fault != nil {
+			return nil, fault
+		}
+		all = append(all, objs...)
+	}
+	return all, nil
 }
 
 // Create creates obj.
@@ -173,14 +201,26 @@ func dryRunAll(dryRun bool) []string {
 }
 
 func (c *Client) api(at Address) dynamic.ResourceInterface {
-	return c.member.Dynamic.Resource(at.Resource).Namespace(at.Namespace)
+	return c.dynamic.Resource(at.Resource).Namespace(at.Namespace)
 }
 
 func (c *Client) do(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
+	if fault := c.refusalOf(at); fault != nil {
+		return nil, fault
+	}
 	return Request(ctx, c, at, func(ctx context.Context) (*unstructured.Unstructured, error) { return send(ctx, c.api(at)) })
 }
 
 func (c *Client) write(ctx context.Context, at Address, send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)) (*unstructured.Unstructured, *outcome.Fault) {
+	if c.BeforeWrite != nil {
+		unchecked := send
+		send = func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			if err := c.BeforeWrite(); err != nil {
+				return nil, fmt.Errorf("%w: %w", errWithheld, err)
+			}
+			return unchecked(ctx, api)
+		}
+	}
 	if ctx.Done() == nil || ctx.Err() != nil {
 		return c.do(ctx, at, send)
 	}

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func BuiltIn(gk schema.GroupKind, namespace, name string) Address {
 // GetIfAllowed is Get for an object that our credentials need not cover. A refusal gives nil.
 func (c *Client) GetIfAllowed(ctx context.Context, at Address) (*unstructured.Unstructured, *outcome.Fault) {
 	obj, fault := c.Get(ctx, at)
-	if fault != nil && apierrors.IsForbidden(fault.Err) {
+	if fault != nil && (apierrors.IsForbidden(fault.Err) || errors.Is(fault.Err, ErrOutside)) {
 		return nil, nil
 	}
 	return obj, fault

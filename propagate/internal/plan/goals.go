@@ -103,6 +103,7 @@ func (g *goalSetter) goalOf(o *object, m federate.Cluster) (_ goal, hasTask bool
 	switch {
 	case target.Decision == federate.Place:
 		wanted.purpose = toPlace
+		wanted.isOutside = !wanted.isListed && g.Situation.Facts.IsOutside(state.Copy{Ref: o.Ref, Cluster: m.Name})
 		return wanted, true
 	case target.Decision != federate.Remove:
 		wanted.purpose = toLeaveAlone

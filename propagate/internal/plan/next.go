@@ -88,7 +88,7 @@ func (c *cluster) filter(matches func(*task) bool) (tasks []*task) {
 
 // mayWrite reports whether a task is a placement that the saved state allows.
 func (p *Planner) mayWrite(t *task) bool {
-	isAllowed := t.isListed || !p.opts.TrustsState || p.opts.ShowsEnd
+	isAllowed := t.isListed || t.isOutside || !p.opts.TrustsState || p.opts.ShowsEnd
 	return t.purpose == toPlace && isAllowed && !t.cluster.isPassive && !t.isUnwritable
 }
 
@@ -262,7 +262,7 @@ func (c *cluster) staying() (refs []federate.Ref) {
 func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 	asked := work.Task{
 		Object: t.served(), Target: t.target, Source: t.source(w.Reconnects), Undo: t.undo,
-		IsListed: t.isListed && p.opts.TrustsState && t.purpose != toPlace,
+		IsListed: t.isListed && p.opts.TrustsState && t.purpose != toPlace, IsOutside: t.isOutside,
 	}
 	if w.RollsBack && w.Op == work.Remove {
 		asked.Cause = decide.Pruning

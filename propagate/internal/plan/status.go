@@ -121,7 +121,7 @@ func (p *Planner) IdentityOf(name string) state.ID { return p.cluster(name).id }
 // HasUnlisted reports whether a cluster has a copy to place that the state does not allow yet.
 func (p *Planner) HasUnlisted(name string) bool {
 	c := p.cluster(name)
-	return c != nil && c.has(func(t *task) bool { return t.purpose == toPlace && !t.isListed })
+	return c != nil && c.has(func(t *task) bool { return t.purpose == toPlace && !t.isListed && !t.isOutside })
 }
 
 // Prunes reports whether any object that has left the input is to go, and is not handed over.

@@ -149,7 +149,9 @@ type goal struct {
 	target *federate.Target
 	// isListed is set if the state says that the copy may be there.
 	isListed bool
-	hold     hold
+	// isOutside is set if the state leaves the copy out, since its member is limited to other namespaces.
+	isOutside bool
+	hold      hold
 	// isUnwritable is set if the cluster's overrides spoil the order of its objects.
 	isUnwritable bool
 }

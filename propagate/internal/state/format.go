@@ -48,9 +48,10 @@ type stored struct {
 	IDs        string            `json:"ids,omitempty"`
 	FirstNames map[string]string `json:"firstNames,omitempty"`
 	// Failed is by rollout, as Soaked is.
-	Failed    map[string]storedFailures `json:"failed,omitempty"`
-	Revisions Revisions                 `json:"revisions,omitzero"`
-	Newcomers []string                  `json:"newcomers,omitempty"`
+	Failed       map[string]storedFailures `json:"failed,omitempty"`
+	Revisions    Revisions                 `json:"revisions,omitzero"`
+	Newcomers    []string                  `json:"newcomers,omitempty"`
+	Impersonates bool                      `json:"impersonates,omitempty"`
 	// Packed stands for all fields but Format and Clusters.
 	Packed []byte `json:"packed,omitempty"`
 }
@@ -99,7 +100,7 @@ func (s State) Encode() string {
 	out := stored{
 		Format: format, Clusters: append([]string{}, s.Clusters()...), Clearances: s.Clearances,
 		Away: s.Away, Handovers: map[string]Handover{}, FirstNames: s.FirstNames,
-		Revisions: s.Revisions, Newcomers: s.Newcomers,
+		Revisions: s.Revisions, Newcomers: s.Newcomers, Impersonates: s.Impersonates,
 	}
 	out.encodeIDs(s.IDs)
 	out.encodeRollouts(s.Rollouts)
@@ -165,6 +166,7 @@ func Decode(text string) (State, error) {
 	s := State{Objects: map[federate.Ref]Object{}, Clearances: in.Clearances, Entries: map[Copy]version.Entry{}, Away: in.Away, FirstNames: in.FirstNames}
 	s.Revisions = in.Revisions
 	s.Newcomers = in.Newcomers
+	s.Impersonates = in.Impersonates
 	if err := errors.Join(s.decodeHandovers(in.Handovers), s.decodeIDs(in), s.decodeRollouts(in)); err != nil {
 		return State{}, err
 	}

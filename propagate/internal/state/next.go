@@ -33,11 +33,19 @@ type Facts struct {
 	// Ready are the clusters that can be written to. No other is added to the state,
 	// so no deletion waits for a cluster that was down all along.
 	Ready sets.Set[string]
+	// Namespaces has those of each member that is limited to some. No copy outside them is added either.
+	Namespaces map[string][]string
 	// Gone are the copies that were seen to be absent, and Found those that were
 	// seen where the state has none.
 	Gone, Found sets.Set[Copy]
 	// Verdicts are the budget's.
 	Verdicts map[Copy]Phase
+}
+
+// IsOutside reports whether a copy's member is limited to other namespaces.
+func (f Facts) IsOutside(at Copy) bool {
+	namespaces := f.Namespaces[at.Cluster]
+	return len(namespaces) > 0 && !slices.Contains(namespaces, at.Ref.Namespace)
 }
 
 // Removal is a copy that is no longer wanted, although no author has asked for that.
@@ -104,7 +112,8 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 			// What was cleared was an earlier edit, or a move to a cluster that has since dropped out.
 			phase = Placed
 		}
-		mayBeListed := phase != 0 || f.Ready.Has(cluster.Name)
+		isInReach := f.Ready.Has(cluster.Name) && !f.IsOutside(at)
+		mayBeListed := phase != 0 || isInReach
 		switch {
 		case decision == federate.Place && mayBeListed:
 			phase = Placed

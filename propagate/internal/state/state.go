@@ -74,7 +74,9 @@ type State struct {
 	Away      []string
 	Handovers map[federate.Ref]Handover
 
-	Revisions Revisions
+	// Impersonates is set if the copies were written as another user.
+	Impersonates bool
+	Revisions    Revisions
 	// Newcomers have joined since a rollback began, and so have yet to run its Jobs.
 	Newcomers []string
 
@@ -155,6 +157,7 @@ func (s State) NeedsSaving(previous State) bool {
 	return !maps.EqualFunc(s.Objects, previous.Objects, isSameObject) ||
 		!StoreAlike(s.Rollouts, previous.Rollouts) ||
 		s.Revisions != previous.Revisions ||
+		s.Impersonates != previous.Impersonates ||
 		!slices.Equal(s.Away, previous.Away) ||
 		!maps.EqualFunc(s.Handovers, previous.Handovers, Handover.equal)
 }

@@ -107,6 +107,8 @@ type Task struct {
 
 	// IsListed is set if the state says that the copy may be there.
 	IsListed bool
+	// IsOutside has a placement fail, since the member was limited to other namespaces when the state was made.
+	IsOutside bool
 	// IsAwaited is set if something waits for the copy to be healthy or, in a removal, to go.
 	IsAwaited bool
 	// FollowsWaves is set if a later step may have to tell a repair from a change.
