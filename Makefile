@@ -1,7 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
-MODULES := . examples/controller test/e2e
+MODULES := . propagate/operator examples/controller test/e2e
 # KUBERNETES is the version of the API servers. If it is empty, tool.sh chooses.
 KUBERNETES =
 BENCH = -run '^$$' -bench . -benchtime 1x -timeout 1h
@@ -33,6 +33,7 @@ test: ## Run every test.
 test-unit: ## Run the tests that need only Go.
 	@$(PROGRESS) "the library's tests" $(NICE) go test -race -cpu 1 $(TESTFLAGS) ./...
 	@$(PROGRESS) "the allocation counts" $(NICE) go test -run Allocates $(TESTFLAGS) ./propagate ./propagate/fleet
+	@$(PROGRESS) "the operator's tests" $(NICE) go -C propagate/operator test -race -cpu 1 $(TESTFLAGS) ./...
 	@$(PROGRESS) "the controller's tests" $(NICE) go -C examples/controller test -race $(TESTFLAGS) ./...
 
 .PHONY: test-e2e

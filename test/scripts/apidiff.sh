@@ -14,15 +14,22 @@ GOFLAGS="$(go env GOFLAGS) -trimpath"
 export GOFLAGS
 
 # A package's baseline is its path with dots for slashes.
-packages=$(go list ./... | grep -vE '/(internal|examples|test)(/|$)')
+packages=$({ go list ./... && go -C propagate/operator list ./...; } | grep -vE '/(internal|examples|test)(/|$)')
 baseline_of() { echo "test/api/$(echo "${1#"$module/"}" | tr / .).export"; }
+
+# apidiff_in runs apidiff in the module of the package that is its first argument.
+apidiff_in() {
+  local dir=.
+  [ "$1" != "$module/propagate/operator" ] || dir=propagate/operator
+  (cd "$dir" && "$bin/apidiff" "${@:2}" "$1")
+}
 
 # breaks prints each incompatible change since the baselines.
 breaks() {
   local baseline package changes
   for baseline in test/api/*.export; do
     package=$module/$(basename "$baseline" .export | tr . /)
-    changes=$("$bin/apidiff" -incompatible "$baseline" "$package" 2>&1) || changes=${changes:-apidiff failed}
+    changes=$(apidiff_in "$package" -incompatible "$PWD/$baseline" 2>&1) || changes=${changes:-apidiff failed}
     [ -z "$changes" ] || printf '%s changed incompatibly:\n%s\n' "$package" "$changes"
   done
 }
@@ -50,7 +57,7 @@ record)
   fresh=$(mktemp -d)
   trap 'rm -rf "$fresh"' EXIT
   for package in $packages; do
-    "$bin/apidiff" -w "$fresh/$(basename "$(baseline_of "$package")")" "$package"
+    apidiff_in "$package" -w "$fresh/$(basename "$(baseline_of "$package")")"
   done
   rm -f test/api/*.export
   mv "$fresh"/*.export test/api/
