@@ -14,11 +14,15 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/pflag"
+
+	"github.com/fedsync/fedsync/propagate/fence"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl takes such a kubeconfig too.
+
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -27,6 +31,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	// kubectl takes such a kubeconfig too.
+
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
@@ -109,6 +116,7 @@ func run(ctx context.Context, cfg config.Config) error {
 		Members:         members.OnHub(client, cfg.Members),
 		KubeFedClusters: len(cfg.Clusters) == 0 && cfg.Members.Source == inventory.KubeFed,
 		Confirmation:    confirmation,
+		ServiceAccount:  cfg.ServiceAccount,
 	}
 	if len(cfg.Clusters) > 0 {
 		opts.Members, err = members.Contexts(rules, cfg.Clusters)
@@ -117,10 +125,17 @@ func run(ctx context.Context, cfg config.Config) error {
 		}
 	}
 	if cfg.DryRun {
-		return preview.Run(ctx, client, preview.Options{Hub: opts.Hub, Fleet: opts.Fleet, Members: opts.Members}, os.Stdout)
+		return preview.Run(ctx, client, preview.Options{Hub: opts.Hub, Fleet: opts.Fleet, Members: opts.Members, ServiceAccount: cfg.ServiceAccount}, os.Stdout)
 	}
 
-	mgr, err := newManager(ctx, hubConfig, cfg)
+	lease, err := fence.NewLease(hubConfig, cfg.Namespace, cfg.ForShard(name), cfg.LeaseDuration)
+	if err != nil {
+		return err
+	}
+	if cfg.LeaderElect {
+		opts.Fleet.BeforeWrite = lease.Check
+	}
+	mgr, err := newManager(ctx, hubConfig, cfg, lease)
 	if err != nil {
 		return err
 	}
@@ -136,19 +151,19 @@ func run(ctx context.Context, cfg config.Config) error {
 	return mgr.Start(ctx)
 }
 
-func newManager(ctx context.Context, hubConfig *rest.Config, cfg config.Config) (manager.Manager, error) {
+func newManager(ctx context.Context, hubConfig *rest.Config, cfg config.Config, lease *fence.Lock) (manager.Manager, error) {
 	mgr, err := manager.New(hubConfig, manager.Options{
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		// "0" turns the server off, where an empty address would listen everywhere.
-		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(cfg.MetricsAddr, "0")},
-		HealthProbeBindAddress:  cfg.HealthAddr,
-		LeaderElection:          cfg.LeaderElect,
-		LeaderElectionID:        cfg.ForShard(name),
-		LeaderElectionNamespace: cfg.Namespace,
+		Metrics:                             metricsserver.Options{BindAddress: cmp.Or(cfg.MetricsAddr, "0")},
+		HealthProbeBindAddress:              cfg.HealthAddr,
+		LeaderElection:                      cfg.LeaderElect,
+		LeaderElectionID:                    cfg.ForShard(name),
+		LeaderElectionResourceLockInterface: lease,
 		// The process ends as soon as the manager does.
 		LeaderElectionReleaseOnCancel: true,
 		LeaseDuration:                 &cfg.LeaseDuration,
-		RenewDeadline:                 new(cfg.LeaseDuration * 2 / 3),
+		RenewDeadline:                 new(fence.RenewDeadline(cfg.LeaseDuration)),
 		RetryPeriod:                   new(cfg.LeaseDuration / 8),
 	})
 	if err != nil {

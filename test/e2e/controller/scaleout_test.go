@@ -5,10 +5,13 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/test/e2e/fleet"
 )
@@ -120,4 +123,43 @@ func (b lossyBody) Read(p []byte) (int, error) {
 			return n, err
 		}
 	}
+}
+
+func TestALeaderThatWasPausedWritesNothing(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+everywhere)
+	leader := s.start("--leader-elect", "--lease-duration=6s")
+	s.awaitStatus(configMaps, "settings", allWell)
+	s.start("--leader-elect", "--lease-duration=6s").awaitLog("acquire leader lease")
+	require.NoError(t, leader.cmd.Process.Signal(syscall.SIGSTOP))
+	s.federate("ConfigMap", "settings", data("b")+everywhere)
+	s.awaitValue("settings", "b", members...)
+	versions := func() (all []string) {
+		for _, member := range members {
+			all = append(all, s.get(member, configMaps, "settings").GetResourceVersion())
+		}
+		return all
+	}
+	before := versions()
+
+	require.NoError(t, leader.cmd.Process.Signal(syscall.SIGCONT))
+	require.Error(t, leader.cmd.Wait())
+	assert.Equal(t, before, versions())
+}
+
+func TestActingAsANamespacesServiceAccount(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.federate("ConfigMap", "settings", data("a")+everywhere)
+	s.start("--service-account", "deployer")
+	await(s, "the refusal", true, func() bool {
+		return strings.Contains(fmt.Sprint(s.get(hub, federated(configMaps), "settings").Object["status"]), s.namespace+`:deployer" cannot get`)
+	})
+	for _, member := range members {
+		assert.Nil(t, s.get(member, configMaps, "settings"))
+		s.applyTo(member, s.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+			roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: deployer, namespace: %[1]s}]}`, s.namespace)...)
+	}
+	s.awaitValue("settings", "a", members...)
 }

@@ -21,6 +21,7 @@ A hub, three members and the controller are running.
   cluster1 region=eu tier=prod    cluster2 region=us tier=prod    cluster3 region=us tier=canary
 
 No Pod runs. The demo marks each Deployment as available, or as failed if an image's tag is "broken".
+Each Job succeeds, and each load balancer gets a made-up name.
 
 In another terminal, at the repository's root:
 
@@ -79,6 +80,8 @@ func serve(ctx context.Context, dir workDir, members fleet.Fleet) error {
 	defer cancel()
 	for _, member := range members {
 		running.Go(func() { playDeployments(ctx, member) })
+		running.Go(func() { playJobs(ctx, member) })
+		running.Go(func() { playLoadBalancers(ctx, member) })
 		running.Go(func() {
 			if err := unlessInterrupted(ctx, deleteNamespaces(ctx, dir, member)); err != nil {
 				fmt.Fprintf(os.Stderr, "demo: a deleted Namespace will stay Terminating in %s: %v\n", member.Name, err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -49,6 +50,43 @@ func finalStatus(deployment *appsv1.Deployment) appsv1.DeploymentStatus {
 		{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"},
 	}
 	return status
+}
+
+// playJobs lets each Job succeed.
+func playJobs(ctx context.Context, member *fleet.Server) {
+	batch := kubernetes.NewForConfigOrDie(member.Config).BatchV1()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		all, err := batch.Jobs("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return
+		}
+		for _, job := range all.Items {
+			if now := metav1.Now(); job.Status.CompletionTime == nil {
+				job.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+					{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
+					{Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+				}}
+				_, _ = batch.Jobs(job.Namespace).UpdateStatus(ctx, &job, metav1.UpdateOptions{})
+			}
+		}
+	}, time.Second)
+}
+
+// playLoadBalancers gives each such Service a made-up host name.
+func playLoadBalancers(ctx context.Context, member *fleet.Server) {
+	core := kubernetes.NewForConfigOrDie(member.Config).CoreV1()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		all, err := core.Services("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return
+		}
+		for _, service := range all.Items {
+			if balancer := &service.Status.LoadBalancer; service.Spec.Type == corev1.ServiceTypeLoadBalancer && len(balancer.Ingress) == 0 {
+				balancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: service.Name + "." + member.Name + ".example"}}
+				_, _ = core.Services(service.Namespace).UpdateStatus(ctx, &service, metav1.UpdateOptions{})
+			}
+		}
+	}, time.Second)
 }
 
 // deleteNamespaces runs Kubernetes' own namespace controller, without which no Namespace ever goes.

@@ -72,11 +72,18 @@ func (v Version) build(ctx context.Context, name string) (string, error) {
 	}
 	program := filepath.Join(dir, name)
 	// From its own folder, for the dependencies that `go install` would use.
-	args := []string{"-C", filepath.Join(source, "examples", name), "build", "-buildvcs=false", "-o", program}
+	args := []string{"-C", filepath.Join(source, folderOf(name)), "build", "-buildvcs=false", "-o", program}
 	if v == WorkTree && hasRaceDetector() {
 		args = append(args, "-race")
 	}
 	return program, execute(ctx, "go", args...)
+}
+
+func folderOf(program string) string {
+	if program == "apps" {
+		return filepath.Join("propagate", "operator", "examples", program)
+	}
+	return filepath.Join("examples", program)
 }
 
 // buildDir keeps a release outside the checkout, where no tool takes its source for ours.

@@ -33,7 +33,7 @@ import (
 	"github.com/fedsync/fedsync/propagate/inventory"
 )
 
-// The code down to the stand-ins is that of docs/embedding.md.
+// The code down to the stand-ins is what docs/embedding.md shows, or an earlier release's did.
 
 func addToManager(ctx context.Context, mgr manager.Manager, kind *unstructured.Unstructured, apps fleet.CustomResources, members inventory.Options) error {
 	news := make(chan event.TypedGenericEvent[string])
@@ -132,15 +132,15 @@ type (
 func TestUnderAControllerRuntimeManager(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	s.apply(hub, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: apps.example.com},
-		spec: {group: example.com, scope: Namespaced, names: {kind: App, plural: apps}, versions: [{name: v1, served: true, storage: true,
+	s.apply(hub, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sites.example.com},
+		spec: {group: example.com, scope: Namespaced, names: {kind: Site, plural: sites}, versions: [{name: v1, served: true, storage: true,
 			subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
 	content, err := os.ReadFile(s.kubeconfig(prod))
 	require.NoError(t, err)
 	s.applyKubeconfigSecret("$NS", "prod", "", string(content))
-	const app = "{apiVersion: example.com/v1, kind: App, metadata: {name: web, namespace: $NS}, spec: {}}"
+	const app = "{apiVersion: example.com/v1, kind: Site, metadata: {name: web, namespace: $NS}, spec: {}}"
 	apps := fleet.CustomResources{
-		Hub: hub.Client, Resource: schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "apps"}, Finalizer: "example.com/copies",
+		Hub: hub.Client, Resource: schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "sites"}, Finalizer: "example.com/copies",
 		Bundle: func(_ context.Context, obj *unstructured.Unstructured) (b fleet.Bundle) {
 			b.Resources, b.Err = federate.Load(s.parse(configMap, obj.GetName(), "a"), federate.Options{Placement: federate.Everywhere(), Namespace: obj.GetNamespace()})
 			return b
@@ -154,9 +154,9 @@ func TestUnderAControllerRuntimeManager(t *testing.T) {
 	t.Cleanup(func() { require.NoError(t, <-ended) })
 
 	s.apply(hub, app)
-	s.kubectl(hub, "wait", "apps.example.com", "web", "--for=condition=Ready", "--timeout=1m")
+	s.kubectl(hub, "wait", "sites.example.com", "web", "--for=condition=Ready", "--timeout=1m")
 	assert.Equal(t, "a", s.values(prod)["web"])
-	s.kubectl(hub, "delete", "apps.example.com", "web", "--timeout=1m")
+	s.kubectl(hub, "delete", "sites.example.com", "web", "--timeout=1m")
 	assert.Empty(t, s.values(prod))
 }
 

@@ -65,10 +65,20 @@ func TestGoGet(t *testing.T) {
 			run(t, dir, "go", "mod", "init", "example.com/first")
 			run(t, dir, "go", "get", module+"@"+commit, "k8s.io/client-go@"+clientGo)
 			run(t, dir, "go", "mod", "tidy")
+			assert.NotContains(t, run(t, dir, "go", "list", "-m", "all"), "controller-runtime")
 			assert.Equal(t, "k8s.io/client-go "+clientGo, run(t, dir, "go", "list", "-m", "k8s.io/client-go"))
 			assert.Equal(t, "eu ServiceAccount/shop/robot Created <nil>\nus ServiceAccount/shop/robot Created <nil>", run(t, dir, "go", "run", "."))
 		})
 	}
+	t.Run("the operator", func(t *testing.T) {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join(checkout, "propagate", "operator", "examples", "apps"))))
+		run(t, dir, "go", "mod", "init", "example.com/apps")
+		run(t, dir, "go", "get", module+"@"+commit, module+"/propagate/operator@"+commit)
+		run(t, dir, "go", "mod", "tidy")
+		run(t, dir, "go", "build", "-o", "apps", ".")
+		assert.FileExists(t, filepath.Join(dir, "apps"))
+	})
 	t.Run("go install", func(t *testing.T) {
 		dir := t.TempDir()
 		t.Setenv("GOBIN", dir)

@@ -20,7 +20,7 @@ const (
 	// Clusters holds the fleet's state of the object, which lists where its copies may be.
 	Clusters = "fedsync.io/clusters"
 	// Abandon lists the clusters that deletion does not wait for.
-	Abandon = "fedsync.io/abandon-clusters"
+	Abandon = fleet.AnnotationAbandon
 	// ConfirmDeletion lets a FederatedNamespace take its contents with it.
 	ConfirmDeletion = "fedsync.io/confirm-deletion"
 	// DeleteData, if "true", deletes copies that hold data where those would be released.
@@ -45,6 +45,7 @@ func OptionNames(confirmation string) map[string]string {
 		// A held removal's status has the whole command.
 		"ConfirmRemovals": "",
 		"ConfirmFailure":  "the annotation " + confirmation + " on the system namespace",
+		"Abandon":         "the annotation " + Abandon,
 		"Adopt":           "the label kubefed.io/managed=true on it",
 		"DeleteData":      "the annotation " + DeleteData + "=true",
 		"Retry":           "a new value of the annotation " + fleet.AnnotationRetry,

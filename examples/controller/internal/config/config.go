@@ -20,6 +20,7 @@ import (
 // Config is what the flags say.
 type Config struct {
 	Kubeconfig, Context, Namespace, Owner string
+	ServiceAccount                        string
 	// Clusters are kubeconfig contexts. With none, Members says where to find them on the hub.
 	Clusters []federate.Cluster
 	Members  inventory.Options
@@ -53,6 +54,7 @@ func Parse(args []string, out io.Writer) (Config, error) {
 	flags.StringVar(&c.Members.ProviderFile, "clusterprofile-provider-file", "", "the JSON `file` of credential plugins for ClusterProfiles")
 	flags.StringVar(&c.Namespace, "namespace", "kube-federation-system", "the namespace of FederatedTypeConfigs, KubeFedClusters and the Lease")
 	flags.StringVar(&c.Owner, "owner", "fedsync", "marks copies as this controller's; others' objects are left alone")
+	flags.StringVar(&c.ServiceAccount, "service-account", "", "in the members, act as the ServiceAccount of this `name` in each federated object's namespace")
 	shard := flags.String("shard", "", "a label `selector` for the federated objects to handle (default: all)")
 	flags.IntVar(&c.MaxRemovals, "max-removals", 50, "the most copies that cluster or namespace changes remove unconfirmed from all clusters in ten minutes")
 	flags.BoolVar(&c.ServerSide, "server-side", false, "use server-side apply, which also leaves what people add to a copy")
@@ -88,6 +90,8 @@ func Parse(args []string, out io.Writer) (Config, error) {
 		return c, fmt.Errorf("--namespace %q is not the name of a namespace", c.Namespace)
 	case c.Owner == "" || len(validation.IsValidLabelValue(c.Owner)) > 0:
 		return c, fmt.Errorf("--owner %q must be a label value, and not empty", c.Owner)
+	case flags.Changed("service-account") && len(validation.IsDNS1123Subdomain(c.ServiceAccount)) > 0:
+		return c, fmt.Errorf("--service-account %q is not the name of a ServiceAccount", c.ServiceAccount)
 	case c.MaxRemovals < 0 || c.FailoverAfter < 0:
 		return c, errors.New("--max-removals and --failover-after must not be negative")
 	case c.Workers < 1 || c.RequestTimeout <= 0 || c.ProbeInterval <= 0 || c.LeaveAfter <= 0:

@@ -37,6 +37,8 @@ type Options struct {
 	// Fleet is all but the tracker and the callbacks.
 	Fleet   fleet.Options
 	Members members.Source
+	// ServiceAccount is as in [hub.Inputs.User].
+	ServiceAccount string
 	// KubeFedClusters is set if the members are those, and so have a status to write.
 	KubeFedClusters bool
 	// Confirmation is the key of the annotation on the system namespace that confirms removals.

@@ -98,6 +98,7 @@ func (l loaded) stoppedBy(reason status.Code, err error) loaded {
 }
 
 func (e *Engine) put(obj *object, in *hub.Inputs, next loaded) {
+	next.bundle.Impersonate = in.User(e.opts.ServiceAccount)
 	obj.with(func() {
 		if obj.loaded.bundle.Revision != next.bundle.Revision {
 			obj.waitingSince = time.Time{}

@@ -14,6 +14,7 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
@@ -202,4 +203,13 @@ func loadFirst(objs []*unstructured.Unstructured, opts federate.Options) (*feder
 		return nil, fmt.Errorf("a %s describes no object", objs[0].GetKind())
 	}
 	return resources[0], nil
+}
+
+// User returns who an object's copies are written as: a ServiceAccount of some name in its namespace.
+// It is empty without a name, and for an object that is cluster-scoped on the hub.
+func (in *Inputs) User(serviceAccount string) string {
+	if serviceAccount == "" || in.Object.GetNamespace() == "" {
+		return ""
+	}
+	return propagate.ServiceAccount(in.Object.GetNamespace(), serviceAccount)
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Hub     hub.Options
 	Fleet   fleet.Options
 	Members members.Source
+	// ServiceAccount is as in [hub.Inputs.User].
+	ServiceAccount string
 }
 
 // Run prints a line for each object and member, and a diff for each update. It
@@ -53,7 +55,7 @@ func Run(ctx context.Context, client dynamic.Interface, opts Options, out io.Wri
 	group.Go(func() error {
 		defer stop()
 		go store.Run(ctx)
-		return (&printer{out: out}).plan(ctx, store, f)
+		return (&printer{out: out}).plan(ctx, store, f, opts.ServiceAccount)
 	})
 	return group.Wait()
 }
@@ -70,7 +72,7 @@ func faultOf(state fleet.MemberState) string {
 	}
 }
 
-func (p *printer) plan(ctx context.Context, store *hub.Store, f *fleet.Fleet) error {
+func (p *printer) plan(ctx context.Context, store *hub.Store, f *fleet.Fleet, serviceAccount string) error {
 	reading, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	// A plan of nothing waits for the members and their probes.
@@ -86,7 +88,7 @@ func (p *printer) plan(ctx context.Context, store *hub.Store, f *fleet.Fleet) er
 			p.failure("%s %s: %s", member.Name, faultOf(member.State), member.Err)
 		}
 	}
-	bundles, isSplit := p.load(store), map[federate.Ref]bool{}
+	bundles, isSplit := p.load(store, serviceAccount), map[federate.Ref]bool{}
 	for _, bundle := range bundles {
 		isSplit[bundle.Resources[0].Ref()] = bundle.Resources[0].Among(nil) != bundle.Resources[0]
 	}
@@ -114,7 +116,7 @@ func (p *printer) failure(format string, args ...any) {
 }
 
 // load returns the bundles to plan, and says what happens to the other objects.
-func (p *printer) load(store *hub.Store) (bundles []fleet.Bundle) {
+func (p *printer) load(store *hub.Store, serviceAccount string) (bundles []fleet.Bundle) {
 	for _, key := range slices.SortedFunc(slices.Values(store.Keys()), func(a, b hub.Key) int { return strings.Compare(a.String(), b.String()) }) {
 		in, err := store.Inputs(key)
 		if err != nil {
@@ -136,6 +138,7 @@ func (p *printer) load(store *hub.Store) (bundles []fleet.Bundle) {
 		default:
 			bundles = append(bundles, fleet.Bundle{
 				Key: ref.String(), Revision: "1", Resources: []*federate.Resource{resource}, State: annotation.StateOf(in.Object), DeleteData: in.DeletesData(),
+				Impersonate: in.User(serviceAccount),
 			})
 		}
 	}

@@ -31,6 +31,13 @@ import (
 type Kubeconfig struct {
 	rules  *clientcmd.ClientConfigLoadingRules
 	config *clientcmdapi.Config
+	// user is who the clients impersonate, if that is not empty.
+	user string
+}
+
+// As returns the kubeconfig with clients that impersonate a user, unless that is empty.
+func (k *Kubeconfig) As(user string) *Kubeconfig {
+	return &Kubeconfig{rules: k.rules, config: k.config, user: user}
 }
 
 // LoadKubeconfig reads path or, if that is empty, the files that kubectl would.
@@ -159,5 +166,8 @@ func (k *Kubeconfig) restConfig(context string) (*rest.Config, error) {
 	}
 	// The dispatcher bounds the requests in flight, and the limiter would use up their deadlines.
 	config.QPS = -1
+	if k.user != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: k.user}
+	}
 	return config, nil
 }

@@ -32,6 +32,7 @@ type fleetFlags struct {
 	recreate                bool
 	serverSide              bool
 
+	as            string
 	release       bool
 	dryRun        bool
 	finalizerWait time.Duration
@@ -43,6 +44,7 @@ func (f *fleetFlags) bindClusters(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.clusters, "cluster", nil, "a member's `SPEC`: NAME[:key=value,...], a kubeconfig context and its labels, or a name in --config; repeatable")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, or ~/.kube/config)")
+	flags.StringVar(&f.as, "as", "", "impersonate this `USER` in the members, but not in the hub")
 	flags.DurationVar(&f.requestTimeout, "request-timeout", 15*time.Second, "deadline for each request")
 	flags.StringVar(&f.hub, "hub", "", "keep records in this `CONTEXT`, which needs \"fedctl crds\"")
 	flags.Var(&f.hubNamespace, "hub-namespace", "keep all records in this namespace of the hub, not each in its object's")

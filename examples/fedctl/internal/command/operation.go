@@ -44,6 +44,9 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if err := flags.check(cmd); err != nil {
 		return nil, err
 	}
+	if cmd.Flags().Changed("as") && flags.as == "" {
+		return nil, errors.New("--as needs a user")
+	}
 	members, visited, err := flags.members(flags.clusters)
 	if err != nil {
 		return nil, err
@@ -56,7 +59,7 @@ func connect(cmd *cobra.Command, flags *fleetFlags) (*operation, error) {
 	if flags.writesSet(cmd) {
 		setLock = lock.New(string(flags.owner), string(flags.set), func(format string, args ...any) { output.Notef(cmd.ErrOrStderr(), format, args...) })
 	}
-	fleet, err := kubeconfig.Fleet(members, visited, flags.requestTimeout, setLock)
+	fleet, err := kubeconfig.As(flags.as).Fleet(members, visited, flags.requestTimeout, setLock)
 	if err != nil {
 		return nil, err
 	}
