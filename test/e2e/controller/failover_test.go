@@ -107,6 +107,11 @@ func TestALostMembersShareGoesToTheOthersAndComesBack(t *testing.T) {
 	handedOver[o.lost] = "2"
 	o.awaitReplicas(handedOver...)
 	o.awaitValue("settings", "a", members...)
+	for i, member := range members {
+		if i != o.lost {
+			o.becomeHealthy(member)
+		}
+	}
 
 	o.kill()
 	o.process = o.start(flag)
