@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -29,7 +30,7 @@ func TestAddedFieldsOfFederatedObjects(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, golden, written)
 	assert.Equal(t, federate.Pacing{MaxInFlight: intstr.FromString("25%"), MaxFailures: intstr.FromInt32(1), Soak: time.Hour, StopAfterWave: 1}, web.Pacing())
-	assert.True(t, web.AllowsEmptyWaves())
+	assert.True(t, inside.Of(web).AllowsEmptyWaves())
 
 	var fleet []federate.Cluster
 	for _, name := range []string{"eu-1", "eu-2", "eu-3", "us-1", "us-2", "us-3"} {

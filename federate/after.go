@@ -9,7 +9,7 @@ import (
 
 // After returns what the annotation fedsync.io/after names in a cluster, as it is written
 // there: a group or a namespace may be left out. It does not report a failure to render.
-func (r *Resource) After(cluster Cluster) []Ref {
+func (r engineView) After(cluster Cluster) []Ref {
 	isOverridden := slices.ContainsFunc(r.overrides, func(o override) bool { return o.setsAfter && o.appliesTo(cluster) })
 	if !isOverridden && r.after == "" {
 		return nil

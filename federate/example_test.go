@@ -131,3 +131,23 @@ func ExampleBuiltinType() {
 	// apps/v1, Resource=deployments true true
 	// false
 }
+
+func ExampleResource_Among() {
+	objs, err := listutil.Read(strings.NewReader("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	split := &federate.Split{Total: 6, Clusters: map[string]federate.Share{"eu": {Weight: 2}, "us": {Weight: 1}}}
+	resource, err := federate.New(objs[0], federate.Spec{Placement: federate.Everywhere(), Split: split}, federate.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fleet := []federate.Cluster{{Name: "eu"}, {Name: "us"}}
+	for _, cluster := range fleet {
+		obj, err := resource.Among(fleet).Render(cluster)
+		fmt.Println(cluster.Name, obj.Object["spec"], err)
+	}
+	// Output:
+	// eu map[replicas:4] <nil>
+	// us map[replicas:2] <nil>
+}

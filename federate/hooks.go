@@ -11,7 +11,7 @@ import (
 
 // HookRank says where a hook of Helm or Argo CD stands in the order of writing: by its phase, and
 // then by its weight. An ordinary object has phase 0, and its sync wave as its weight.
-func (r *Resource) HookRank() (phase, weight int, isHook bool) {
+func (r engineView) HookRank() (phase, weight int, isHook bool) {
 	return int(r.hook.Phase), r.hook.Weight, r.hook.Runs
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -212,7 +213,7 @@ spec: {template: {metadata: {labels: {both: inner}}}}
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"outer": "x", "both": "inner"}, render(t, resources[0], eu).GetLabels())
 	assert.Equal(t, map[string]string{"note": "x"}, render(t, resources[0], eu).GetAnnotations())
-	assert.Empty(t, resources[0].Origin().TemplateVersion+resources[0].Origin().OverridesVersion, "digests of a Secret")
+	assert.Empty(t, inside.Of(resources[0]).Origin().TemplateVersion+inside.Of(resources[0]).Origin().OverridesVersion, "digests of a Secret")
 
 	resources, err = federate.Load(objs, federate.Options{})
 	require.NoError(t, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/fedsync/fedsync/internal/kinds"
 )
 
-// Origin describes the input that a resource was made from, for its record.
-type Origin struct {
+// origin describes the input that a resource was made from, for its record.
+type origin struct {
 	// TemplateVersion and OverridesVersion are the digests that KubeFed stored.
 	// They are empty for a Secret, whose values could be guessed from them.
 	TemplateVersion  string
@@ -33,8 +33,8 @@ func (r *Resource) setVersions(template map[string]any, overrides []Override) {
 	r.origin.OverridesVersion = kubeFedDigest(map[string][]Override{"overrides": overrides})
 }
 
-func originOf(federated *unstructured.Unstructured) Origin {
-	return Origin{
+func originOf(federated *unstructured.Unstructured) origin {
+	return origin{
 		Object: metav1.OwnerReference{
 			APIVersion: federated.GetAPIVersion(),
 			Kind:       federated.GetKind(),

@@ -19,6 +19,7 @@ import (
 // Resource is one object, with where it goes and how it differs per cluster.
 // It is immutable, and comes from [Load] or [New].
 type Resource struct {
+	door
 	ref  Ref
 	typ  Type
 	body tree.Packed
@@ -44,7 +45,7 @@ type Resource struct {
 	// schedule has the picked clusters, and the shares of the Split. It is nil until WithSchedule.
 	schedule map[string]int32
 
-	origin Origin
+	origin origin
 	// outer holds the labels and annotations of the federated object itself.
 	outer tree.Packed
 	notes []string
@@ -55,20 +56,14 @@ type Target struct {
 	Decision Decision
 	// Why explains a Hold, and how to lift it.
 	Why string
-	// NoPlacement is set if the cause of a Hold is that nobody has given a placement.
-	NoPlacement bool
 	// Suspended asks that the Decision wait.
 	Suspended bool
 	// RetainReplicas asks that an update keep the copy's spec.replicas.
 	RetainReplicas bool
-	// Share is the replicas that a split gives the copy. RetainsShare asks that they be written only when that changes.
-	Share        int32
-	RetainsShare bool
+	// Share is the replicas that a split gives the copy.
+	Share int32
 	// Version is the API version that an override gives the copy, if one does.
 	Version string
-	// NoSpec is set for a federated object without a spec. Its file may have been
-	// cut short, so it may create a copy but must take nothing away from one.
-	NoSpec bool
 	// Variant is opaque. Clusters with equal variants of one resource get equal
 	// objects from Render.
 	Variant string
@@ -81,17 +76,17 @@ func (r *Resource) Ref() Ref { return r.ref }
 func (r *Resource) Type() Type { return r.typ }
 
 // Origin describes the input that the resource was made from.
-func (r *Resource) Origin() Origin { return r.origin }
+func (r engineView) Origin() origin { return r.origin }
 
 // Waves returns the selectors of the resource's own rollout, if it has one.
 func (r *Resource) Waves() []labels.Selector { return slices.Clone(r.waves) }
 
 // AllowsEmptyWaves returns Spec.AllowEmptyWaves.
-func (r *Resource) AllowsEmptyWaves() bool { return r.spec.AllowEmptyWaves }
+func (r engineView) AllowsEmptyWaves() bool { return r.spec.AllowEmptyWaves }
 
 // FederatedNamespace returns the resource of the FederatedNamespace that was
 // loaded together with this one and contains it, or nil.
-func (r *Resource) FederatedNamespace() *Resource { return r.namespace }
+func (r engineView) FederatedNamespace() *Resource { return r.namespace }
 
 // Notes returns warnings for the author, about requests that are not honoured.
 func (r *Resource) Notes() []string { return slices.Concat(r.notes, r.scheduleNotes()) }
@@ -111,7 +106,7 @@ func (r *Resource) ClusterNames() []string {
 
 // Selector returns the selector of the resource's own placement. It is nil for a
 // list of names, and for a function.
-func (r *Resource) Selector() labels.Selector {
+func (r engineView) Selector() labels.Selector {
 	if r.spec.Placement.names != nil {
 		return nil
 	}
@@ -120,7 +115,7 @@ func (r *Resource) Selector() labels.Selector {
 
 // Excludes reports whether the resource leaves a cluster out whatever its labels
 // are: its list of clusters, or its replica split, does not have that name.
-func (r *Resource) Excludes(cluster string) bool {
+func (r engineView) Excludes(cluster string) bool {
 	if names := r.spec.Placement.names; names != nil && !names.Has(cluster) {
 		return true
 	}
@@ -132,15 +127,13 @@ func (r *Resource) Excludes(cluster string) bool {
 }
 
 // Target returns what the resource asks of a cluster. A pick holds every
-// selected cluster until [Resource.Among] or [Resource.WithSchedule] has made it.
+// selected cluster until [Resource.Among] has made it.
 func (r *Resource) Target(cluster Cluster) Target {
 	target := Target{
 		Suspended:      r.spec.Suspend || slices.Contains(r.spec.SuspendClusters, cluster.Name),
 		RetainReplicas: r.spec.RetainReplicas && r.spec.Split == nil,
-		NoSpec:         r.noSpec,
 	}
 	target.Decision, target.Why = r.decide(cluster)
-	target.NoPlacement = target.Decision == Hold && r.held == "" && r.lacksPlacement()
 	for i, override := range r.overrides {
 		if override.appliesTo(cluster) {
 			target.Variant += strconv.Itoa(i) + ","
@@ -152,7 +145,6 @@ func (r *Resource) Target(cluster Cluster) Target {
 	}
 	target.Variant += r.valuesVariant(cluster)
 	if r.spec.Split != nil {
-		target.RetainsShare = r.spec.RetainReplicas
 		target.Share = r.schedule[cluster.Name]
 		target.Variant += "=" + strconv.Itoa(int(target.Share))
 	}

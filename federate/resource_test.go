@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/test/fixture"
 )
@@ -29,13 +30,13 @@ func TestAResourceHasItsOwnRollout(t *testing.T) {
 	resource := last(t, federated("ConfigMap", "spec: {rollout: {allowEmptyWaves: true, waves: [{clusterSelector: {matchLabels: {ring: canary}}}]}}"))
 	require.Len(t, resource.Waves(), 1)
 	assert.Equal(t, "ring=canary", resource.Waves()[0].String())
-	assert.True(t, resource.AllowsEmptyWaves())
+	assert.True(t, inside.Of(resource).AllowsEmptyWaves())
 }
 
 func TestOnlyAFederatedNamespaceContainsResources(t *testing.T) {
 	gated := fixture.Resources(t, "{apiVersion: types.kubefed.io/v1beta1, kind: FederatedNamespace, metadata: {name: shop, namespace: shop}}\n"+federated("ConfigMap", ""))
-	assert.Same(t, gated[0], gated[1].FederatedNamespace())
-	assert.Nil(t, last(t, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n"+federated("ConfigMap", "")).FederatedNamespace())
+	assert.Same(t, gated[0], inside.Of(gated[1]).FederatedNamespace())
+	assert.Nil(t, inside.Of(last(t, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n"+federated("ConfigMap", ""))).FederatedNamespace())
 }
 
 func TestAPlacementFunctionDecides(t *testing.T) {

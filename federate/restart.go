@@ -12,7 +12,7 @@ import (
 // RestartsFor returns the ConfigMaps and Secrets whose changes restart a workload in a cluster, and whether its
 // annotation fedsync.io/restart asks for that. Without the annotation it returns them only with byDefault,
 // and only for a Deployment, StatefulSet, DaemonSet or Argo Rollout. It does not report a failure to render.
-func (r *Resource) RestartsFor(cluster Cluster, byDefault bool) (refs []Ref, isAskedFor bool) {
+func (r engineView) RestartsFor(cluster Cluster, byDefault bool) (refs []Ref, isAskedFor bool) {
 	gk := r.ref.GroupKind()
 	isUsual := byDefault && kinds.ReplacesPods(gk)
 	mayAsk := r.restart != "" || slices.ContainsFunc(r.overrides, func(o override) bool { return o.setsRestart })

@@ -57,7 +57,7 @@ func (r *Resource) Pick() Pick {
 }
 
 // IsSplit reports whether the resource has a replica split.
-func (r *Resource) IsSplit() bool { return r.spec.Split != nil }
+func (r engineView) IsSplit() bool { return r.spec.Split != nil }
 
 func (r *Resource) isPicked() bool { return r.spec.Placement.pick.Count > 0 }
 
@@ -65,20 +65,17 @@ func (r *Resource) isPicked() bool { return r.spec.Placement.pick.Count > 0 }
 type ScheduleOptions struct {
 	// Holders are the clusters that have a copy.
 	Holders []string
-	// Youth orders the holders. Where not all can stay, those with the lowest do.
-	Youth map[string]int
-	// Caps has the replicas that some clusters have, and cannot add to now. They get more only if no other has room.
-	Caps map[string]int32
-	// Limits has the most replicas that some clusters can run. Only a Split with Rebalance heeds it.
-	Limits map[string]int32
-	// FirstNames has the first name of each cluster that was renamed. Ties in a Split go by that, so a rename moves no replica.
-	FirstNames map[string]string
 }
 
 // Schedule makes the resource's pick, and divides its replica split. It returns the clusters
 // that get a copy, each with its replicas, which are 0 without a split. The fleet is every
 // cluster, reachable or not. For a resource with neither a pick nor a split, it returns nil.
 func (r *Resource) Schedule(fleet []Cluster, opts ScheduleOptions) map[string]int32 {
+	return engineView{r}.Reschedule(fleet, pick.Present{Holders: opts.Holders})
+}
+
+// Reschedule is Schedule, with all that the engine knows.
+func (r engineView) Reschedule(fleet []Cluster, opts pick.Present) map[string]int32 {
 	if r.spec.Split == nil && !r.isPicked() {
 		return nil
 	}
@@ -109,11 +106,11 @@ func (r *Resource) Schedule(fleet []Cluster, opts ScheduleOptions) map[string]in
 
 // WithSchedule returns the resource bound to a schedule such as [Resource.Schedule] gives,
 // and so ready to render. With a nil schedule it returns the resource as it is.
-func (r *Resource) WithSchedule(schedule map[string]int32) *Resource {
+func (r engineView) WithSchedule(schedule map[string]int32) *Resource {
 	if schedule == nil {
-		return r
+		return r.Resource
 	}
-	bound := *r
+	bound := *r.Resource
 	bound.schedule = maps.Clone(schedule)
 	return &bound
 }
@@ -122,7 +119,7 @@ func (r *Resource) WithSchedule(schedule map[string]int32) *Resource {
 // fleet, as if no cluster had a copy yet. The fleet is every cluster, reachable or not.
 // A resource with neither is returned as it is.
 func (r *Resource) Among(fleet []Cluster) *Resource {
-	return r.WithSchedule(r.Schedule(fleet, ScheduleOptions{}))
+	return engineView{r}.WithSchedule(r.Schedule(fleet, ScheduleOptions{}))
 }
 
 // scheduleNotes says if there were too few clusters to pick from, or to take the replicas.

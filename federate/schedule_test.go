@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
+	"github.com/fedsync/fedsync/internal/pick"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -56,9 +58,9 @@ func TestReplicasAreSplitAmongThePicks(t *testing.T) {
 	fleet := []federate.Cluster{{Name: "a"}, {Name: "b"}, {Name: "c"}}
 	assert.Equal(t, federate.Hold, resource.Target(fleet[0]).Decision, "the pick has not been made")
 
-	schedule := resource.Schedule(fleet, federate.ScheduleOptions{Holders: []string{"b", "c"}, Limits: map[string]int32{"b": 1}})
+	schedule := inside.Of(resource).Reschedule(fleet, pick.Present{Holders: []string{"b", "c"}, Limits: map[string]int32{"b": 1}})
 	assert.Equal(t, map[string]int32{"b": 3, "c": 3}, schedule, "only a rebalance heeds limits")
-	assert.Equal(t, "this cluster is not among the 2 that are picked", resource.WithSchedule(schedule).WhyDeselected(fleet[0]))
+	assert.Equal(t, "this cluster is not among the 2 that are picked", inside.Of(resource).WithSchedule(schedule).WhyDeselected(fleet[0]))
 }
 
 func TestThePicksOfAPolicyAreAGroupUnlessItSaysOtherwise(t *testing.T) {

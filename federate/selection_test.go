@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/test/fixture"
 )
 
@@ -25,7 +26,7 @@ func TestSelectorAndExcludes(t *testing.T) {
 	} {
 		resource, err := federate.New(fixture.Object(t, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}"), c.spec, federate.Options{})
 		require.NoError(t, err)
-		assert.Equal(t, c.hasSelector, resource.Selector() != nil, name)
-		assert.Equal(t, c.excludesEU, resource.Excludes("eu"), name)
+		assert.Equal(t, c.hasSelector, inside.Of(resource).Selector() != nil, name)
+		assert.Equal(t, c.excludesEU, inside.Of(resource).Excludes("eu"), name)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // WhyUnplaced says, for people, why it looks like a slip that the resource, or some of its replicas, go to no
 // cluster of a fleet. It is empty if all have one, and for an empty list of clusters.
-func (r *Resource) WhyUnplaced(fleet []Cluster) string {
+func (r engineView) WhyUnplaced(fleet []Cluster) string {
 	if why := r.spec.Placement.whyNowhere(fleet); why != "" {
 		return why
 	}
@@ -69,7 +69,7 @@ func (r *Resource) lacksPlacement() bool {
 
 // IdleOverrides returns a warning for each override whose selector matches no cluster of a fleet.
 // That of a policy is the same for all its resources, and the others name this one.
-func (r *Resource) IdleOverrides(fleet []Cluster) (warnings []string) {
+func (r engineView) IdleOverrides(fleet []Cluster) (warnings []string) {
 	for _, o := range r.overrides {
 		if o.ClusterSelector == nil || len(fleet) == 0 || slices.ContainsFunc(fleet, o.appliesTo) {
 			continue

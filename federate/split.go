@@ -11,6 +11,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/fedsync/fedsync/internal/pick"
 )
 
 // anyCluster keys the Share of clusters that have none of their own.
@@ -45,10 +47,10 @@ type Share struct {
 // The seed breaks ties. Give each object its own, such as its name, so that the
 // remainders of many objects spread evenly.
 func (s Split) Divide(seed string, clusters []string) map[string]int32 {
-	return s.divide(seed, clusters, ScheduleOptions{})
+	return s.divide(seed, clusters, pick.Present{})
 }
 
-func (s Split) divide(seed string, clusters []string, opts ScheduleOptions) map[string]int32 {
+func (s Split) divide(seed string, clusters []string, opts pick.Present) map[string]int32 {
 	var claims []*claim
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(clusters))) {
 		if share, ok := s.share(name); ok {

@@ -128,7 +128,7 @@ func (r *Resource) restore(stored *storedResource) error {
 			Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Plural: stored.Type.Plural, Namespaced: obj.GetNamespace() != "",
 			Federated: schema.ParseGroupKind(stored.Type.Federated), FederatedVersion: stored.Type.FederatedVersion,
 		},
-		origin:           Origin(stored.Origin),
+		origin:           origin(stored.Origin),
 		statesPlacement:  stored.StatesPlacement,
 		expandsByDefault: stored.Expand,
 		noSpec:           stored.NoSpec,

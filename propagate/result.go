@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/call"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -16,6 +17,7 @@ import (
 
 // Result is what happened to one object in one cluster.
 type Result struct {
+	door
 	Cluster string
 	// Ref is incomplete only where pruning could not list a kind (no name), or
 	// could not learn a cluster's kinds (zero).
@@ -57,7 +59,7 @@ func newResult(from *work.Result, opts *call.Options) Result {
 	if fault := from.Fault; fault != nil {
 		result.Err = &Error{Cluster: from.Cluster, Ref: from.Ref, Reason: result.Reason, Fields: fault.Fields, Missing: fault.Missing, Err: fault.Err}
 	}
-	result = result.WithWarnings(from.Warnings...)
+	result = engineView{result}.WithWarnings(from.Warnings)
 	if !opts.OmitObjects {
 		result.Object = from.Object
 	}
@@ -86,14 +88,23 @@ func (r Result) Warnings() []string {
 	return slices.Clone(*r.warnings)
 }
 
-// WithWarnings returns the result with these warnings in place of its own.
-func (r Result) WithWarnings(warnings ...string) Result {
-	r.warnings = nil
+// engineView has the methods of a Result that only package fleet needs. inside.Of returns it.
+type engineView struct{ Result }
+
+type (
+	door   = inside.Door[opener]
+	opener struct{}
+)
+
+func (opener) Open(r Result) engineView { return engineView{r} }
+
+// WithWarnings returns the result with warnings.
+func (r engineView) WithWarnings(warnings []string) Result {
 	if len(warnings) > 0 {
 		own := slices.Clone(warnings)
 		r.warnings = &own
 	}
-	return r
+	return r.Result
 }
 
 // String returns the result on one line.

@@ -114,3 +114,17 @@ func (o *option) setChosen(isChosen bool) {
 		}
 	}
 }
+
+// Present is what a schedule should know of the clusters.
+type Present struct {
+	// Holders are the clusters that have a copy.
+	Holders []string
+	// Youth orders the holders. Where not all can stay, those with the lowest do.
+	Youth map[string]int
+	// Caps has the replicas that some clusters have, and cannot add to now. They get more only if no other has room.
+	Caps map[string]int32
+	// Limits has the most replicas that some clusters can run. Only a split that rebalances heeds it.
+	Limits map[string]int32
+	// FirstNames has the first name of each cluster that was renamed. Ties in a split go by that, so a rename moves no replica.
+	FirstNames map[string]string
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/internal/archive"
 	"github.com/fedsync/fedsync/propagate/internal/call"
@@ -150,7 +151,7 @@ func (r *revisions) sameAs(next *revision) *revision {
 }
 
 func hasFunction(resource *federate.Resource) bool {
-	return resource.Selector() == nil && !resource.Excludes("")
+	return inside.Of(resource).Selector() == nil && !inside.Of(resource).Excludes("")
 }
 
 func (r *revisions) replaceCurrent(next *revision) {

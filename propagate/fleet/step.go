@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate"
 	"github.com/fedsync/fedsync/propagate/internal/engine"
@@ -210,5 +211,5 @@ func publicResult(cluster string, ref federate.Ref, from outcome.Outcome, showsO
 	if showsObject {
 		result.Object = from.Object
 	}
-	return result.WithWarnings(from.Warnings...)
+	return inside.Of(result).WithWarnings(from.Warnings)
 }

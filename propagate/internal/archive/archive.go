@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 )
 
@@ -81,7 +82,7 @@ func storeAlike(a, b *federate.Resource) bool {
 	if a.Equal(b) {
 		return true
 	}
-	if a.Ref() != b.Ref() || a.Origin() != b.Origin() {
+	if a.Ref() != b.Ref() || inside.Of(a).Origin() != inside.Of(b).Origin() {
 		return false
 	}
 	// Of a function, they have that there is one.

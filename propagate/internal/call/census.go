@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -80,7 +81,7 @@ func (k *census) unsure() (resources []*federate.Resource) {
 		}
 	}
 	for _, resource := range k.resources {
-		if resource.IsSplit() || changing.Has(decide.PickGroup(resource)) {
+		if inside.Of(resource).IsSplit() || changing.Has(decide.PickGroup(resource)) {
 			resources = append(resources, resource)
 		}
 	}
@@ -116,7 +117,7 @@ func (k *census) state(alsoDown sets.Set[string]) (state.State, state.Failover) 
 			object.Later = laterOf(copies)
 			assumeMissing(object.Phases, holders[decide.PickGroup(resource)], resource.Pick().Count, down)
 		}
-		if resource.IsSplit() && len(down) > 0 {
+		if inside.Of(resource).IsSplit() && len(down) > 0 {
 			object.Shares = k.sharesOf(resource, sets.KeySet(object.Phases), down)
 		}
 		known.Objects[resource.Ref()] = object

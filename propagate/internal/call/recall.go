@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/archive"
@@ -185,7 +186,7 @@ func isWanted(resource *federate.Resource, m *member.Member) bool {
 		return false
 	}
 	target := resource.Target(m.Cluster)
-	return target.Decision != federate.Remove && !target.NoPlacement
+	return target.Decision != federate.Remove && !inside.Of(resource).IsUnplaced(target)
 }
 
 func (r *recorder) isHealthyEverywhere(ctx context.Context, content archive.Content) bool {

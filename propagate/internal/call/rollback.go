@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/archive"
 	"github.com/fedsync/fedsync/propagate/internal/backoff"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
@@ -75,7 +76,7 @@ func PrepareReturn(ctx context.Context, fleet member.Fleet, scope []*member.Memb
 // whyNowhere is empty unless each of some objects selects no cluster.
 func whyNowhere(content archive.Content, fleet member.Fleet) (why string) {
 	for _, resource := range slices.Backward(content.Resources) {
-		whyUnplaced := resource.WhyUnplaced(fleet.Clusters())
+		whyUnplaced := inside.Of(resource).WhyUnplaced(fleet.Clusters())
 		if whyUnplaced == "" {
 			return ""
 		}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/policy"
 )
@@ -38,7 +39,7 @@ func OrderAmongOthers(cluster federate.Cluster, resources []*federate.Resource) 
 }
 
 func orderIn(cluster federate.Cluster, resources []*federate.Resource, allowsOutside bool) (Order, error) {
-	if !slices.ContainsFunc(resources, func(r *federate.Resource) bool { return isHook(r) || len(r.After(cluster)) > 0 }) {
+	if !slices.ContainsFunc(resources, func(r *federate.Resource) bool { return isHook(r) || len(inside.Of(r).After(cluster)) > 0 }) {
 		return Order{}, nil
 	}
 	o := Order{After: map[federate.Ref][]federate.Ref{}, Needed: sets.New[federate.Ref](), Level: map[federate.Ref]int{}}
@@ -48,7 +49,7 @@ func orderIn(cluster federate.Cluster, resources []*federate.Resource, allowsOut
 		refs[i] = resource.Ref()
 	}
 	for _, resource := range resources {
-		for _, name := range resource.After(cluster) {
+		for _, name := range inside.Of(resource).After(cluster) {
 			found, err := Resolve(name, resource.Ref(), refs)
 			if allowsOutside && errors.Is(err, ErrUnknownName) {
 				o.Outside[resource.Ref()] = append(o.Outside[resource.Ref()], name)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/policy"
@@ -27,7 +28,7 @@ func (r rank) isAfter(other rank) bool {
 // rankOf reports false for an object that is no hook. A Namespace or CRD comes first in
 // any case, and a claim may be bound only once a workload uses it.
 func rankOf(resource *federate.Resource) (_ rank, isHook bool) {
-	phase, weight, isHook := resource.HookRank()
+	phase, weight, isHook := inside.Of(resource).HookRank()
 	if gk := resource.Ref().GroupKind(); kinds.IsContainer(gk) || isStorage(gk) {
 		return rank{}, false
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -151,7 +152,7 @@ func (p Policy) predatesRevision(r *Removal) bool {
 // RunsOnce reports whether writing a resource anew does its work again.
 func RunsOnce(resource *federate.Resource) bool {
 	gk := resource.Ref().GroupKind()
-	_, _, isHook := resource.HookRank()
+	_, _, isHook := inside.Of(resource).HookRank()
 	isHookPod := isHook && gk == kinds.Pod
 	return gk == kinds.Job || isHookPod
 }

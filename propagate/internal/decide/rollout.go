@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 )
 
 // Rollout is the rules by which some objects go to the clusters together.
@@ -28,7 +29,7 @@ func (r Rollout) HasRules() bool { return len(r.Waves) > 0 || r.IsPaced() }
 
 // For returns a resource's own rollout, if it has one. That takes from r what it leaves open, and stops where either does.
 func (r Rollout) For(resource *federate.Resource) (_ Rollout, hasOwn bool) {
-	own := Rollout{Object: resource.Ref(), Waves: resource.Waves(), Pacing: resource.Pacing(), AllowEmptyWaves: r.AllowEmptyWaves || resource.AllowsEmptyWaves()}
+	own := Rollout{Object: resource.Ref(), Waves: resource.Waves(), Pacing: resource.Pacing(), AllowEmptyWaves: r.AllowEmptyWaves || inside.Of(resource).AllowsEmptyWaves()}
 	if len(own.Waves) == 0 && own.Pacing == (federate.Pacing{}) {
 		return r, false
 	}

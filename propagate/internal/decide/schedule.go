@@ -10,6 +10,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
@@ -29,7 +30,7 @@ func PickGroupKey(resource *federate.Resource) string {
 	if pick.Group == "" {
 		return ""
 	}
-	if selector := resource.Selector(); selector != nil {
+	if selector := inside.Of(resource).Selector(); selector != nil {
 		return fmt.Sprintf("%q %d %q %q", pick.Group, pick.Count, pick.SpreadBy, selector.String())
 	}
 	return fmt.Sprintf("%q %d %q %q", pick.Group, pick.Count, pick.SpreadBy, resource.ClusterNames())
@@ -122,5 +123,5 @@ func (p Policy) OnlyScalesUp(desired *Desired, live *unstructured.Unstructured, 
 
 // IsScheduled reports whether a resource has a pick or a split.
 func IsScheduled(resource *federate.Resource) bool {
-	return resource.Pick().Count > 0 || resource.IsSplit()
+	return resource.Pick().Count > 0 || inside.Of(resource).IsSplit()
 }

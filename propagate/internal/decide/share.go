@@ -8,6 +8,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/digest"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/internal/tree"
@@ -124,8 +125,8 @@ func Serving(live *unstructured.Unstructured, state health.Result) int32 {
 
 // KeptShare returns the share of a copy that is only to be kept as it is, and so gives no replica up. It is nil without a split.
 func KeptShare(resource *federate.Resource, target federate.Target, total int32) *Share {
-	if !resource.IsSplit() {
+	if !inside.Of(resource).IsSplit() {
 		return nil
 	}
-	return &Share{Share: marker.Share{Replicas: target.Share, Total: total}, Keep: math.MaxInt32, IsRetained: target.RetainsShare}
+	return &Share{Share: marker.Share{Replicas: target.Share, Total: total}, Keep: math.MaxInt32, IsRetained: inside.Of(resource).RetainsShare()}
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
 
@@ -25,12 +26,12 @@ func (p Policy) WaitForNamespace() Wait {
 
 // WaitForLabel keeps a copy in a cluster that lacks a label which its selector asks for, if the policy wants that.
 func (p Policy) WaitForLabel(resource *federate.Resource, cluster federate.Cluster) Wait {
-	if !p.StrictLabels || resource.Excludes(cluster.Name) {
+	if !p.StrictLabels || inside.Of(resource).Excludes(cluster.Name) {
 		return Wait{}
 	}
-	key := missingLabel(resource.Selector(), cluster)
-	if namespace := resource.FederatedNamespace(); key == "" && namespace != nil {
-		key = missingLabel(namespace.Selector(), cluster)
+	key := missingLabel(inside.Of(resource).Selector(), cluster)
+	if namespace := inside.Of(resource).FederatedNamespace(); key == "" && namespace != nil {
+		key = missingLabel(inside.Of(namespace).Selector(), cluster)
 	}
 	if key == "" {
 		return Wait{}
@@ -57,7 +58,7 @@ func missingLabel(selector labels.Selector, cluster federate.Cluster) string {
 // IdleOverrides returns the sorted warnings about overrides that match no cluster, each once.
 func IdleOverrides(resources []*federate.Resource, fleet []federate.Cluster) (warnings []string) {
 	for _, resource := range resources {
-		warnings = append(warnings, resource.IdleOverrides(fleet)...)
+		warnings = append(warnings, inside.Of(resource).IdleOverrides(fleet)...)
 	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)

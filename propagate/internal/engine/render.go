@@ -11,6 +11,7 @@ import (
 
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/deadline"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -87,7 +88,7 @@ func (a *applier) render(ctx context.Context, t *task, live *unstructured.Unstru
 	if err != nil {
 		return nil, err
 	}
-	desired.NoSpec = t.Target.NoSpec
+	desired.NoSpec = inside.Of(t.Input).HasNoSpec()
 	return desired, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -64,8 +65,8 @@ func (p *Planner) bindEarlier(s *Situation, before state.State) (bound [][]*fede
 func (r *Revision) MayWait() bool {
 	return r.Rollout.HasRules() || slices.ContainsFunc(r.Resources, func(resource *federate.Resource) bool {
 		_, hasOwnRollout := r.Rollout.For(resource)
-		_, _, isHook := resource.HookRank()
-		return hasOwnRollout || isHook || decide.IsScheduled(resource) || len(resource.After(federate.Cluster{})) > 0
+		_, _, isHook := inside.Of(resource).HookRank()
+		return hasOwnRollout || isHook || decide.IsScheduled(resource) || len(inside.Of(resource).After(federate.Cluster{})) > 0
 	})
 }
 
@@ -125,7 +126,7 @@ func (p *Planner) addUpkeep(earlier [][]*federate.Resource) {
 }
 
 func (p *Planner) totalOf(resource *federate.Resource) (total int32) {
-	if resource.IsSplit() {
+	if inside.Of(resource).IsSplit() {
 		for _, c := range p.clusters {
 			total += resource.Target(c.Cluster).Share
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/tree"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/state"
@@ -34,7 +35,7 @@ func contentOf(objects []*object) string {
 	var sum uint64
 	for _, o := range objects {
 		hash := fnv.New64a()
-		origin := o.Input.Origin()
+		origin := inside.Of(o.Input).Origin()
 		fmt.Fprintln(hash, o.Ref, origin.TemplateVersion, origin.OverridesVersion)
 		sum += hash.Sum64()
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
@@ -180,7 +181,7 @@ func (p *Planner) isSurelyBehind(c *cluster, revision int) bool {
 			return false
 		}
 		before := p.earlier.Revisions[revision].Resource(t.Ref)
-		return before == nil || before.Origin() != t.Input.Origin()
+		return before == nil || inside.Of(before).Origin() != inside.Of(t.Input).Origin()
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
@@ -158,7 +159,7 @@ func (p *Planner) addObjects(s Situation) {
 		o := &object{position: i}
 		o.Object = work.Object{Address: member.AddressOf(resource), Index: i, Input: resource, Stage: kinds.StageOf(resource.Ref().GroupKind())}
 		if s.Revision.Policy.HoldsSlips {
-			o.whyUnplaced = resource.WhyUnplaced(s.Members)
+			o.whyUnplaced = inside.Of(resource).WhyUnplaced(s.Members)
 		}
 		p.objects = append(p.objects, o)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/state"
 )
@@ -17,7 +18,7 @@ import (
 func (p *Planner) addMoves(scheduled state.Scheduled, down sets.Set[string]) {
 	groups := map[string]*pickGroup{}
 	for _, o := range p.objects[:len(p.Resources)] {
-		if o.Input.IsSplit() && !p.Revision.Policy.Deleting {
+		if inside.Of(o.Input).IsSplit() && !p.Revision.Policy.Deleting {
 			o.split = newSplit(scheduled.Totals[o.Ref], p.Schedules[o.Ref], down)
 		}
 		if name := decide.PickGroup(o.Input); name != "" && p.followsWaves() {

@@ -139,7 +139,7 @@ func (p *Planner) reviewPruning(c *cluster) {
 		}
 		isNoNews := result.IsDone() || slices.Contains(tried, result.Reason)
 		// Words are costly, and one copy with each reason is enough.
-		if !t.target.NoPlacement && isNoNews && result.Reason != outcome.JobFailed {
+		if !t.hasNoPlacement() && isNoNews && result.Reason != outcome.JobFailed {
 			continue
 		}
 		tried = append(tried, result.Reason)
@@ -164,7 +164,7 @@ func (t *task) resultForPruning() outcome.Outcome {
 }
 
 func (p *Planner) pruningWaitFor(t *task, result outcome.Outcome) decide.Wait {
-	if t.target.NoPlacement {
+	if t.hasNoPlacement() {
 		return p.Revision.Policy.PruningWaitsForPlacement(t.Ref)
 	}
 	return p.Revision.Policy.PruningWaitsFor(t.Ref, result)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/work"
 )
@@ -81,7 +82,7 @@ func (f restartFinder) configOf(t *task) usedConfig {
 	if isKnown {
 		return used
 	}
-	refs, isAskedFor := t.Input.RestartsFor(t.cluster.Cluster, f.byDefault)
+	refs, isAskedFor := inside.Of(t.Input).RestartsFor(t.cluster.Cluster, f.byDefault)
 	isWanted := isAskedFor || f.Revision.hasWaves(t.Input)
 	for _, ref := range refs {
 		switch o := f.object(ref); {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -120,7 +121,7 @@ func (p *Planner) layOutWaves(r *rollout, members []federate.Cluster) {
 func (p *Planner) findContainers(o *object) {
 	namespace := p.object(federate.Ref{Kind: kinds.Namespace.Kind, Name: o.Namespace})
 	// A controller has each object in a bundle of its own, without its Namespace.
-	if outer := o.Input.FederatedNamespace(); namespace == nil && outer != nil {
+	if outer := inside.Of(o.Input).FederatedNamespace(); namespace == nil && outer != nil {
 		if rules, hasOwn := (decide.Rollout{}).For(outer); hasOwn {
 			o.outerNamespace = outer
 			o.outerRules = &rules

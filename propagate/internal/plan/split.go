@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -87,7 +88,7 @@ func (p *Planner) recountShares(c *cluster) {
 // servesShare reports whether a copy has its share ready or, if it is retained, as much of it as its autoscaler wants.
 func (t *task) servesShare() bool {
 	wanted := t.target.Share
-	if t.target.RetainsShare && t.evidence.isCurrent && t.replicas.desired > 0 {
+	if inside.Of(t.Input).RetainsShare() && t.evidence.isCurrent && t.replicas.desired > 0 {
 		wanted = min(wanted, t.replicas.desired)
 	}
 	isServed := t.serving >= wanted && t.need != doubted
@@ -127,7 +128,7 @@ func (t *task) isKeeping() bool {
 
 // mayShrink reports whether a copy keeps more replicas than it has to. One that is retained gets its share or nothing.
 func (p *Planner) mayShrink(t *task) bool {
-	if t.target.RetainsShare {
+	if inside.Of(t.Input).RetainsShare() {
 		return p.keepOf(t) <= t.target.Share
 	}
 	return p.keepOf(t) < t.kept
@@ -176,7 +177,7 @@ func (p *Planner) shareOf(t *task) *decide.Share {
 	if t.split == nil {
 		return nil
 	}
-	asked := &decide.Share{Share: t.split.noted, Keep: p.keepOf(t), Kept: t.kept, IsRetained: t.target.RetainsShare}
+	asked := &decide.Share{Share: t.split.noted, Keep: p.keepOf(t), Kept: t.kept, IsRetained: inside.Of(t.Input).RetainsShare()}
 	asked.Replicas = t.target.Share
 	return asked
 }

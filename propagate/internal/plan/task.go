@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/health"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/member"
@@ -280,3 +281,5 @@ func (c *cluster) add(t *task) {
 
 // has reports whether any of a cluster's tasks matches.
 func (c *cluster) has(matches func(*task) bool) bool { return slices.ContainsFunc(c.tasks, matches) }
+
+func (t *task) hasNoPlacement() bool { return inside.Of(t.Input).IsUnplaced(*t.target) }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/work"
@@ -188,7 +189,7 @@ func (p *Planner) handOutUpkeep(c *cluster) *work.Work {
 		asked := work.Task{
 			Object: kept.AtVersion(kept.target.Version), Target: kept.target, Source: work.NewReading,
 			FollowsWaves: true, WasDone: true, IsAwaited: needed.Has(kept.Ref),
-			WantsHealth: needed.Has(kept.Ref) || kept.Input.IsSplit(),
+			WantsHealth: needed.Has(kept.Ref) || inside.Of(kept.Input).IsSplit(),
 		}
 		asked.Share = decide.KeptShare(kept.Input, *kept.target, kept.total)
 		if kept.write != toMakeWhole {

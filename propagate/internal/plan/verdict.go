@@ -97,7 +97,7 @@ func (p *Planner) standingOf(c *cluster) standing {
 func (p *Planner) looksMistaken(t *task) bool {
 	// With a state, the limit is only for removals that the revision has not asked for.
 	isPastLimit := !p.opts.TrustsState && t.result.Reason == outcome.RemovalLimit
-	return isPastLimit || t.hold == placedNowhere || t.target.NoPlacement
+	return isPastLimit || t.hold == placedNowhere || t.hasNoPlacement()
 }
 
 // reviewVerdict puts a change of the verdict into the news.

@@ -64,7 +64,7 @@ func (p *Planner) Holds() (all []Warning, noPlacement Warning) {
 			if !slices.Contains(all, warning) {
 				all = append(all, warning)
 			}
-			if t.target.NoPlacement {
+			if t.hasNoPlacement() {
 				noPlacement = cmp.Or(noPlacement, warning)
 			}
 		}

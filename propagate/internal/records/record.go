@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/internal/parallel"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -159,6 +160,6 @@ func SourceOf(resource *federate.Resource, isDeleting bool) *version.Source {
 	if resource == nil || isDeleting {
 		return nil
 	}
-	source := version.Source(resource.Origin())
+	source := version.Source(inside.Of(resource).Origin())
 	return &source
 }

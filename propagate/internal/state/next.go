@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/version"
 )
@@ -93,7 +94,7 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 	}
 	var whyUnplaced string
 	if resource != nil && len(before.Phases) > 0 {
-		whyUnplaced = resource.WhyUnplaced(f.Clusters)
+		whyUnplaced = inside.Of(resource).WhyUnplaced(f.Clusters)
 	}
 	isMoveInVain := whyUnplaced != "" && decide.IsScheduled(resource)
 	isOtherEdit := whyUnplaced != "" && before.Placement != describePlacement(resource)
@@ -148,7 +149,7 @@ func (f Facts) advance(ref federate.Ref, before Object, resource *federate.Resou
 
 // sharesOf returns nil for a resource without a split. A cluster that does not answer keeps what it had.
 func (f Facts) sharesOf(resource *federate.Resource, before, after Object) map[string]int32 {
-	if !resource.IsSplit() {
+	if !inside.Of(resource).IsSplit() {
 		return nil
 	}
 	shares := make(map[string]int32, len(after.Phases))
@@ -194,7 +195,7 @@ func (f Facts) phaseOfUnwanted(at Copy, phase Phase, isAsked func() bool) Phase 
 }
 
 func describePlacement(resource *federate.Resource) string {
-	if selector := resource.Selector(); selector != nil {
+	if selector := inside.Of(resource).Selector(); selector != nil {
 		return selectorPrefix + selector.String()
 	}
 	return otherPlacement
@@ -216,9 +217,9 @@ func (e edit) deselects(cluster federate.Cluster, phase Phase) bool {
 		return phase == Placed
 	case e.resource == nil:
 		return phase == Placed && e.savedSelects(cluster)
-	case e.resource.Excludes(cluster.Name):
+	case inside.Of(e.resource).Excludes(cluster.Name):
 		// No label could have selected it.
-		wasIncluded := e.previous != nil && !e.previous.Excludes(cluster.Name)
+		wasIncluded := e.previous != nil && !inside.Of(e.previous).Excludes(cluster.Name)
 		return e.saved != "" || wasIncluded
 	case !e.ownPlacementDeselects(cluster):
 		return false
@@ -226,15 +227,15 @@ func (e edit) deselects(cluster federate.Cluster, phase Phase) bool {
 		return e.previous.Target(cluster).Decision == federate.Place
 	}
 	// Of a function, nothing is saved that could be compared.
-	return phase == Placed && e.resource.Selector() != nil && e.savedSelects(cluster)
+	return phase == Placed && inside.Of(e.resource).Selector() != nil && e.savedSelects(cluster)
 }
 
 // ownPlacementDeselects is false if only the object's FederatedNamespace does.
 func (e edit) ownPlacementDeselects(cluster federate.Cluster) bool {
-	if selector := e.resource.Selector(); selector != nil {
+	if selector := inside.Of(e.resource).Selector(); selector != nil {
 		return !selector.Matches(labels.Set(cluster.Labels))
 	}
-	namespace := e.resource.FederatedNamespace()
+	namespace := inside.Of(e.resource).FederatedNamespace()
 	return namespace == nil || namespace.Target(cluster).Decision != federate.Remove
 }
 

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/internal/inside"
+	"github.com/fedsync/fedsync/internal/pick"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 )
 
@@ -57,7 +59,7 @@ type Schedules map[federate.Ref]map[string]int32
 func (s Schedules) Bind(resources []*federate.Resource) []*federate.Resource {
 	bound := make([]*federate.Resource, len(resources))
 	for i, resource := range resources {
-		bound[i] = resource.WithSchedule(s[resource.Ref()])
+		bound[i] = inside.Of(resource).WithSchedule(s[resource.Ref()])
 	}
 	return bound
 }
@@ -148,8 +150,8 @@ type scheduling struct {
 // findHome returns the schedule without any failover. It adds to passedOver the members that lose by being down.
 func (o scheduling) findHome(clusters []federate.Cluster, wereAway []string, passedOver sets.Set[string]) map[string]int32 {
 	own := o.holding.own()
-	opts := federate.ScheduleOptions{Holders: own.UnsortedList(), Youth: o.holding.youth(), FirstNames: o.firstNames}
-	ideal := o.resource.Schedule(clusters, opts)
+	opts := pick.Present{Holders: own.UnsortedList(), Youth: o.holding.youth(), FirstNames: o.firstNames}
+	ideal := inside.Of(o.resource).Reschedule(clusters, opts)
 	// With nobody left to stand in for, as when the lost member has left the fleet, a stand-in keeps the pick.
 	names := sets.KeySet(ideal)
 	if len(o.holding.StandIns) > 0 && !names.HasAny(wereAway...) && names.Intersection(o.Away).Len() == 0 {
@@ -168,7 +170,7 @@ func (o scheduling) findHome(clusters []federate.Cluster, wereAway []string, pas
 }
 
 // amongAnswering gives a member that is down no new pick and no further replica, unless no other can take it.
-func (o scheduling) amongAnswering(clusters []federate.Cluster, opts federate.ScheduleOptions) map[string]int32 {
+func (o scheduling) amongAnswering(clusters []federate.Cluster, opts pick.Present) map[string]int32 {
 	opts.Youth = o.holding.youth()
 	opts.FirstNames = o.firstNames
 	opts.Caps = map[string]int32{}
@@ -180,20 +182,20 @@ func (o scheduling) amongAnswering(clusters []federate.Cluster, opts federate.Sc
 	}
 	count := o.resource.Pick().Count
 	if count == 0 {
-		return o.resource.Schedule(clusters, opts)
+		return inside.Of(o.resource).Reschedule(clusters, opts)
 	}
 	takesNone := func(c federate.Cluster) bool { return o.Down.Has(c.Name) && !slices.Contains(opts.Holders, c.Name) }
-	schedule := o.resource.Schedule(slices.DeleteFunc(slices.Clone(clusters), takesNone), opts)
+	schedule := inside.Of(o.resource).Reschedule(slices.DeleteFunc(slices.Clone(clusters), takesNone), opts)
 	if len(schedule) == count {
 		return schedule
 	}
 	opts.Holders = slices.Collect(maps.Keys(schedule))
-	return o.resource.Schedule(clusters, opts)
+	return inside.Of(o.resource).Reschedule(clusters, opts)
 }
 
 // fill schedules the object among some clusters. The picks that holders leave open go to stand-ins first.
 func (o scheduling) fill(clusters []federate.Cluster, holders sets.Set[string], limits map[string]int32) map[string]int32 {
-	opts := federate.ScheduleOptions{Holders: holders.UnsortedList(), Limits: limits}
+	opts := pick.Present{Holders: holders.UnsortedList(), Limits: limits}
 	schedule := o.amongAnswering(clusters, opts)
 	open := o.resource.Pick().Count - sets.KeySet(schedule).Intersection(holders).Len()
 	if open <= 0 || len(o.holding.StandIns) == 0 {
