@@ -83,7 +83,7 @@ fuzz: ## Fuzz the reader, the overrides and the variables, for three minutes eac
 
 .PHONY: bench
 bench: ## Measure speed and scale, as docs/performance.md describes.
-	go test -p 1 ./propagate ./propagate/fleet $(BENCH)
+	go test -p 1 ./propagate ./propagate/fleet ./propagate/internal/codec $(BENCH)
 	go -C examples/controller test ./internal/hub $(BENCH)
 	$(WITH_SERVERS) go -C test/e2e test -p 1 ./bench ./records ./controller $(BENCH)
 

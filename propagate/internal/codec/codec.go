@@ -1,17 +1,14 @@
-// Package codec makes client-go's dynamic client parse each answer once, and quickly.
-//
-// The stock client parses an answer several times, mostly to learn its kind. Even
-// without that, encoding/json would be a third of a controller's CPU time.
+// Package codec makes client-go's dynamic client parse each answer once.
+// The stock client does so several times, mostly to learn its kind.
 package codec
 
 import (
-	"io"
 	"slices"
 
-	jsoniter "github.com/json-iterator/go"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // Wrap returns the dynamic client's serializer, with a shorter way for its JSON.
@@ -34,26 +31,15 @@ type negotiated struct {
 
 func (n negotiated) SupportedMediaTypes() []runtime.SerializerInfo { return n.mediaTypes }
 
-// objects reads and writes objects and lists. It leaves a Status, and anything malformed,
+// objects reads objects and lists. It leaves a Status, and anything malformed,
 // to the stock serializer, so that errors are the same as without it.
 type objects struct{ runtime.Serializer }
 
-func (o objects) Encode(obj runtime.Object, w io.Writer) error {
-	plain, isPlain := obj.(*unstructured.Unstructured)
-	if !isPlain {
-		return o.Serializer.Encode(obj, w)
-	}
-	out := fast.BorrowStream(w)
-	defer fast.ReturnStream(out)
-	write(out, plain.Object)
-	return out.Flush()
-}
-
 func (o objects) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	obj := &unstructured.Unstructured{Object: map[string]any{}}
-	isWellFormed := parse(data, func(in *jsoniter.Iterator, key string) { obj.Object[key] = read(in) })
+	obj := &unstructured.Unstructured{}
+	err := json.Unmarshal(data, &obj.Object)
 	kind := obj.GroupVersionKind()
-	if !isWellFormed || kind.Version == "" || kind.Kind == "" || kind.Kind == "Status" {
+	if err != nil || kind.Version == "" || kind.Kind == "" || kind.Kind == "Status" {
 		return o.Serializer.Decode(data, defaults, into)
 	}
 	switch into := into.(type) {

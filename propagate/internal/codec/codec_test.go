@@ -1,10 +1,8 @@
 package codec_test
 
 import (
-	"bytes"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -71,30 +69,7 @@ func TestDecodesAsTheStockClientDoes(t *testing.T) {
 	}
 }
 
-func TestEncodesAsTheStockClientDoes(t *testing.T) {
-	stock, wrapped := serializers()
-	plain := &unstructured.Unstructured{}
-	require.NoError(t, plain.UnmarshalJSON([]byte(object)))
-	odd := &unstructured.Unstructured{Object: map[string]any{
-		"kind": "Odd", "\"\n": "\x00\\\xff", "noMap": map[string]any(nil), "noList": []any(nil), "typed": []string{"a"}, "small": 1e-9, "int": 1,
-	}}
-	require.Error(t, wrapped.Serializer.Encode(&unstructured.Unstructured{Object: map[string]any{"a": math.NaN()}}, io.Discard))
-	for _, obj := range []runtime.Object{plain, odd, &metav1.DeleteOptions{DryRun: []string{"All"}}} {
-		var want, got bytes.Buffer
-		require.NoError(t, stock.Serializer.Encode(obj, &want))
-		require.NoError(t, wrapped.Serializer.Encode(obj, &got))
-		assert.JSONEq(t, want.String(), got.String())
-	}
-}
-
-func TestKeysAreSentInOrder(t *testing.T) {
-	_, wrapped := serializers()
-	body, err := runtime.Encode(wrapped.Serializer, &unstructured.Unstructured{Object: map[string]any{"d": nil, "b": nil, "e": nil, "a": nil, "c": nil}})
-	require.NoError(t, err)
-	assert.Equal(t, "abcde", strings.NewReplacer(`{"`, "", `":null,"`, "", `":null}`, "").Replace(string(body)))
-}
-
-func TestAnyContentComesBackAsItWent(t *testing.T) {
+func TestAnyContentIsDecodedAsTheStockClientDoes(t *testing.T) {
 	stock, wrapped := serializers()
 	var values *rapid.Generator[any]
 	values = rapid.Deferred(func() *rapid.Generator[any] {
@@ -103,17 +78,13 @@ func TestAnyContentComesBackAsItWent(t *testing.T) {
 	})
 	rapid.Check(t, func(rt *rapid.T) {
 		obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": values.Draw(rt, "spec")}}
-		var decoded []runtime.Object
-		for _, encoder := range []runtime.Encoder{stock.Serializer, wrapped.Serializer} {
-			body, err := runtime.Encode(encoder, obj)
-			require.NoError(rt, err)
-			for _, decoder := range []runtime.Decoder{stock.Serializer, wrapped.Serializer} {
-				got, _, err := decoder.Decode(body, nil, &unstructured.Unstructured{})
-				require.NoError(rt, err)
-				decoded = append(decoded, got)
-				require.Equal(rt, decoded[0], got)
-			}
-		}
+		body, err := runtime.Encode(wrapped.Serializer, obj)
+		require.NoError(rt, err)
+		want, _, err := stock.Serializer.Decode(body, nil, &unstructured.Unstructured{})
+		require.NoError(rt, err)
+		got, _, err := wrapped.Serializer.Decode(body, nil, &unstructured.Unstructured{})
+		require.NoError(rt, err)
+		require.Equal(rt, want, got)
 	})
 }
 

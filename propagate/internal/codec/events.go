@@ -5,33 +5,27 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 
-	jsoniter "github.com/json-iterator/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// events reads the envelope of a watch event, whose object then goes through objects.
+// eventHead is how a server begins each event.
+var eventHead = regexp.MustCompile(`^{"type":"([A-Z]+)","object":{`)
+
+// events takes the envelope off a watch event, whose object then goes through objects.
 type events struct{ runtime.Serializer }
 
 func (e events) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	var read metav1.WatchEvent
 	event, isEvent := into.(*metav1.WatchEvent)
-	isWellFormed := isEvent && parse(data, func(in *jsoniter.Iterator, key string) {
-		switch {
-		case key == "type":
-			read.Type = in.ReadString()
-		case key == "object" && in.WhatIsNext() == jsoniter.ObjectValue:
-			read.Object.Raw = in.SkipAndReturnBytes()
-		default:
-			in.Skip()
-		}
-	})
-	if !isWellFormed || read.Type == "" || read.Object.Raw == nil {
+	head := eventHead.FindSubmatch(data)
+	if !isEvent || head == nil || !bytes.HasSuffix(data, []byte("}}")) {
 		return e.Serializer.Decode(data, defaults, into)
 	}
-	*event = read
+	event.Type = string(head[1])
+	event.Object.Raw = bytes.Clone(data[len(head[0])-1 : len(data)-1])
 	return event, &schema.GroupVersionKind{Version: "v1", Kind: metav1.WatchEventKind}, nil
 }
 
