@@ -79,9 +79,12 @@ func NewBuffer(store Tracker, opts BufferOptions) *Buffer {
 	return b
 }
 
-// Update implements Tracker. It makes no request and never fails.
-func (b *Buffer) Update(_ context.Context, change Change) error {
+// Update implements Tracker. It makes no request and never fails, unless the change is Urgent.
+func (b *Buffer) Update(ctx context.Context, change Change) error {
 	b.enqueue(change.Key, editOf(change))
+	if change.Urgent {
+		return b.FlushKey(ctx, change.Key)
+	}
 	return nil
 }
 

@@ -27,11 +27,6 @@ const maxAttempts = 50
 // in the record's namespace, and has an APIVersion, Kind, Name and UID. Any
 // other Source leaves the record without an owner.
 func (s *CRStore) Update(ctx context.Context, change Change) error {
-	return s.update(ctx, change, false)
-}
-
-// update does not read a record that is likely new before it tries to create it.
-func (s *CRStore) update(ctx context.Context, change Change, isLikelyNew bool) error {
 	unlock, err := s.writers.lock(ctx, change.Key)
 	if err != nil {
 		return withKey(change.Key, err)
@@ -48,7 +43,7 @@ func (s *CRStore) update(ctx context.Context, change Change, isLikelyNew bool) e
 	// wait.ExponentialBackoff would give up on reaching Cap, long before maxAttempts.
 	interrupted := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
 		attempts++
-		skipsRead := isLikelyNew && attempts == 1 && len(change.Set) > 0
+		skipsRead := change.isLikelyNew && attempts == 1 && len(change.Set) > 0
 		err = s.tryUpdate(ctx, at, change, skipsRead)
 		// A hub may forbid a create, as for a quota, before it finds that the record exists.
 		lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || at.isAbsent(err) || skipsRead && apierrors.IsForbidden(err)

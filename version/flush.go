@@ -152,9 +152,7 @@ func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
 		}
 	}
 	change := e.change(key, stored.Clusters)
-	if hub, isHub := b.store.(*CRStore); isHub && b.cache != nil {
-		return hub.update(ctx, change, b.cache.lacks(key))
-	}
+	change.isLikelyNew = b.cache != nil && b.cache.lacks(key)
 	return b.store.Update(ctx, change)
 }
 

@@ -143,20 +143,15 @@ func (c *listingCache) renew(ctx context.Context) error {
 
 func (c *listingCache) listAll(ctx context.Context) (*mirror, error) {
 	all := &mirror{leftOut: map[Key]bool{}}
-	add := func(record Record) {
+	records, err := c.store.List(ctx, ListOptions{})
+	for i, record := range records {
 		if c.only == nil || c.only.Has(record.Key) {
 			all.update(Change{Key: record.Key, Source: &record.Source, Set: record.Clusters})
 		} else {
 			all.leftOut[record.Key] = true
 		}
-	}
-	// A hub's records are never all in memory twice.
-	if hub, isHub := c.store.(*CRStore); isHub {
-		return all, hub.eachRecord(ctx, "", add)
-	}
-	records, err := c.store.List(ctx, ListOptions{})
-	for _, record := range records {
-		add(record)
+		// The records are never all in memory twice.
+		records[i] = Record{}
 	}
 	return all, err
 }

@@ -10,6 +10,9 @@ import (
 
 // Tracker stores records. Implementations are safe for concurrent use, and
 // share no map with their callers. Package versiontest checks the contract.
+//
+// A Memory or a Buffer that propagate is given reads only the clusters that a step
+// needs. Any other Tracker, such as a wrapper of those, is asked for whole records.
 type Tracker interface {
 	// Get returns the record of a key. An absent one is the zero Record, and no error.
 	Get(context.Context, Key) (Record, error)
@@ -88,6 +91,11 @@ type Change struct {
 	Set map[string]Entry
 	// Remove drops the entries of these clusters. Set wins over Remove.
 	Remove []string
+	// Urgent asks that the change be stored before Update returns, since no copy could show it after a restart.
+	Urgent bool
+
+	// isLikelyNew spares a CRStore the read of a record that a Buffer's listing did not have.
+	isLikelyNew bool
 }
 
 // ListOptions selects records. The zero value selects all.

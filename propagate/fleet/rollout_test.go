@@ -76,7 +76,10 @@ func TestRemovalsPassThroughTheWaves(t *testing.T) {
 func TestAJobWithATTLRunsOnceAcrossRestarts(t *testing.T) {
 	for name, tracker := range map[string]func(version.Tracker) version.Tracker{
 		"in the state": func(version.Tracker) version.Tracker { return nil },
-		"in a buffer":  func(store version.Tracker) version.Tracker { return version.NewBuffer(store, version.BufferOptions{}) },
+		"in a wrapped buffer": func(store version.Tracker) version.Tracker {
+			return struct{ version.Tracker }{version.NewBuffer(store, version.BufferOptions{})}
+		},
+		"in a buffer": func(store version.Tracker) version.Tracker { return version.NewBuffer(store, version.BufferOptions{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := version.NewMemory()

@@ -36,7 +36,7 @@ var errFrozen = errors.New("the tracker does not answer")
 // Records are the records of one call's objects. It is safe for concurrent use
 // between Load and Wait.
 type Records struct {
-	// WritesThrough flushes a version.Buffer for each entry with a State, such as the outcome of a Job.
+	// WritesThrough makes a change urgent if it has an entry with a State, such as the outcome of a Job.
 	WritesThrough bool
 
 	tracker     version.Tracker
@@ -231,28 +231,16 @@ func (rs *Records) Flush(ctx context.Context) {
 }
 
 func (rs *Records) write(ctx context.Context, change version.Change) bool {
-	_, err := request(ctx, rs, func(ctx context.Context) (struct{}, error) { return struct{}{}, rs.update(ctx, change) })
+	for _, entry := range change.Set {
+		if rs.WritesThrough && len(entry.State) > 0 {
+			change.Urgent = true
+		}
+	}
+	_, err := request(ctx, rs, func(ctx context.Context) (struct{}, error) { return struct{}{}, rs.tracker.Update(ctx, change) })
 	if err != nil {
 		rs.noteError(fmt.Errorf("writing the record of %s: %w", federate.Ref(change.Key), err))
 	}
 	return err == nil
-}
-
-// update writes through a buffer what no copy could show after a restart, if that was asked for.
-func (rs *Records) update(ctx context.Context, change version.Change) error {
-	if err := rs.tracker.Update(ctx, change); err != nil {
-		return err
-	}
-	buffer, isBuffer := rs.tracker.(*version.Buffer)
-	if !isBuffer || !rs.WritesThrough {
-		return nil
-	}
-	for _, entry := range change.Set {
-		if len(entry.State) > 0 {
-			return buffer.FlushKey(ctx, change.Key)
-		}
-	}
-	return nil
 }
 
 // Errors returns the Tracker's failures, and apart from them the reason why the
