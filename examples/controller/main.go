@@ -18,8 +18,6 @@ import (
 	"github.com/fedsync/fedsync/propagate/fence"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
@@ -53,9 +51,6 @@ const (
 )
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		go wait.Forever(tuneCollector, time.Second)
-	}
 	cfg, err := config.Parse(os.Args[1:], os.Stdout)
 	if err == nil {
 		err = run(signals.SetupSignalHandler(), cfg)
@@ -96,14 +91,10 @@ func run(ctx context.Context, cfg config.Config) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
-	hubDiscovery, err := discovery.NewDiscoveryClientForConfig(unlimited)
-	if err != nil {
-		return fmt.Errorf("connecting to the hub: %w", err)
-	}
 	cfg.Members.Logger = logger
 	confirmation := cfg.ForShard(annotation.ConfirmRemovals)
 	opts := engine.Options{
-		Hub: hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Metadata: hubMetadata, Discovery: hubDiscovery.RESTClient()},
+		Hub: hub.Options{Namespace: cfg.Namespace, Shard: cfg.Shard, Metadata: hubMetadata},
 		Fleet: fleet.Options{
 			Dispatch: propagate.Options{
 				Owner: cfg.Owner, LeaveSets: true, KubeFed: true, ServerSideApply: cfg.ServerSide,

@@ -33,7 +33,7 @@ func (s *scene) refusing(server *fleet.Server, suffix string, on *atomic.Bool) *
 }
 
 func TestDeletingAFederatedCRDReleasesTheCopies(t *testing.T) {
-	for name, mayReadCRDs := range map[string]bool{"with the shipped role": true, "with the first release's role": false} {
+	for name, mayReadCRDs := range map[string]bool{"with the shipped role": true, "once it may read the CRD": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
@@ -51,12 +51,18 @@ func TestDeletingAFederatedCRDReleasesTheCopies(t *testing.T) {
 			var refuse atomic.Bool
 			refuse.Store(!mayReadCRDs)
 			s.connect(s.refusing(hub, "/customresourcedefinitions/"+crd, &refuse), cluster1, cluster2, cluster3)
-			s.start()
+			p := s.start()
 			s.kubeconfig = admin
 			s.awaitValue("deleted", "a", members...)
 			s.awaitValue("swept", "a", members...)
 
-			s.kubectl("delete", crd, "deleted", "-n", s.namespace, "--timeout=2m")
+			if !mayReadCRDs {
+				s.kubectl("delete", crd, "deleted", "-n", s.namespace, "--wait=false")
+				p.awaitLog("until it is clear that the CRD is not being deleted")
+				assert.NotNil(t, s.get(cluster1, configMaps, "deleted"))
+				refuse.Store(false)
+			}
+			s.kubectl("delete", crd, "deleted", "-n", s.namespace, "--ignore-not-found", "--timeout=2m")
 			s.kubectl("delete", "crd", crd, "--timeout=2m")
 			for _, member := range members {
 				assert.Nil(t, s.get(member, configMaps, "deleted"))

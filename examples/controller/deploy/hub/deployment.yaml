@@ -24,6 +24,9 @@ spec:
         - --leader-elect
         - --metrics-addr=:8080
         - --health-addr=:8081
+        env:
+        # Keep this a tenth below the memory limit.
+        - {name: GOMEMLIMIT, value: 460MiB}
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}

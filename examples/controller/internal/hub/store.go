@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/queue"
@@ -40,8 +39,6 @@ type Options struct {
 	Shard labels.Selector
 	// Metadata makes the writes, whose answers then need hardly any decoding.
 	Metadata metadata.Interface
-	// Discovery reaches the hub's discovery endpoints.
-	Discovery rest.Interface
 	// ReadOnly stops the store's own writes.
 	ReadOnly bool
 }
