@@ -28,8 +28,10 @@ type Cluster struct {
 	Values map[string]string
 	// Client should have its rate limit raised: client-go's default is 5 requests a second.
 	Client dynamic.Interface
+	// Err says why there is no Client. The cluster keeps its place in waves and picks, and counts as unreachable.
+	Err error
 	// Namespaces, if there are any, are all that Client may use. Any other copy, or one
-	// that is cluster-scoped, is Forbidden without a request, and is never removed.
+	// that is cluster-scoped, is Forbidden without a request.
 	Namespaces []string
 	// Cache, if not nil, serves reads, unless a call has an Impersonate.
 	Cache Cache
@@ -96,7 +98,8 @@ func New(clusters []Cluster, opts Options) (*Dispatcher, error) {
 // SetCluster adds a cluster, or replaces the one of its name. Calls under way
 // keep the clusters that they started with.
 func (d *Dispatcher) SetCluster(cluster Cluster) error {
-	if cluster.Name == "" || cluster.Client == nil {
+	lacksClient := cluster.Client == nil && cluster.Err == nil
+	if cluster.Name == "" || lacksClient {
 		return fmt.Errorf("cluster %q needs a name and a client", cluster.Name)
 	}
 	namespaces, err := member.CleanNamespaces(cluster.Namespaces)
@@ -108,7 +111,7 @@ func (d *Dispatcher) SetCluster(cluster Cluster) error {
 	d.dismissed.Delete(cluster.Name)
 	d.fleet = d.fleet.With(&member.Member{
 		Cluster: federate.Cluster{Name: cluster.Name, Labels: maps.Clone(cluster.Labels), Values: maps.Clone(cluster.Values)},
-		Dynamic: cluster.Client, Namespaces: namespaces, Cache: cluster.Cache, PruneTypes: cluster.PruneTypes, ContentTypes: cluster.ContentTypes,
+		Dynamic: cluster.Client, Err: cluster.Err, Namespaces: namespaces, Cache: cluster.Cache, PruneTypes: cluster.PruneTypes, ContentTypes: cluster.ContentTypes,
 	})
 	return nil
 }

@@ -317,3 +317,15 @@ func TestPruningWithNothingToGoByWarns(t *testing.T) {
 	assert.Empty(t, warnings(f.Sync(t.Context(), resources, opts)))
 	assert.Empty(t, warnings(newFakes(t, propagate.Options{Tracker: version.NewMemory()}).Sync(t.Context(), resources, opts)))
 }
+
+func TestAClusterWithoutAClientHoldsItsWave(t *testing.T) {
+	onStage(t, "ab", func(s *stage) {
+		s.members[0].Client = nil
+		s.members[0].Err = assert.AnError
+		s.restart(propagate.Options{})
+		report, err := s.Sync(s.Context(), fixture.Resources(s, webAt("1")), propagate.SyncOptions{Waves: firstIsA, Impersonate: "red"})
+		require.ErrorIs(s, err, assert.AnError)
+		assert.Equal(s, []string{"a"}, report.Unreachable())
+		assert.Empty(s, s.takeLog())
+	})
+}

@@ -70,6 +70,9 @@ func (m *Member) NewClient(timeout time.Duration, allowUnknownFields bool) *Clie
 	if allowUnknownFields {
 		c.validation = metav1.FieldValidationIgnore
 	}
+	if m.Err != nil {
+		c.down.Store(&outcome.Fault{Reason: outcome.Unreachable, Err: m.Err})
+	}
 	return c
 }
 

@@ -22,6 +22,8 @@ type Discovery func(context.Context) ([]federate.Type, error)
 type Member struct {
 	federate.Cluster
 	Dynamic dynamic.Interface
+	// Err is why no request can be made, or nil.
+	Err error
 	// Namespaces, if there are any, are all that may be used.
 	Namespaces []string
 	// Cache, PruneTypes and ContentTypes may be nil.

@@ -24,7 +24,7 @@ var ErrOutside = errors.New("the member is limited to some namespaces")
 
 // Impersonate has all later requests made as a user, unless that is empty. If that cannot be done, they all fail.
 func (c *Client) Impersonate(user string) {
-	if user == "" {
+	if user == "" || c.member.Err != nil {
 		return
 	}
 	err := errors.New("make it with propagate.NewClient, or implement propagate.Impersonator")

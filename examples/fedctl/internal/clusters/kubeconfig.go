@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -106,12 +105,13 @@ func (k *Kubeconfig) Fleet(clusters []config.Cluster, visited []string, timeout 
 			guard = nil
 		}
 		client, err := k.client(cluster.Context, guard)
+		var unusable error
 		switch {
 		case err != nil && fleet.Visits(cluster.Name):
 			return nil, err
 		case err != nil:
 			// A job may have only its own cluster's credentials. Only a gate would ask this one.
-			client = dynamic.NewForConfigOrDie(&rest.Config{Host: "https://no-context.invalid", Transport: refusal{err}})
+			unusable = err
 		case fleet.Visits(cluster.Name):
 			if server := k.config.Clusters[k.config.Contexts[cluster.Context].Cluster]; server != nil {
 				fleet.addresses[cluster.Name] = server.Server + " " + server.ProxyURL + " " + server.TLSServerName
@@ -122,15 +122,10 @@ func (k *Kubeconfig) Fleet(clusters []config.Cluster, visited []string, timeout 
 			}
 		}
 		fleet.contexts[cluster.Name] = cluster.Context
-		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Values: cluster.Values, Client: client})
+		fleet.Members = append(fleet.Members, propagate.Cluster{Name: cluster.Name, Labels: cluster.Labels, Values: cluster.Values, Client: client, Err: unusable})
 	}
 	return fleet, nil
 }
-
-// refusal is a transport that sends nothing.
-type refusal struct{ cause error }
-
-func (r refusal) RoundTrip(*http.Request) (*http.Response, error) { return nil, r.cause }
 
 // Visits reports whether a member is to be worked on.
 func (f *Fleet) Visits(name string) bool { return f.Visited == nil || slices.Contains(f.Visited, name) }
