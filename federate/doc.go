@@ -1,6 +1,12 @@
 // Package federate turns a federated object into one object per cluster, and
 // back. It is pure: no clock, and no I/O but what a caller's RESTMapper does.
 //
+// To extract a template, or to see what one cluster gets:
+//
+//	template, err := federate.Template(obj)
+//	resources, err := federate.Load(objs, federate.Options{Placement: federate.Everywhere()})
+//	rendered, err := resources[0].Render(federate.Cluster{Name: "eu"})
+//
 // A [Resource] is one object together with where it goes and how it differs per
 // cluster. [Load] makes resources from manifests: KubeFed's federated objects
 // (types.kubefed.io/v1beta1 and core.federation.k8s.io/v1alpha1), plain objects

@@ -1,4 +1,7 @@
-// Package listutil turns manifests into Kubernetes objects, and back.
+// Package listutil turns manifests into Kubernetes objects, and back:
+//
+//	objs, err := listutil.Read(file)
+//	items, err := listutil.Flatten(list)
 //
 // [Read] returns every object of a stream, and a [Decoder] returns them one at
 // a time, with their positions. [Flatten] expands lists that are already in

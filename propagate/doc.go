@@ -1,10 +1,13 @@
 // Package propagate keeps copies of objects in step across clusters, over
-// dynamic clients.
+// dynamic clients. To diff and dispatch the resources of package federate:
 //
-// A [Dispatcher] holds the clusters. [Dispatcher.Sync] converges them on a list
-// of resources, [Dispatcher.Plan] says what Sync would do, and
+//	d, err := propagate.New([]propagate.Cluster{{Name: "eu", Client: client}}, propagate.Options{Owner: "shop"})
+//	plan, err := d.Plan(ctx, resources, propagate.PlanOptions{})
+//	report, err := d.Sync(ctx, resources, propagate.SyncOptions{Diffs: true})
+//
+// [Dispatcher.Plan] says what would change, [Dispatcher.Sync] changes it, and
 // [Dispatcher.Delete] removes the copies. Each returns a [Report] with one
-// [Result] per object and cluster.
+// [Result] per object and cluster. Every option may be left zero.
 //
 // Three rules hold throughout. Unchanged input causes no write, whatever a
 // member defaulted or assigned. Only copies marked as ours are changed or
@@ -15,5 +18,6 @@
 // options everything also works on client-go's dynamic fake, since nothing is
 // listed, applied or dry-run unless asked for.
 //
-// [Diff] and [Merge] are the pure parts, for use without a Dispatcher.
+// [Diff], [Merge] and [IsCopy] are the pure parts, for use without a Dispatcher.
+// Package fleet keeps all this running, for a controller.
 package propagate

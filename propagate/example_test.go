@@ -55,6 +55,35 @@ func show(report propagate.Report, err error) {
 	}
 }
 
+// One object, from its manifest to a diff and a write.
+func Example() {
+	ctx, d := context.Background(), twoFakeClusters()
+	eu := propagate.SyncOptions{Clusters: []string{"eu"}, Diffs: true}
+	show(d.Sync(ctx, load("{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}, data: {currency: EUR}}"), eu))
+
+	changed := load("{apiVersion: v1, kind: ConfigMap, metadata: {name: shop}, data: {currency: CHF}}")
+	plan, err := d.Plan(ctx, changed, propagate.PlanOptions{SyncOptions: eu})
+	fmt.Println("would change:", plan.Results[0].Diff.Changes, err)
+	report, err := d.Sync(ctx, changed, eu)
+	fmt.Println("has changed:", report.Results[0].Diff.Changes, err)
+	// Output:
+	// eu ConfigMap/default/shop Created
+	// would change: [{/data/currency EUR CHF}] <nil>
+	// has changed: [{/data/currency EUR CHF}] <nil>
+}
+
+func ExampleIsCopy() {
+	report, err := twoFakeClusters().Sync(context.Background(), load("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None}}"), propagate.SyncOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	service := report.Results[0].Object
+	endpoints := service.DeepCopy()
+	endpoints.SetKind("Endpoints")
+	fmt.Println(propagate.IsCopy(service, "shop"), propagate.IsCopy(service, "blog"), propagate.IsCopy(endpoints, "shop"))
+	// Output: true false false
+}
+
 func ExampleDispatcher_Sync() {
 	ctx, d := context.Background(), twoFakeClusters()
 	resources := load("{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: shop}}")

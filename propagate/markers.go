@@ -1,9 +1,18 @@
 package propagate
 
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fedsync/fedsync/federate"
+	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/engine"
+)
+
 // Labels on copies. Use the first two to select them, as with kubectl get -l.
 const (
-	// LabelOwner has [Options.Owner]. Controllers pass labels on, so check
-	// [AnnotationObject] too.
+	// LabelOwner has [Options.Owner]. Controllers pass labels on, so ask [IsCopy] too.
 	LabelOwner = "fedsync.io/owner"
 	// LabelSet has the copy's set, if it is in one.
 	LabelSet = "fedsync.io/set"
@@ -18,3 +27,9 @@ const AnnotationObject = "fedsync.io/object"
 
 // FieldManager is the name under which copies are written, as their managed fields show.
 const FieldManager = "fedsync"
+
+// IsCopy reports whether obj has the markers of one of owner's copies, in whichever set. The owner is as in
+// [Options.Owner]. It is false for an object that has only inherited the labels, such as a copy's ReplicaSet.
+func IsCopy(obj *unstructured.Unstructured, owner string) bool {
+	return obj != nil && decide.Policy{Owner: cmp.Or(owner, engine.DefaultOwner)}.IsCopyOfOwner(federate.RefOf(obj), obj)
+}

@@ -162,6 +162,8 @@ type SyncOptions struct {
 	ListReads bool
 	// OmitObjects leaves Result.Object nil, which keeps a large report small.
 	OmitObjects bool
+	// Diffs gives each change a Result.Diff, as Plan does.
+	Diffs bool
 	// Observe is called with each result as it comes, never concurrently. It
 	// should return quickly, since all clusters wait for it. A copy that fails
 	// during a soak, or is rolled back, comes a second time.

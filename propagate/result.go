@@ -32,7 +32,7 @@ type Result struct {
 	// with a Cache, so do not modify it. It holds a Secret's values, and is left
 	// out of JSON and String.
 	Object *unstructured.Unstructured
-	// Diff is set by Plan, for each change.
+	// Diff is set by Plan for each change, and by a Sync with Diffs for each write, even if the copy has then failed.
 	Diff *Difference
 	// Unverified marks a change that could not be dry-run, because it depends on
 	// another that is still to come.
@@ -63,8 +63,13 @@ func newResult(from *work.Result, opts *call.Options) Result {
 	if !opts.OmitObjects {
 		result.Object = from.Object
 	}
-	if opts.Mode != engine.Write && result.Action != Unchanged && result.Action != Skipped && result.Action != Failed {
+	isChange := result.Action != Unchanged && result.Action != Skipped && result.Action != Failed
+	switch {
+	case isChange && opts.Mode != engine.Write:
 		result.setDiff(Diff(from.Before, from.Object))
+	case from.Edit != nil:
+		diff := Diff(from.Edit.Before, from.Edit.After)
+		result.Diff = &diff
 	}
 	return result
 }

@@ -158,5 +158,6 @@ func (d *Dispatcher) syncOptions(opts SyncOptions) *call.Options {
 	}
 	o.ListReads = opts.ListReads
 	o.OmitObjects = opts.OmitObjects
+	o.Diffs = opts.Diffs
 	return &o
 }

@@ -1,5 +1,9 @@
 // Package version records what was last propagated to which cluster, so that an
-// unchanged copy needs no write.
+// unchanged copy needs no write. Give a [Tracker] to a dispatcher, and ask it later:
+//
+//	tracker := version.NewMemory()
+//	d, err := propagate.New(clusters, propagate.Options{Tracker: tracker})
+//	record, err := tracker.Get(ctx, version.KeyOf(obj))
 //
 // Records are a cache. Losing one may cost a needless write, leave a copy
 // unpruned or rerun a Job with a TTL; it never deletes anything.

@@ -16,7 +16,7 @@ func KeyOf(obj *unstructured.Unstructured) Key {
 // NewEntry describes a write, for a controller that does its own writing:
 // desired is the object that it wants, and stored is the server's reply.
 // Resource, Owner and Set are left to the caller. Entries made this way are for
-// [Entry.Current]; a propagate.Dispatcher makes its own.
+// [Entry.Current].
 //
 // The entry has no hashes, and so is never current, if desired is malformed or
 // stored is a Secret without a UID, as a fake client returns.
@@ -37,6 +37,9 @@ func NewEntry(desired, stored *unstructured.Unstructured) Entry {
 // [NewEntry] made e, and live has not drifted since. Status, labels and
 // annotations that the member added, and fields that clusters assign, are not
 // drift. The zero Entry and a nil live are never current.
+//
+// It is for your own writes alone. Its answer means nothing for the entries of a
+// propagate.Dispatcher or a fleet.Fleet: ask their Plan.
 func (e Entry) Current(desired, live *unstructured.Unstructured) bool {
 	if live == nil || e.DesiredHash == "" {
 		return false

@@ -1,5 +1,11 @@
 // Package fleet keeps propagate's engine running. It is all that a multi-cluster
-// controller needs between "here is what I want" and "here is how it stands".
+// controller needs between "here is what I want" and "here is how it stands":
+//
+//	f, err := fleet.New(fleet.Options{OnStatus: queue.Add})
+//	go f.Start(ctx)
+//	err = f.SetMembers(members)
+//	err = f.Put(fleet.Bundle{Key: "shop", Resources: resources})
+//	status, _ := f.Status("shop")
 //
 // Give a [Fleet] its members with [Fleet.SetMembers], and the resources of each of
 // your custom resources, a [Bundle], with [Fleet.Put]. It writes the copies, follows

@@ -32,7 +32,7 @@ func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured
 	switch whose, _ := p.ownershipOf(desired.Ref, live); {
 	case !whose.isManaged() && !owners.Tracked() && !desired.ServerSide:
 		return owners.WithUnknownWriter(desired.Object.Object)
-	case whose == foreign && p.isCopyOfOwner(desired.Ref, live):
+	case whose == foreign && p.IsCopyOfOwner(desired.Ref, live):
 		// It only moves to another set.
 		return owners
 	case !whose.isManaged():

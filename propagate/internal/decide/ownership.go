@@ -72,15 +72,15 @@ func originMark(isCreated bool, set string) string {
 	return strings.TrimSpace("adopted " + set)
 }
 
-// isCopyOfOwner reports whether live has our owner's markers, in whichever set it is.
-func (p Policy) isCopyOfOwner(ref federate.Ref, live *unstructured.Unstructured) bool {
+// IsCopyOfOwner reports whether live has our owner's markers, in whichever set it is.
+func (p Policy) IsCopyOfOwner(ref federate.Ref, live *unstructured.Unstructured) bool {
 	return marker.Label(live.Object, marker.Owner) == p.Owner && marker.Annotation(live.Object, marker.Object) == ref.String()
 }
 
 // createdByUs reports whether we created live. That still holds once we have released it by
 // ourselves, but only for its own set: another has merely found it there.
 func (p Policy) createdByUs(ref federate.Ref, live *unstructured.Unstructured) bool {
-	if p.isCopyOfOwner(ref, live) {
+	if p.IsCopyOfOwner(ref, live) {
 		return marker.Annotation(live.Object, marker.Adopted) == ""
 	}
 	return p.releasedByUs(ref, live) && marker.Annotation(live.Object, marker.Origin) == originMark(true, p.Set)

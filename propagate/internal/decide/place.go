@@ -111,7 +111,7 @@ func (p Policy) Place(desired *Desired, live *unstructured.Unstructured, past Hi
 func (p Policy) canShare(desired *Desired, live *unstructured.Unstructured) bool {
 	ref := desired.Ref
 	takesBack := p.releasedByUs(ref, live) && (p.TakesBackShared || p.createdByUs(ref, live))
-	movesToOurSet := p.AdoptAny && p.isCopyOfOwner(ref, live)
+	movesToOurSet := p.AdoptAny && p.IsCopyOfOwner(ref, live)
 	return Shareable(ref) && !takesBack && !movesToOurSet && tree.Covers(live.Object, desired.Object.Object)
 }
 

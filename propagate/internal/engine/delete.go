@@ -143,11 +143,13 @@ func (a *applier) sendRemoval(ctx context.Context, r *removal) outcome.Outcome {
 	case release:
 		result.Action = outcome.Released
 		result.Object, fault = a.client.MergePatch(ctx, r.at, a.rules.ReleasePatch(r.Live))
+		result.Edit = a.editOf(r.Live, result.Object)
 	case a.Options.Mode != Write:
 		result.Before = r.Live
 	default:
 		fault = a.client.Delete(ctx, r.at, r.Live, a.Options.Deletion)
 		if fault == nil {
+			result.Edit = a.editOf(r.Live, nil)
 			return a.confirmGone(ctx, r, result)
 		}
 	}

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/fedsync/fedsync/propagate/internal/decide"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 )
@@ -48,4 +50,12 @@ func (a *applier) failedWrite(c *change, fault *outcome.Fault) outcome.Outcome {
 		result.Entry = a.rules.UncertainEntry(c.Resource, c.Entry)
 	}
 	return result
+}
+
+// editOf returns nil unless the caller wants to know what was written.
+func (a *applier) editOf(before, after *unstructured.Unstructured) *outcome.Edit {
+	if !a.Options.Diffs || a.Options.Mode != Write {
+		return nil
+	}
+	return &outcome.Edit{Before: before, After: after}
 }

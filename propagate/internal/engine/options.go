@@ -39,7 +39,8 @@ const (
 )
 
 const (
-	defaultOwner          = "fedsync"
+	// DefaultOwner stands for an empty one.
+	DefaultOwner          = "fedsync"
 	defaultConcurrency    = 8
 	defaultRequestTimeout = 15 * time.Second
 )
@@ -77,8 +78,10 @@ type Options struct {
 	// JudgeHealth gives each result of a plan the health that its copy has now.
 	JudgeHealth bool
 
-	ListReads      bool
-	OmitObjects    bool
+	ListReads   bool
+	OmitObjects bool
+	// Diffs gives the outcome of each write its Edit.
+	Diffs          bool
 	Concurrency    int
 	RequestTimeout time.Duration
 	// WriteGrace is how long a write that was sent may still take after its step was cancelled.
@@ -119,7 +122,7 @@ type UserOptions[Adoption ~int, R ~Retention, T ~transform] struct {
 func (u UserOptions[Adoption, R, T]) Compile() (Options, error) {
 	o := Options{
 		Policy: decide.Policy{
-			Owner:        cmp.Or(u.Owner, defaultOwner),
+			Owner:        cmp.Or(u.Owner, DefaultOwner),
 			KubeFed:      u.KubeFed,
 			OptionNames:  maps.Clone(u.OptionNames),
 			AdoptUnowned: u.Adopt == AdoptUnowned,

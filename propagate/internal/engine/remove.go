@@ -145,7 +145,7 @@ func (a *applier) awaitFinalizers(ctx context.Context, removals, all []*removal)
 	poll(ctx, time.Now().Add(a.Options.FinalizerWait), func() bool {
 		parallel.Each(a.Options.Concurrency, terminating, func(r *removal) {
 			if _, gone := a.hasGone(ctx, r); gone {
-				r.Result = outcome.Outcome{Action: outcome.Deleted, Reason: r.Cause.Reason(), Forget: true}
+				r.Result = outcome.Outcome{Action: outcome.Deleted, Reason: r.Cause.Reason(), Edit: r.Result.Edit, Forget: true}
 			}
 		})
 		terminating = slices.DeleteFunc(terminating, needsNoWait)

@@ -46,13 +46,14 @@ func (a *applier) revert(ctx context.Context, t *task) {
 		if live != nil && t.Undo.After == nil && decide.ChangesNothing(t.Undo.Before, live) {
 			return
 		}
+		before := live
 		if fault == nil {
 			live, fault = a.restore(ctx, t, live)
 		}
 		switch {
 		case fault == nil:
 			a.recordReverted(t, live)
-			t.seen.Outcome = outcome.Outcome{Action: outcome.Updated, Reason: outcome.RolledBack, Object: live}
+			t.seen.Outcome = outcome.Outcome{Action: outcome.Updated, Reason: outcome.RolledBack, Object: live, Edit: a.editOf(before, live)}
 			return
 		case !fault.Is(outcome.Conflict) || tries >= maxAttempts:
 			t.seen.Outcome = outcome.Fail(fault)

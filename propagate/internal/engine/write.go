@@ -189,6 +189,9 @@ func (a *applier) carryOut(ctx context.Context, c *change) (result outcome.Outco
 		}
 	}
 	result.Warnings = slices.Concat(result.Warnings, c.desired.Warnings, warnings.All())
+	if result.Writes() {
+		result.Edit = a.editOf(c.live, result.Object)
+	}
 	a.noteUndo(c, result)
 	if c.purpose == decide.ToPlan && c.RestartsOthers && result.Writes() {
 		c.admitted = result.Object

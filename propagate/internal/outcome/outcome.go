@@ -39,6 +39,8 @@ type Outcome struct {
 	Warnings []string
 	// Object is the member's object afterwards. Before is set in a plan.
 	Object, Before *unstructured.Unstructured
+	// Edit is set for a write, if that was asked for.
+	Edit *Edit
 	// Unverified is set for a planned change that could not be dry-run.
 	Unverified bool
 	// Repair is set if the write was to restore a revision that the cluster already had.
@@ -62,6 +64,9 @@ func (o Outcome) WithFault(fault *Fault) Outcome {
 	o.Action, o.Reason, o.Message, o.Fault = Failed, fault.Reason, "", fault
 	return o
 }
+
+// Edit is a copy before a write, and as the server has answered. Either may be nil.
+type Edit struct{ Before, After *unstructured.Unstructured }
 
 // Writes reports whether the copy was created or updated or, in a plan, would be.
 func (o Outcome) Writes() bool { return o.Action == Created || o.Action == Updated }

@@ -100,6 +100,7 @@ func (p *Planner) observeRevert(t *task, seen *work.Observation) {
 		return
 	}
 	t.result.Object = seen.Object
+	t.result.Edit = seen.Edit
 	p.reportUndone(t, outcome.RolledBack, restoredMessage)
 	t.phase = awaited
 	t.isReverted = true
@@ -116,6 +117,7 @@ func (p *Planner) observeRemovedAgain(t *task, seen *work.Observation) {
 			t.result.Action = seen.Action
 		}
 		t.result.Object = seen.Object
+		t.result.Edit = seen.Edit
 		p.reportUndone(t, outcome.RolledBack, seen.Message)
 	case seen.Reason != outcome.Absent:
 		p.reportUndone(t, outcome.NotRolledBack, seen.Message)
