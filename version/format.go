@@ -13,7 +13,7 @@ import (
 	"github.com/fedsync/fedsync/internal/tree"
 )
 
-// currentFormat is the stored format that docs/records.md describes. All of it
+// currentFormat is the stored format that docs/compatibility.md describes. All of it
 // is under status, so that one write changes any of it.
 const currentFormat int64 = 1
 
