@@ -35,7 +35,7 @@ func TestARolloutStepsAndAllocatesInProportionToItsMembers(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			_, count := rollOut(t, size)
+			count := rollOut(t, size).steps
 			runtime.ReadMemStats(&after)
 			steps = float64(count) / float64(size)
 			bytes = float64(after.TotalAlloc-before.TotalAlloc) / float64(size)

@@ -206,11 +206,17 @@ func BenchmarkStep(b *testing.B) {
 	}
 }
 
+// rolloutCost has the memory that the Fleet and the copies hold at the end.
+type rolloutCost struct {
+	cpuSeconds, mib float64
+	steps           int
+}
+
 // rollOut takes one ConfigMap through a canary, and then through the other members, ten at a time.
-// It returns the CPU seconds and the steps that this took.
-func rollOut(tb testing.TB, size int) (cpu float64, steps int) {
+func rollOut(tb testing.TB, size int) (cost rolloutCost) {
 	w := newWide(tb, size, 0)
-	w.steps = make(chan fleet.Step, 100*size)
+	w.steps = make(chan fleet.Step, 10*size)
+	idle := liveMiB()
 	b := configMapBundle(tb, "settings", "one", federate.Everywhere())
 	w.start(b)
 	defer w.stop()
@@ -222,12 +228,14 @@ func rollOut(tb testing.TB, size int) (cpu float64, steps int) {
 	b.Pacing.MaxInFlight = intstr.FromInt32(10)
 	before := cpuSeconds()
 	w.put(b)
-	for updated := 0; updated < size; steps++ {
+	for updated := 0; updated < size; cost.steps++ {
 		if step := <-w.steps; step.Results[0].Action == propagate.Updated {
 			updated++
 		}
 	}
-	return cpuSeconds() - before, steps
+	cost.cpuSeconds = cpuSeconds() - before
+	cost.mib = liveMiB() - idle
+	return cost
 }
 
 // cpuSeconds is what the process has used. The runtime counts that at each collection.
@@ -238,19 +246,21 @@ func cpuSeconds() float64 {
 	return samples[0].Value.Float64()
 }
 
-// BenchmarkRollout compares the CPU of a paced rollout in 2,000 members with that in 200.
+// BenchmarkRollout compares a paced rollout with one in a tenth of the members.
 func BenchmarkRollout(b *testing.B) {
-	for b.Loop() {
-		var small, large []float64
-		for range 9 {
-			few, _ := rollOut(b, 200)
-			many, _ := rollOut(b, 2000)
-			small = append(small, few)
-			large = append(large, many)
-		}
-		slices.Sort(small)
-		slices.Sort(large)
-		b.ReportMetric(large[4], "cpu-s-in-2000")
-		b.ReportMetric(large[4]/small[4], "2000/200")
+	for _, size := range []int{2000, 10_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			var cpu, memory []float64
+			for range 5 {
+				few := rollOut(b, size/10)
+				many := rollOut(b, size)
+				cpu = append(cpu, many.cpuSeconds/few.cpuSeconds)
+				memory = append(memory, many.mib/few.mib)
+			}
+			slices.Sort(cpu)
+			slices.Sort(memory)
+			b.ReportMetric(cpu[2], "cpu-x")
+			b.ReportMetric(memory[2], "memory-x")
+		})
 	}
 }

@@ -3,6 +3,8 @@ package controller_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,7 +25,12 @@ type cost struct {
 	cpu time.Duration
 	// peakMiB is resident memory.
 	peakMiB float64
+	// liveMiB is the heap that the last collection has left.
+	liveMiB float64
 }
+
+// liveHeap finds that in a line of GODEBUG=gctrace=1.
+var liveHeap = regexp.MustCompile(`->(\d+) MB, \d+ MB goal`)
 
 // newHub returns a scene on servers of its own, with count FederatedDeployments
 // that are spread evenly over the values of the label "part".
@@ -53,6 +60,7 @@ func newHub(b *testing.B, count int) *scene {
 // measure runs a controller until count objects have had an action in every member, and
 // it has nothing left to write.
 func (s *scene) measure(action string, count int, args ...string) cost {
+	s.Setenv("GODEBUG", "gctrace=1")
 	p := s.start(append([]string{"--probe-interval=5s", "--shard="}, args...)...)
 	// Polling is rare, since the controller pays for it.
 	p.awaitSlowly(func() bool { return p.metric("fedsync_results_total", `action="`+action+`"`) >= len(members)*count })
@@ -64,7 +72,11 @@ func (s *scene) measure(action string, count int, args ...string) cost {
 	})
 	peak := p.peakMiB()
 	p.stop()
-	return cost{p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime(), peak}
+	collections := liveHeap.FindAllStringSubmatch(p.log(), -1)
+	require.NotEmpty(s, collections)
+	live, err := strconv.ParseFloat(collections[len(collections)-1][1], 64)
+	require.NoError(s, err)
+	return cost{p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime(), peak, live}
 }
 
 func (p *process) awaitSlowly(isDone func() bool) {
@@ -82,9 +94,9 @@ func (s *scene) coldStart(count int) cost {
 	return spent
 }
 
-// BenchmarkColdStart compares the controller's CPU time with that of the first release.
+// BenchmarkColdStart compares the controller's CPU time with that of the latest release.
 func BenchmarkColdStart(b *testing.B) {
-	released := fleet.FirstRelease.Program(b, "controller")
+	released := fleet.SecondRelease.Program(b, "controller")
 	current := fleet.WorkTree.Program(b, "controller")
 	var before cost
 	for _, program := range []struct{ name, path string }{{"released", released}, {"current", current}} {
@@ -120,6 +132,7 @@ func (c cost) report(b *testing.B, phase string, baseline cost) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(c.cpu.Seconds(), phase+"-cpu-s")
 	b.ReportMetric(c.peakMiB, phase+"-peak-MiB")
+	b.ReportMetric(c.liveMiB, phase+"-live-MiB")
 	if baseline != (cost{}) {
 		b.ReportMetric(c.cpu.Seconds()/baseline.cpu.Seconds(), phase+"-cpu-x")
 		b.ReportMetric(c.peakMiB/baseline.peakMiB, phase+"-peak-x")
