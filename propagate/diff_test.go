@@ -1,6 +1,7 @@
 package propagate_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,11 +9,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fakecluster"
 )
 
-// diffs returns the changes of the latest sync, by object.
+// diffs returns the changes of the latest sync, by object, in the last cluster that has any.
 func (s *stage) diffs() map[string]string {
 	all := map[string]string{}
 	for _, result := range s.report.Results {
@@ -62,6 +66,49 @@ func TestTheDiffOfARollbackIsTheWayBack(t *testing.T) {
 		s.sync(webAt("hangs in a"), propagate.SyncOptions{Diffs: true, Rollback: true, Wait: time.Minute})
 		require.Equal(s, "1", s.version("a", webRef))
 		assert.Equal(s, map[string]string{"web": "[{/spec/template/spec/nodeName hangs in a 1}]"}, s.diffs())
+	})
+}
+
+func TestTheDiffOfACopyThatIsWrittenTwiceHasBothChanges(t *testing.T) {
+	split := func(version string, weightOfA int) string {
+		return fmt.Sprintf(`{apiVersion: types.kubefed.io/v1beta1, kind: FederatedDeployment, metadata: {name: web, namespace: shop},
+  spec: {placement: {clusterSelector: {}}, template: {spec: {revisionHistoryLimit: 1, template: {spec: {nodeName: %q}}}}}}
+---
+{apiVersion: scheduling.kubefed.io/v1alpha1, kind: ReplicaSchedulingPreference, metadata: {name: web, namespace: shop},
+  spec: {targetKind: FederatedDeployment, totalReplicas: 10, clusters: {a: {weight: %d}, b: {weight: 1}}}}`, version, weightOfA)
+	}
+	onStage(t, "ab", func(s *stage) {
+		s.install(split("1", 1))
+		s.sync(split("2", 4), propagate.SyncOptions{Diffs: true, Wait: time.Minute})
+		assert.Equal(s, map[string]string{"web": "[{/spec/replicas 5 2} {/spec/template/spec/nodeName 1 2}]"}, s.diffs())
+	})
+}
+
+func TestARepairOfAWaitingCopyHasItsDiff(t *testing.T) {
+	withHistory(t, "ab", func(s *stage, _ func()) {
+		s.install(webAt("1"))
+		s.patch("b", webRef, `{"spec":{"revisionHistoryLimit":7}}`)
+		s.sync(webAt("2"), propagate.SyncOptions{Diffs: true, Waves: firstIsA})
+		assert.Equal(s, map[string]string{"web": "[{/spec/revisionHistoryLimit 7 1}]"}, s.diffs())
+	})
+}
+
+func TestARecreationThatStopsHalfwaySaysThatTheCopyHasGone(t *testing.T) {
+	onStage(t, "a", func(s *stage) {
+		s.restart(propagate.Options{Recreate: true})
+		s.install(webAt("1"))
+		s.clusters["a"].Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
+			switch {
+			case request.Verb == "update":
+				return apierrors.NewInvalid(webRef.GroupKind(), "web", field.ErrorList{field.Invalid(field.NewPath("spec", "selector"), "", "field is immutable")})
+			case request.Verb == "create" && !request.DryRun:
+				return apierrors.NewForbidden(request.Resource.GroupResource(), "web", assert.AnError)
+			}
+			return serve()
+		})
+		s.sync(webAt("2"), propagate.SyncOptions{Diffs: true})
+		assert.ErrorContains(s, s.report.Results[0].Err, "was deleted to be recreated")
+		assert.Equal(s, map[string]string{"web": "gone"}, s.diffs())
 	})
 }
 

@@ -30,6 +30,7 @@ const FieldManager = "fedsync"
 
 // IsCopy reports whether obj has the markers of one of owner's copies, in whichever set. The owner is as in
 // [Options.Owner]. It is false for an object that has only inherited the labels, such as a copy's ReplicaSet.
+// The markers name the object, so obj needs its apiVersion and kind.
 func IsCopy(obj *unstructured.Unstructured, owner string) bool {
 	return obj != nil && decide.Policy{Owner: cmp.Or(owner, engine.DefaultOwner)}.IsCopyOfOwner(federate.RefOf(obj), obj)
 }

@@ -147,7 +147,7 @@ type SyncOptions struct {
 	Wait time.Duration
 	// Rollback needs Wait. If more clusters fail than Pacing tolerates, the set gets its stable revision
 	// again, and this one is not tried again. Without a History, each copy gets back the content that the call has
-	// read. What the call has created is removed. Other removals come only after the last wave.
+	// read, and the next call tries again. What the call has created is removed. Other removals come only after the last wave.
 	Rollback bool
 	// Retry tries a revision although it has been rolled back.
 	Retry bool

@@ -3,7 +3,7 @@
 //
 //	tracker := version.NewMemory()
 //	d, err := propagate.New(clusters, propagate.Options{Tracker: tracker})
-//	record, err := tracker.Get(ctx, version.KeyOf(obj))
+//	record, err := tracker.Get(ctx, version.Key(resource.Ref()))
 //
 // Records are a cache. Losing one may cost a needless write, leave a copy
 // unpruned or rerun a Job with a TTL; it never deletes anything.

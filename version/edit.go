@@ -14,8 +14,10 @@ type edit struct {
 	// deleted says that the run starts by deleting the record, and updated that
 	// the fields below then apply.
 	deleted, updated bool
-	source           *Source
-	set              map[string]Entry
+	// urgent is set if any of its changes is.
+	urgent bool
+	source *Source
+	set    map[string]Entry
 	// named holds the clusters that were set or removed.
 	named map[string]bool
 	// A change without a Source deletes a record if it leaves no entries. emptying,
@@ -28,7 +30,7 @@ type edit struct {
 }
 
 func editOf(change Change) edit {
-	e := edit{updated: true, set: map[string]Entry{}, named: map[string]bool{}}
+	e := edit{updated: true, urgent: change.Urgent, set: map[string]Entry{}, named: map[string]bool{}}
 	for _, cluster := range change.Remove {
 		e.named[cluster] = true
 	}
@@ -57,6 +59,7 @@ func (e edit) then(next edit) edit {
 // add makes e have the effect of next too. It costs what next changes, whatever e holds.
 func (e *edit) add(next edit) {
 	e.noteMarkers(next.markers...)
+	e.urgent = e.urgent || next.urgent
 	if next.deleted {
 		*e = edit{deleted: true, markers: e.markers}
 	}

@@ -152,6 +152,7 @@ func (b *Buffer) write(ctx context.Context, key Key, e edit) error {
 		}
 	}
 	change := e.change(key, stored.Clusters)
+	change.Urgent = e.urgent
 	change.isLikelyNew = b.cache != nil && b.cache.lacks(key)
 	return b.store.Update(ctx, change)
 }

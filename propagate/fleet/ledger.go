@@ -31,8 +31,6 @@ func (f *Fleet) openLedger(ctx context.Context, b *bundle, opts *engine.Options,
 		return &stateLedger{fleet: f, bundle: b, cluster: w.Cluster.Name}
 	}
 	kept := records.New(f.opts.Dispatch.Tracker, opts.Policy, opts.Concurrency, opts.RequestTimeout)
-	// A Job is cleaned up right after its outcome is noted, and a restart would not know that it ran.
-	kept.WritesThrough = true
 	added := sets.New[federate.Ref]()
 	for _, t := range w.Tasks {
 		switch {

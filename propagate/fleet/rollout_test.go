@@ -79,6 +79,9 @@ func TestAJobWithATTLRunsOnceAcrossRestarts(t *testing.T) {
 		"in a wrapped buffer": func(store version.Tracker) version.Tracker {
 			return struct{ version.Tracker }{version.NewBuffer(store, version.BufferOptions{})}
 		},
+		"in two buffers": func(store version.Tracker) version.Tracker {
+			return version.NewBuffer(version.NewBuffer(store, version.BufferOptions{}), version.BufferOptions{})
+		},
 		"in a buffer": func(store version.Tracker) version.Tracker { return version.NewBuffer(store, version.BufferOptions{}) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -254,7 +255,7 @@ func Whereabouts(ctx context.Context, fleet member.Fleet, scope []*member.Member
 		scope = slices.DeleteFunc(slices.Clone(scope), func(m *member.Member) bool {
 			seen, hasAnswered := sightings[m.Name]
 			if !hasAnswered {
-				r.errs = append(r.errs, fmt.Errorf("%s does not answer, so its revision is not known", m.Name))
+				r.errs = append(r.errs, fmt.Errorf("the revision of %s is not known: %w", m.Name, cmp.Or(m.Err, member.ErrSilent)))
 			}
 			score := 2 * len(seen.own)
 			if entry.Outcome != version.RolledBack {

@@ -29,6 +29,7 @@ func (a *applier) recordJob(ctx context.Context, t *task, result outcome.Outcome
 		return result
 	}
 	restored := a.converge(ctx, attempt{task: t, History: decide.History{Entry: *result.Entry, Recorded: true}, repairOnly: true})
+	result.Edit = result.Edit.Then(restored.Edit)
 	switch {
 	case restored.Fault != nil:
 		return result.WithFault(restored.Fault)

@@ -92,6 +92,7 @@ func (a *applier) recreate(ctx context.Context, c *change) outcome.Outcome {
 	if result.Entry == nil && !result.Forget {
 		result.Entry = &entry
 	}
+	result.Edit = a.editOf(c.live, nil)
 	return result
 }
 
@@ -125,7 +126,9 @@ func (a *applier) createIfGone(ctx context.Context, try attempt) outcome.Outcome
 	}
 	stored, fault := a.sendSuccessor(ctx, c)
 	if fault != nil {
-		return a.failedWrite(c, fault)
+		told := *fault
+		told.Err = fmt.Errorf("was deleted to be recreated, and a later call has to create it: %w", fault.Err)
+		return a.failedWrite(c, &told)
 	}
 	return a.withRecordEntry(ctx, c, outcome.Outcome{Action: outcome.Updated, Reason: outcome.Recreated, Object: stored})
 }

@@ -3,6 +3,7 @@
 package outcome
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -67,6 +68,23 @@ func (o Outcome) WithFault(fault *Fault) Outcome {
 
 // Edit is a copy before a write, and as the server has answered. Either may be nil.
 type Edit struct{ Before, After *unstructured.Unstructured }
+
+// Then returns the effect of two edits, either of which may be nil.
+func (e *Edit) Then(next *Edit) *Edit {
+	if e == nil || next == nil {
+		return cmp.Or(e, next)
+	}
+	both := &Edit{Before: e.Before, After: next.After}
+	if e.After != nil && next.After != nil {
+		// What a controller has reported between the two is no change of ours.
+		both.After = next.After.DeepCopy()
+		delete(both.After.Object, "status")
+		if status, hasStatus := e.After.Object["status"]; hasStatus {
+			both.After.Object["status"] = status
+		}
+	}
+	return both
+}
 
 // Writes reports whether the copy was created or updated or, in a plan, would be.
 func (o Outcome) Writes() bool { return o.Action == Created || o.Action == Updated }

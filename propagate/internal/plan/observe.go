@@ -189,8 +189,15 @@ func (t *task) noteIfUnreported(verdict decide.Verdict) {
 
 func (t *task) isShort() bool { return decide.IsCurrent(t.result) && t.replicas.isShort() }
 
-// merged returns a task's new result. One that adds nothing does not replace the write that went before it.
+// merged returns a task's new result.
 func (p *Planner) merged(t *task, seen outcome.Outcome) outcome.Outcome {
+	result := p.moreTelling(t, seen)
+	result.Edit = t.result.Edit.Then(seen.Edit)
+	return result
+}
+
+// moreTelling keeps a result that adds nothing from replacing the write that went before it.
+func (p *Planner) moreTelling(t *task, seen outcome.Outcome) outcome.Outcome {
 	before := t.result
 	isSkipped := seen.Action == outcome.Skipped
 	findsNothing := isSkipped && seen.IsDone()

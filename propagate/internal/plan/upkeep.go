@@ -225,7 +225,7 @@ func (p *Planner) observeUpkeep(c *cluster, ended step, report *work.Report, now
 		if seen.Writes() {
 			u.isDue = true
 			hasRepaired = hasRepaired || !u.isFilling
-			p.followKeptWrite(c, kept)
+			p.followKeptWrite(c, kept, seen.Edit)
 		}
 	}
 	p.noteUpkeepFailure(u, failure)
@@ -242,12 +242,13 @@ func (p *Planner) observeUpkeep(c *cluster, ended step, report *work.Report, now
 }
 
 // followKeptWrite has a run without watches see a restored copy again, and say that it was restored.
-func (p *Planner) followKeptWrite(c *cluster, kept keptCopy) {
+func (p *Planner) followKeptWrite(c *cluster, kept keptCopy, edit *outcome.Edit) {
 	if p.opts.Watched {
 		return
 	}
 	c.warnings = append(c.warnings, fmt.Sprintf("%s in %s was restored from the history, since the rollout has not reached it", kept.Ref, c.Name))
 	t := c.task(p.object(kept.Ref))
+	t.result.Edit = t.result.Edit.Then(edit)
 	t.phase = unseen
 	c.reconnects = true
 }

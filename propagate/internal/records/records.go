@@ -36,9 +36,6 @@ var errFrozen = errors.New("the tracker does not answer")
 // Records are the records of one call's objects. It is safe for concurrent use
 // between Load and Wait.
 type Records struct {
-	// WritesThrough makes a change urgent if it has an entry with a State, such as the outcome of a Job.
-	WritesThrough bool
-
 	tracker     version.Tracker
 	get         func(context.Context, version.Key) (version.Record, error)
 	policy      decide.Policy
@@ -232,7 +229,8 @@ func (rs *Records) Flush(ctx context.Context) {
 
 func (rs *Records) write(ctx context.Context, change version.Change) bool {
 	for _, entry := range change.Set {
-		if rs.WritesThrough && len(entry.State) > 0 {
+		// A Job is cleaned up right after its outcome is noted, and a restart would not know that it ran.
+		if len(entry.State) > 0 {
 			change.Urgent = true
 		}
 	}
