@@ -61,7 +61,8 @@ func (s *scene) takeOverQuietly(flags string, unfinished ...string) {
 	writes := slices.DeleteFunc(s.writes(), isRepair)
 	// An object with a rollout gets a history, and its state says so.
 	startsHistory := func(write string) bool {
-		return write == "hub POST /api/v1/namespaces/"+s.namespace+"/secrets" || strings.HasSuffix(write, "/federatedconfigmaps/waved")
+		secrets := "/api/v1/namespaces/" + s.namespace + "/secrets"
+		return write == "hub POST "+secrets || strings.HasPrefix(write, "hub PUT "+secrets+"/history-") || strings.HasSuffix(write, "/federatedconfigmaps/waved")
 	}
 	writes = slices.DeleteFunc(writes, startsHistory)
 	for _, object := range unfinished {
