@@ -35,7 +35,7 @@ var bodies = []string{
 	`{"type":"ADDED","object":` + object + `}`, `{"type":1}`, `{"type":"ADDED"}`,
 	`{"apiVersion":"v1","kind":"Pod","a":[-0,1.0,1e3,-9223372036854775808,9223372036854775808,true,false,{},"\ud83d\ude00\"\\\/\n"],"":{"\u0061":1}}`,
 	`{"apiVersion":"v1","kind":"Pod","a":1e999}`, `{"apiVersion":"v1","kind":"Pod"} x`, ` {"apiVersion" : "v1", "kind" : "Pod"} `,
-	`{"type":"ADDED","object":null}`, `{"object": {"a": "}"}, "other": [1], "type": "ADDED"}`,
+	`{"type":"ADDED","object":null}`, `{"type":"ADDED","object":{},"later":{}}`, `{"object": {"a": "}"}, "other": [1], "type": "ADDED"}`,
 	`{"apiVersion":"v1","kind":"Pod"`, `<html>`, `null`, `[]`, ``,
 }
 

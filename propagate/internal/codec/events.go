@@ -3,6 +3,7 @@ package codec
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -21,11 +22,15 @@ type events struct{ runtime.Serializer }
 func (e events) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	event, isEvent := into.(*metav1.WatchEvent)
 	head := eventHead.FindSubmatch(data)
-	if !isEvent || head == nil || !bytes.HasSuffix(data, []byte("}}")) {
+	if !isEvent || head == nil {
+		return e.Serializer.Decode(data, defaults, into)
+	}
+	object, isClosed := bytes.CutSuffix(data[len(head[0])-1:], []byte("}"))
+	if !isClosed || !json.Valid(object) {
 		return e.Serializer.Decode(data, defaults, into)
 	}
 	event.Type = string(head[1])
-	event.Object.Raw = bytes.Clone(data[len(head[0])-1 : len(data)-1])
+	event.Object.Raw = bytes.Clone(object)
 	return event, &schema.GroupVersionKind{Version: "v1", Kind: metav1.WatchEventKind}, nil
 }
 
