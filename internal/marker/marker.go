@@ -4,6 +4,7 @@ package marker
 
 import (
 	"encoding/json"
+	"reflect"
 
 	"github.com/fedsync/fedsync/internal/tree"
 )
@@ -146,11 +147,16 @@ func DeclaredOn(obj map[string]any) Declared {
 
 // WriteTo stores the note on obj. An empty note takes no annotation.
 func (d Declared) WriteTo(obj map[string]any) {
-	if note, err := json.Marshal(d); err == nil && string(note) != "{}" {
-		tree.Set(obj, string(note), "metadata", "annotations", Declaration)
+	note := []byte("{}")
+	// Most notes are empty until the write, and encoding them is a part of each copy's cost.
+	if !reflect.ValueOf(&d).Elem().IsZero() {
+		note, _ = json.Marshal(&d) // Strings and numbers always encode.
+	}
+	if string(note) == "{}" {
+		tree.Delete(obj, "metadata", "annotations", Declaration)
 		return
 	}
-	tree.Delete(obj, "metadata", "annotations", Declaration)
+	tree.Set(obj, string(note), "metadata", "annotations", Declaration)
 }
 
 // ClearLastWrite removes the LastWrite fields from obj's note.
