@@ -100,7 +100,17 @@ func (s State) Bind(resources []*federate.Resource) State {
 
 // Limit returns the state without the objects that are not among resources.
 func (s State) Limit(resources []*federate.Resource) State {
-	limited := make(map[federate.Ref]Object, len(resources))
+	wanted := 0
+	for _, resource := range resources {
+		if _, isKnown := s.Objects[resource.Ref()]; isKnown {
+			wanted++
+		}
+	}
+	// A map costs over a kilobyte, and the controller asks several times for each object.
+	if wanted == len(s.Objects) {
+		return s
+	}
+	limited := make(map[federate.Ref]Object, wanted)
 	for _, resource := range resources {
 		if object, known := s.Objects[resource.Ref()]; known {
 			limited[resource.Ref()] = object

@@ -35,7 +35,7 @@ func (s *scene) spawn(program string, args ...string) *process {
 	defer output.Close()
 	p.cmd.Stdout, p.cmd.Stderr = output, output
 	// The Makefile's setting is for the servers. The controller collects garbage as it is shipped.
-	p.cmd.Env = fleet.Env(append(os.Environ(), "GOGC=", "GOMEMLIMIT=460MiB")...)
+	p.cmd.Env = fleet.Env(append(os.Environ(), "GOGC=", "GOMEMLIMIT=900MiB")...)
 	require.NoError(s, p.cmd.Start())
 	s.Cleanup(func() {
 		p.kill()

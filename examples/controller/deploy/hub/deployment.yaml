@@ -26,7 +26,7 @@ spec:
         - --health-addr=:8081
         env:
         # Keep this a tenth below the memory limit.
-        - {name: GOMEMLIMIT, value: 460MiB}
+        - {name: GOMEMLIMIT, value: 900MiB}
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}
@@ -36,7 +36,7 @@ spec:
           httpGet: {path: /readyz, port: health}
         resources:
           requests: {cpu: 100m, memory: 128Mi}
-          limits: {memory: 512Mi}
+          limits: {memory: 1Gi}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
