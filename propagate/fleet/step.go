@@ -42,6 +42,8 @@ func (f *Fleet) step(ctx context.Context, s *session, key string, isStuck bool) 
 	next.visit.Ledger = kept
 	report := engine.Apply(cancellable, next.visit, next.work)
 	report.IsIncomplete = !kept.close(ctx)
+	// The visit may wait in a long line for its next turn, and a ledger takes kilobytes.
+	next.visit.Ledger = nil
 	if ctx.Err() != nil {
 		return false
 	}
