@@ -12,6 +12,9 @@ type (
 
 func (opener) Open(r *Resource) engineView { return engineView{r} }
 
+// The linter cannot follow inside.Of.
+var _, _ = Resource{}.door, opener{}.Open
+
 // HasNoSpec is true of a federated object without a spec. Its file may have been
 // cut short, so it may create a copy but must take nothing away from one.
 func (r engineView) HasNoSpec() bool { return r.noSpec }

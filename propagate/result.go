@@ -103,6 +103,9 @@ type (
 
 func (opener) Open(r Result) engineView { return engineView{r} }
 
+// The linter cannot follow inside.Of.
+var _, _ = Result{}.door, opener{}.Open
+
 // WithWarnings returns the result with warnings.
 func (r engineView) WithWarnings(warnings []string) Result {
 	if len(warnings) > 0 {
