@@ -51,14 +51,17 @@ func TestDeletingAFederatedCRDReleasesTheCopies(t *testing.T) {
 			var refuse atomic.Bool
 			refuse.Store(!mayReadCRDs)
 			s.connect(s.refusing(hub, "/customresourcedefinitions/"+crd, &refuse), cluster1, cluster2, cluster3)
-			p := s.start()
+			s.start()
 			s.kubeconfig = admin
 			s.awaitValue("deleted", "a", members...)
 			s.awaitValue("swept", "a", members...)
 
 			if !mayReadCRDs {
 				s.kubectl("delete", crd, "deleted", "-n", s.namespace, "--wait=false")
-				p.awaitLog("until it is clear that the CRD is not being deleted")
+				await(s, "the status to say why it waits", true, func() bool {
+					message := s.kubectl("get", crd, "deleted", "-n", s.namespace, "-o", "jsonpath={.status.conditions[0].message}")
+					return strings.Contains(message, "until it is clear that the CRD is not being deleted")
+				})
 				assert.NotNil(t, s.get(cluster1, configMaps, "deleted"))
 				refuse.Store(false)
 			}

@@ -35,7 +35,7 @@ func TestFailuresAreExplained(t *testing.T) {
 	assert.Contains(t, message(s.awaitStatus(configMaps, "typo", "ComputePlacementFailed")), "tmpl")
 	misplaced := s.awaitStatus(configMaps, "misplaced", "CheckClusters cluster1 cluster2=CreationFailed cluster3")
 	assert.Regexp(t, `^cluster2: .*unknown field "dta"`, message(misplaced))
-	assert.Regexp(t, `misplaced +False +CheckClusters +2/3`, s.kubectl("get", "fcm", "-n", s.namespace))
+	assert.Regexp(t, `misplaced +False +CheckClusters +2/3`, s.kubectl("get", "fcm.types.kubefed.io", "-n", s.namespace))
 	s.awaitEvent("misplaced", "CheckClusters")
 	assert.Positive(t, p.metric("fedsync_results_total", `cluster="cluster2"`, `action="Failed"`, `reason="UnknownField"`))
 
