@@ -24,6 +24,8 @@ type Lock struct {
 	validFor time.Duration
 	// renewedAt is nil while the lock is not ours.
 	renewedAt atomic.Pointer[time.Time]
+	// isOthers is set if the latest reading had another holder, and we have not taken the lock since.
+	isOthers atomic.Bool
 }
 
 // New returns a lock that is trusted for some time after each renewal. That must be less than the lease's duration.
@@ -42,6 +44,15 @@ func NewLease(config *rest.Config, namespace, name string, duration time.Duratio
 	return New(lock, RenewDeadline(duration)), err
 }
 
+// Get implements resourcelock.Interface.
+func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.isOthers.Store(record.HolderIdentity != l.Identity())
+	}
+	return record, raw, err
+}
+
 // Create implements resourcelock.Interface.
 func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(ctx, record, l.Interface.Create)
@@ -55,6 +66,11 @@ func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 func (l *Lock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	if record.HolderIdentity != l.Identity() {
 		l.renewedAt.Store(nil)
+		// The elector goes by an earlier reading when it gives the lock up. After a
+		// pause it would free its successor's, and a third process would lead beside that.
+		if l.isOthers.Load() {
+			return nil
+		}
 		return send(ctx, record)
 	}
 	// The process may be paused between the request and its answer.
@@ -62,6 +78,7 @@ func (l *Lock) write(ctx context.Context, record resourcelock.LeaderElectionReco
 	err := send(ctx, record)
 	if err == nil {
 		l.renewedAt.Store(&sentAt)
+		l.isOthers.Store(false)
 	}
 	return err
 }

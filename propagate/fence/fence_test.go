@@ -49,3 +49,34 @@ func TestOnlyARecentRenewalCounts(t *testing.T) {
 		assert.Error(t, lock.Check(), "after giving it up")
 	})
 }
+
+// storedLock keeps a holder, and checks no versions.
+type storedLock struct {
+	resourcelock.Interface
+	holder string
+}
+
+func (*storedLock) Identity() string { return "us" }
+
+func (l *storedLock) Get(context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	return &resourcelock.LeaderElectionRecord{HolderIdentity: l.holder}, nil, nil
+}
+
+func (l *storedLock) Update(_ context.Context, record resourcelock.LeaderElectionRecord) error {
+	l.holder = record.HolderIdentity
+	return nil
+}
+
+func TestOnlyOurOwnLockIsGivenUp(t *testing.T) {
+	for holder, want := range map[string]string{"us": "", "our successor": "our successor"} {
+		inner := &storedLock{}
+		lock := fence.New(inner, time.Minute)
+		require.NoError(t, lock.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: "us"}))
+		inner.holder = holder
+		_, _, err := lock.Get(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, lock.Update(t.Context(), resourcelock.LeaderElectionRecord{}))
+		assert.Equal(t, want, inner.holder)
+		assert.Error(t, lock.Check())
+	}
+}
