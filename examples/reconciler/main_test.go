@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -167,6 +169,29 @@ func TestTenantIsReadyAndARestartWritesNothing(t *testing.T) {
 				assert.False(t, request.Writes(), "%+v", request)
 			}
 		}
+	})
+}
+
+func TestARestartLeavesAStalledTenantsStatusWhileAMemberIsSlow(t *testing.T) {
+	inScene(t, func(t *testing.T, s *scene) {
+		s.prod.Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
+			if request.Writes() && request.Resource == quotas {
+				return apierrors.NewInvalid(schema.GroupKind{Kind: "ResourceQuota"}, request.Name, nil)
+			}
+			return serve()
+		})
+		s.addTenant("red", "clusterSelector: {}, quota: {pods: 10}, adminGroup: reds")
+		s.settle()
+		s.stop()
+		s.canary.Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
+			if request.Name != "kube-system" {
+				<-time.After(time.Second)
+			}
+			return serve()
+		})
+		s.hub.TakeRequests()
+		s.start()
+		assert.False(t, slices.ContainsFunc(s.hub.TakeRequests(), fakecluster.Request.Writes))
 	})
 }
 

@@ -80,7 +80,10 @@ func isOurCondition(condition metav1.Condition) bool {
 // isNoNewsBeside keeps a stored condition while results are pending. So a restart writes nothing.
 func (s Status) isNoNewsBeside(ready *metav1.Condition) bool {
 	isRollbackReported := errors.Is(s.Err, ErrGivenUp) && ready.Reason == "RolledBack"
-	return s.Pending && (s.obstacle().urgency < failing || isRollbackReported)
+	why := s.obstacle()
+	// The message would differ only by the members that have yet to answer.
+	isReported := why.reason == ready.Reason || isRollbackReported
+	return s.Pending && (why.urgency < failing || isReported)
 }
 
 // causesOf returns all that an object's status should depend on. Another status for the same causes meets a backoff.
