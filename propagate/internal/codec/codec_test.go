@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
@@ -114,5 +115,11 @@ func TestAListIsDecodedOnce(t *testing.T) {
 			require.NoError(t, err)
 		})
 	}
-	assert.Less(t, allocations(wrapped.Serializer), 0.7*allocations(stock.Serializer))
+	once := testing.AllocsPerRun(10, func() {
+		var content map[string]any
+		require.NoError(t, json.Unmarshal([]byte(bodies[1]), &content))
+	})
+	limit := 1.2 * once
+	assert.Less(t, allocations(wrapped.Serializer), limit)
+	assert.Greater(t, allocations(stock.Serializer), limit, "the stock decoder has caught up, so ours can go")
 }
