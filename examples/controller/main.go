@@ -14,13 +14,9 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/pflag"
-
-	"github.com/fedsync/fedsync/propagate/fence"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
-
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl takes such a kubeconfig too.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -29,9 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-
-	// kubectl takes such a kubeconfig too.
-
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/fedsync/fedsync/examples/controller/internal/annotation"
@@ -41,6 +34,7 @@ import (
 	"github.com/fedsync/fedsync/examples/controller/internal/members"
 	"github.com/fedsync/fedsync/examples/controller/internal/preview"
 	"github.com/fedsync/fedsync/propagate"
+	"github.com/fedsync/fedsync/propagate/fence"
 	"github.com/fedsync/fedsync/propagate/fleet"
 	"github.com/fedsync/fedsync/propagate/inventory"
 )

@@ -29,8 +29,8 @@ type Member struct {
 	// Client should have its rate limit turned off. Give the same one until the
 	// credentials change: a new one makes the member's cache list everything again.
 	Client dynamic.Interface
-	// Namespaces, if there are any, are all that Client may use, and all that are watched. Any
-	// other copy, or one that is cluster-scoped, is Forbidden without a request, and is never removed.
+	// Namespaces, if there are any, are all that Client may use, and all that are watched. To write
+	// or remove any other copy, or one that is cluster-scoped, is Forbidden without a request.
 	Namespaces []string
 	// Err is why there is no client. Such a member gets no work, but keeps its place
 	// in the waves and its share of replicas.

@@ -37,8 +37,11 @@ func (c *Client) Impersonate(user string) {
 }
 
 // Covers reports whether a namespace, or with an empty one the cluster's scope, is ours to use.
-func (m *Member) Covers(namespace string) bool {
-	return len(m.Namespaces) == 0 || slices.Contains(m.Namespaces, namespace)
+func (m *Member) Covers(namespace string) bool { return Covers(m.Namespaces, namespace) }
+
+// Covers is [Member.Covers] for a member with these Namespaces.
+func Covers(limit []string, namespace string) bool {
+	return len(limit) == 0 || slices.Contains(limit, namespace)
 }
 
 func (c *Client) refusalOf(at Address) *outcome.Fault {

@@ -11,6 +11,7 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/inside"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
+	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/version"
 )
 
@@ -45,8 +46,7 @@ type Facts struct {
 
 // IsOutside reports whether a copy's member is limited to other namespaces.
 func (f Facts) IsOutside(at Copy) bool {
-	namespaces := f.Namespaces[at.Cluster]
-	return len(namespaces) > 0 && !slices.Contains(namespaces, at.Ref.Namespace)
+	return !member.Covers(f.Namespaces[at.Cluster], at.Ref.Namespace)
 }
 
 // Removal is a copy that is no longer wanted, although no author has asked for that.
