@@ -72,6 +72,9 @@ func (p *Planner) chooseKeptWrites(c *cluster, copies []keptCopy, observations [
 		if isWanted && !u.written.Has(look.ref) {
 			writes = append(writes, kept)
 		}
+		if isKnown && !isInRevision && !hasCopy(look) {
+			u.noteNeverCame(c.task(p.object(look.ref)))
+		}
 	}
 	u.isFilling = u.isFilling && slices.ContainsFunc(waiting, func(look *keptLook) bool { return !hasCopy(look) && look.versions[revision].Object != nil })
 
@@ -90,6 +93,14 @@ func (p *Planner) chooseKeptWrites(c *cluster, copies []keptCopy, observations [
 		u.retry.at = next
 	default:
 		u.writes = writes
+	}
+}
+
+// noteNeverCame ends the wait of a removal whose copy will not be restored.
+func (u *upkeep) noteNeverCame(t *task) {
+	if t.purpose == toRemove && !u.neverCame.Has(t.Ref) {
+		u.neverCame = u.neverCame.Union(sets.New(t.Ref))
+		t.need = max(t.need, due)
 	}
 }
 

@@ -31,6 +31,8 @@ type upkeep struct {
 	written sets.Set[federate.Ref]
 	// leftovers is nil unless the records know the cluster. What it lacks has been seen to go, and is not brought back.
 	leftovers sets.Set[federate.Ref]
+	// neverCame has the absent copies that only other revisions than the cluster's own place there.
+	neverCame sets.Set[federate.Ref]
 	failure   string
 }
 
@@ -127,7 +129,8 @@ func (p *Planner) isRestored(t *task) bool {
 	if u == nil || t.purpose != toRemove || t.hold != notHeld || !p.isUnreached(t) {
 		return false
 	}
-	if t.Input == nil && u.leftovers != nil && !u.leftovers.Has(t.Ref) {
+	hasGone := t.Input == nil && u.leftovers != nil && !u.leftovers.Has(t.Ref)
+	if hasGone || u.neverCame.Has(t.Ref) {
 		return false
 	}
 	return slices.ContainsFunc(u.copies, func(kept keptCopy) bool { return kept.Ref == t.Ref })
