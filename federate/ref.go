@@ -1,8 +1,6 @@
 package federate
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -28,14 +26,17 @@ func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Gro
 
 // String returns Kind[.group]/[namespace/]name.
 func (r Ref) String() string {
-	parts := []string{r.GroupKind().String()}
+	text := append(make([]byte, 0, 128), r.Kind...)
+	if r.Group != "" {
+		text = append(append(text, '.'), r.Group...)
+	}
 	if r.Namespace != "" {
-		parts = append(parts, r.Namespace)
+		text = append(append(text, '/'), r.Namespace...)
 	}
 	if r.Name != "" {
-		parts = append(parts, r.Name)
+		text = append(append(text, '/'), r.Name...)
 	}
-	return strings.Join(parts, "/")
+	return string(text)
 }
 
 // Cluster is what placements and overrides know of a cluster.

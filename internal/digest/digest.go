@@ -27,8 +27,10 @@ func Of(values ...any) string {
 // the gap stays the same, writing again would change nothing.
 func Gap(sent, stored map[string]any) string {
 	gap := make([]byte, 0, 1024)
-	tree.Differences(withoutNoise(stored), withoutNoise(sent), func(path []string, value, _ any) {
-		gap = append(appendValue(appendPath(gap, stored, path), value), '\n')
+	tree.Differences(stored, sent, func(path []string, value, _ any) {
+		if !isNoise(path) {
+			gap = append(appendValue(appendPath(gap, stored, path), value), '\n')
+		}
 	})
 	return sum(gap)
 }
@@ -56,8 +58,9 @@ func appendValue(gap []byte, value any) []byte {
 	return append(gap, content...)
 }
 
-func withoutNoise(obj map[string]any) map[string]any {
-	return tree.Without(tree.Without(obj, "status"), "metadata", "managedFields")
+func isNoise(path []string) bool {
+	isInMetadata := path[0] == "metadata" && len(path) > 1
+	return path[0] == "status" || isInMetadata && path[1] == "managedFields"
 }
 
 // Seal returns the form of a digest that is safe to store in a record. For a Secret,

@@ -1,7 +1,6 @@
 package managed
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -40,7 +39,7 @@ type keyNote struct {
 }
 
 func (n *keyNote) addBelow(path []string, members map[string]any, inList bool) {
-	for _, name := range slices.Sorted(maps.Keys(members)) {
+	for _, name := range tree.SortedKeys(members) {
 		switch value := members[name].(type) {
 		case map[string]any:
 			if name != "metadata" {
@@ -60,7 +59,7 @@ func (n *keyNote) add(path []string, members map[string]any, inList bool) {
 	isSelector := members["matchLabels"] != nil || members["matchExpressions"] != nil || path[len(path)-1] == "matchLabels"
 	isPlain := !inList && hasOnlyStrings(members)
 	if fits := len(members) <= n.room; fits && (isSelector || isPlain) {
-		n.keys[tree.Pointer(path)] = slices.Sorted(maps.Keys(members))
+		n.keys[tree.Pointer(path)] = tree.SortedKeys(members)
 		n.room -= len(members)
 	}
 	if !isPlain {
@@ -138,7 +137,7 @@ func (s insideSearch) findInWhole(path []string, live, template any) []string {
 
 // keysBeyond returns pointers to the keys of live, at any depth, that neither other nor declared has.
 func keysBeyond(path []string, live map[string]any, other any, declared map[string][]string) (beyond []string) {
-	for _, key := range slices.Sorted(maps.Keys(live)) {
+	for _, key := range tree.SortedKeys(live) {
 		members, isMap := live[key].(map[string]any)
 		switch {
 		case isMap:

@@ -3,7 +3,6 @@
 package merge
 
 import (
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,40 +75,50 @@ func Replacement(desired, live *unstructured.Unstructured, retain Policy) *unstr
 // take over from, so that they are removed too. Keys that protect the copy are not
 // added.
 func withInstallersKeys(once marker.Declared, owners *managed.Owners) marker.Declared {
-	once.Labels = append(once.Labels, slices.DeleteFunc(owners.LeftByInstallers("labels"), policy.Protects)...)
-	once.Annotations = append(once.Annotations, slices.DeleteFunc(owners.LeftByInstallers("annotations"), policy.Protects)...)
+	once.Labels = append(slices.Clip(once.Labels), slices.DeleteFunc(owners.LeftByInstallers("labels"), policy.Protects)...)
+	once.Annotations = append(slices.Clip(once.Annotations), slices.DeleteFunc(owners.LeftByInstallers("annotations"), policy.Protects)...)
 	return once
 }
 
-// mergeMetadata returns the member's metadata, overwritten by declared. The member's
+// mergeMetadata adds the member's metadata to declared, which wins. The member's
 // UID and resourceVersion stay, and make the write conditional.
 func mergeMetadata(declared, live map[string]any, once marker.Declared) map[string]any {
 	if declared == nil {
 		declared = map[string]any{}
 	}
-	metadata := tree.CopyMap(tree.Without(tree.Map(live, "metadata"), "managedFields"))
-	for field, keys := range map[string][]string{"labels": once.Labels, "annotations": once.Annotations} {
-		values := map[string]any{}
-		maps.Copy(values, tree.Map(metadata, field))
-		for _, key := range keys {
-			delete(values, key)
-		}
-		maps.Copy(values, tree.Map(declared, field))
-		declared[field] = values
-	}
+	metadata := tree.Map(live, "metadata")
+	declared["labels"] = mergeKeys(tree.Map(declared, "labels"), tree.Map(metadata, "labels"), once.Labels)
+	declared["annotations"] = mergeKeys(tree.Map(declared, "annotations"), tree.Map(metadata, "annotations"), once.Annotations)
 	fields.RetainAdded(declared, metadata, "finalizers", "", once.Finalizers)
 	fields.RetainAdded(declared, metadata, "ownerReferences", "uid", once.OwnerReferences)
-	delete(metadata, "finalizers")
-	delete(metadata, "ownerReferences")
-	maps.Copy(metadata, declared)
-	return metadata
+	for field, value := range metadata {
+		_, isDeclared := declared[field]
+		isMerged := field == "finalizers" || field == "ownerReferences"
+		if !isDeclared && !isMerged && field != "managedFields" {
+			declared[field] = tree.Copy(value)
+		}
+	}
+	return declared
+}
+
+// mergeKeys adds to declared those of the member's keys that no earlier template declared.
+func mergeKeys(declared, live map[string]any, once []string) map[string]any {
+	if declared == nil {
+		declared = make(map[string]any, len(live))
+	}
+	for key, value := range live {
+		if _, isDeclared := declared[key]; !isDeclared && !slices.Contains(once, key) {
+			declared[key] = tree.Copy(value)
+		}
+	}
+	return declared
 }
 
 func declaredBy(gk schema.GroupKind, desired map[string]any) marker.Declared {
 	metadata := tree.Map(desired, "metadata")
 	declared := marker.Declared{
-		Labels:          slices.Sorted(maps.Keys(tree.Map(metadata, "labels"))),
-		Annotations:     slices.Sorted(maps.Keys(tree.Map(metadata, "annotations"))),
+		Labels:          tree.SortedKeys(tree.Map(metadata, "labels")),
+		Annotations:     tree.SortedKeys(tree.Map(metadata, "annotations")),
 		Finalizers:      fields.ItemIDs(tree.List(metadata, "finalizers"), ""),
 		OwnerReferences: fields.ItemIDs(tree.List(metadata, "ownerReferences"), "uid"),
 	}

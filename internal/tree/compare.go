@@ -12,20 +12,7 @@ func Equal(a, b any) bool {
 	switch x := a.(type) {
 	case map[string]any:
 		y, ok := b.(map[string]any)
-		if !ok {
-			return false
-		}
-		for key, value := range x {
-			if !Equal(value, y[key]) {
-				return false
-			}
-		}
-		for key, value := range y {
-			if _, shared := x[key]; !shared && value != nil {
-				return false
-			}
-		}
-		return true
+		return ok && equalMaps(x, y)
 	case []any:
 		y, ok := b.([]any)
 		return ok && slices.EqualFunc(x, y, Equal)
@@ -37,6 +24,28 @@ func Equal(a, b any) bool {
 		return ok && x == y
 	}
 	return reflect.DeepEqual(a, b)
+}
+
+func equalMaps(a, b map[string]any) bool {
+	shared := 0
+	for key, value := range a {
+		other, isShared := b[key]
+		if !Equal(value, other) {
+			return false
+		}
+		if isShared {
+			shared++
+		}
+	}
+	if shared == len(b) {
+		return true
+	}
+	for key, value := range b {
+		if _, isShared := a[key]; !isShared && value != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Covers reports whether have holds every field of want. Lists must be equal.
@@ -57,50 +66,71 @@ func Covers(have, want any) bool {
 // from and to differ. A nil value is an absent one. The path is only valid
 // during the call.
 func Differences(from, to any, visit func(path []string, from, to any)) {
-	if !Equal(from, to) {
-		differences(make([]string, 0, 16), from, to, visit)
-	}
+	differences(make([]string, 0, 16), from, to, visit)
 }
 
-// differences descends into values that are known to differ.
 func differences(path []string, from, to any, visit func([]string, any, any)) {
-	keys, alike := differingKeys(make([]string, 0, 8), from, to)
-	if !alike {
-		visit(path, from, to)
-	}
-	for _, key := range keys {
-		differences(append(path, key), Child(from, key), Child(to, key), visit)
-	}
-}
-
-// differingKeys appends the keys or indices at which two maps, or two lists, differ.
-func differingKeys(keys []string, from, to any) (_ []string, alike bool) {
 	switch x := from.(type) {
 	case map[string]any:
-		y, ok := to.(map[string]any)
-		if !ok {
-			break
+		if y, isMap := to.(map[string]any); isMap {
+			differencesOfMaps(path, x, y, visit)
+			return
 		}
-		for key, value := range x {
-			if !Equal(value, y[key]) {
-				keys = append(keys, key)
-			}
-		}
-		for key, value := range y {
-			if _, shared := x[key]; !shared && value != nil {
-				keys = append(keys, key)
-			}
-		}
-		slices.Sort(keys)
-		return keys, true
 	case []any:
-		y, ok := to.([]any)
-		for i := 0; ok && i < max(len(x), len(y)); i++ {
-			if i >= min(len(x), len(y)) || !Equal(x[i], y[i]) {
-				keys = append(keys, strconv.Itoa(i))
+		if y, isList := to.([]any); isList {
+			differencesOfLists(path, x, y, visit)
+			return
+		}
+	}
+	if !Equal(from, to) {
+		visit(path, from, to)
+	}
+}
+
+// differencesOfMaps sorts only the keys that may differ, and reads each value once.
+func differencesOfMaps(path []string, from, to map[string]any, visit func([]string, any, any)) {
+	keys := make([]string, 0, 16)
+	shared := 0
+	for key, value := range from {
+		other, isShared := to[key]
+		if isShared {
+			shared++
+		}
+		if isContainer(value) || !Equal(value, other) {
+			keys = append(keys, key)
+		}
+	}
+	if shared < len(to) {
+		for key := range to {
+			if _, isShared := from[key]; !isShared {
+				keys = append(keys, key)
 			}
 		}
-		return keys, ok
 	}
-	return nil, false
+	slices.Sort(keys)
+	for _, key := range keys {
+		differences(append(path, key), from[key], to[key], visit)
+	}
+}
+
+func differencesOfLists(path []string, from, to []any, visit func([]string, any, any)) {
+	for i := range max(len(from), len(to)) {
+		at := append(path, strconv.Itoa(i))
+		switch {
+		case i >= len(from):
+			visit(at, nil, to[i])
+		case i >= len(to):
+			visit(at, from[i], nil)
+		default:
+			differences(at, from[i], to[i], visit)
+		}
+	}
+}
+
+func isContainer(value any) bool {
+	switch value.(type) {
+	case map[string]any, []any:
+		return true
+	}
+	return false
 }

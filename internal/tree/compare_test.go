@@ -57,6 +57,8 @@ func TestDifferences(t *testing.T) {
 		"in order of key":       {"{c: 1, b: 1, same: 1}", "{b: 2, a: 2, same: 1}", []string{"/a: <nil> 2", "/b: 1 2", "/c: 1 <nil>"}},
 		"an added map is one":   {"{}", "{a: {b: 1, c: 1}}", []string{"/a: <nil> map[b:1 c:1]"}},
 		"list items by index":   {"{l: [1, {a: 1}]}", "{l: [1, {a: 2}, 3]}", []string{"/l/1/a: 1 2", "/l/2: <nil> 3"}},
+		"a null item is one":    {"{l: [1]}", "{l: [1, null]}", []string{"/l/1: <nil> <nil>"}},
+		"as many other keys":    {"{a: 1, b: null}", "{a: 1, c: 1}", []string{"/c: <nil> 1"}},
 		"a map becomes a list":  {"{a: {b: 1}}", "{a: [1]}", []string{"/a: map[b:1] [1]"}},
 		"a list becomes a text": {"{a: [1]}", "{a: x}", []string{"/a: [1] x"}},
 	} {

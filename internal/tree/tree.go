@@ -5,6 +5,7 @@ package tree
 import (
 	"maps"
 	"math"
+	"slices"
 )
 
 // Get returns the value at path, or nil. It does not copy.
@@ -67,6 +68,19 @@ func wholeNumber(value any) (int64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// SortedKeys returns nil for an empty map.
+func SortedKeys(m map[string]any) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // Find returns the first of items whose field has the given value, or nil.

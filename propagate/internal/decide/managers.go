@@ -28,7 +28,11 @@ func (p Policy) ownersOf(desired *Desired, live *unstructured.Unstructured) *man
 // ownersForWrite also counts as ours what the tools wrote that we adopt live from.
 // The first release adopted copies without that, and their next write makes up for it.
 func (p Policy) ownersForWrite(desired *Desired, live *unstructured.Unstructured) *managed.Owners {
-	owners := p.ownersOf(desired, live)
+	return p.widenedForWrite(p.ownersOf(desired, live), desired, live)
+}
+
+// widenedForWrite returns owners itself if a write takes nothing over.
+func (p Policy) widenedForWrite(owners *managed.Owners, desired *Desired, live *unstructured.Unstructured) *managed.Owners {
 	switch whose, _ := p.ownershipOf(desired.Ref, live); {
 	case !whose.isManaged() && !owners.Tracked() && !desired.ServerSide:
 		return owners.WithUnknownWriter(desired.Object.Object)
@@ -84,7 +88,7 @@ func (p Policy) HandBack(desired *Desired, predecessor, stored *unstructured.Uns
 }
 
 func withManagedFields(obj *unstructured.Unstructured, entries []any) *unstructured.Unstructured {
-	content := withOwnMetadata(tree.Without(obj.Object, "metadata", "managedFields"))
+	content := withOwnMetadata(obj.Object)
 	tree.Set(content, entries, "metadata", "managedFields")
 	return &unstructured.Unstructured{Object: content}
 }

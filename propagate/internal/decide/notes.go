@@ -55,18 +55,28 @@ func ChangesNothing(live, stored *unstructured.Unstructured) bool {
 		return false
 	}
 	content := func(obj *unstructured.Unstructured) map[string]any {
-		rest := withOwnMetadata(tree.Without(obj.Object, "metadata", "managedFields"))
+		rest := withOwnMetadata(obj.Object)
+		tree.Delete(rest, "metadata", "managedFields")
 		tree.Delete(rest, "metadata", "resourceVersion")
 		tree.Delete(rest, "metadata", "generation")
 		marker.ClearLastWrite(rest)
 		return rest
 	}
-	return stored.GetResourceVersion() == live.GetResourceVersion() || tree.Equal(content(live), content(stored))
+	if stored.GetResourceVersion() == live.GetResourceVersion() {
+		return true
+	}
+	return hasSameSpec(live, stored) && tree.Equal(content(live), content(stored))
 }
 
-// withOwnMetadata returns content with a copy of its metadata, which the caller may edit.
+// withOwnMetadata returns content with its own maps of metadata and of annotations, whose keys the caller may set.
 func withOwnMetadata(content map[string]any) map[string]any {
+	metadata := maps.Clone(tree.Map(content, "metadata"))
+	if annotations := tree.Map(metadata, "annotations"); annotations != nil {
+		metadata["annotations"] = maps.Clone(annotations)
+	}
 	copied := maps.Clone(content)
-	copied["metadata"] = tree.Copy(content["metadata"])
+	if metadata != nil {
+		copied["metadata"] = metadata
+	}
 	return copied
 }

@@ -138,7 +138,11 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 	if isEqual(merged, live) || !drifted && showsItIsCurrent(desired, merged, live, owners) {
 		return Decision{Op: Keep}
 	}
-	update := p.update(desired, live)
+	if widened := p.widenedForWrite(owners, desired, live); widened != owners {
+		owners = widened
+		merged = p.expected(desired, live, owners)
+	}
+	update := updateTo(merged, desired, owners)
 	update.Repair = p.hadRevision(desired, live, past)
 	update.Rerun = !desired.createOnly && needsRerun(desired, live, entry)
 	return update
@@ -146,16 +150,25 @@ func (p Policy) converge(desired *Desired, live *unstructured.Unstructured, past
 
 func (p Policy) update(desired *Desired, live *unstructured.Unstructured) Decision {
 	owners := p.ownersForWrite(desired, live)
+	return updateTo(p.expected(desired, live, owners), desired, owners)
+}
+
+func updateTo(merged *unstructured.Unstructured, desired *Desired, owners *managed.Owners) Decision {
 	// An apply would replace such a value as a whole.
 	needsReplace := len(desired.addedInside(owners)) > 0
-	return Decision{Op: Update, Merged: p.expected(desired, live, owners), Owners: owners, NeedsReplace: needsReplace}
+	return Decision{Op: Update, Merged: merged, Owners: owners, NeedsReplace: needsReplace}
 }
 
 func isEqual(merged, live *unstructured.Unstructured) bool {
 	if digest.IsSecret(live) {
 		return tree.Equal(fields.AsStored(merged.Object), fields.AsStored(live.Object))
 	}
-	return tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields"))
+	return hasSameSpec(merged, live) && tree.Equal(merged.Object, tree.Without(live.Object, "metadata", "managedFields"))
+}
+
+// hasSameSpec shows most differences, and takes no copy of either object.
+func hasSameSpec(a, b *unstructured.Unstructured) bool {
+	return tree.Equal(a.Object["spec"], b.Object["spec"])
 }
 
 // showsItIsCurrent reports whether live shows by itself that desired is what we last
