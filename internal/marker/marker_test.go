@@ -1,9 +1,11 @@
 package marker_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fedsync/fedsync/internal/marker"
 	"github.com/fedsync/fedsync/test/fixture"
@@ -51,6 +53,22 @@ func TestDeclaredOn(t *testing.T) {
 		"a field of a later release":    {`{"labels":["a"],"later":1}`, marker.Declared{Labels: []string{"a"}}},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, marker.DeclaredOn(withNote(t, c.note))) })
+	}
+}
+
+func TestAWriteDropsTheFieldsOfALaterRelease(t *testing.T) {
+	obj := withNote(t, `{"later": 1, "labels": ["a"], "digest": "d"}`)
+	marker.DeclaredOn(obj).WriteTo(obj)
+	assert.Equal(t, withNote(t, `{"labels":["a"],"digest":"d"}`), obj)
+}
+
+func TestEachOfManyNotesIsReadAsItself(t *testing.T) {
+	for range 2 {
+		for i := range 2000 {
+			obj, want := map[string]any{}, marker.Declared{Labels: []string{strconv.Itoa(i)}}
+			want.WriteTo(obj)
+			require.Equal(t, want, marker.DeclaredOn(obj))
+		}
 	}
 }
 
