@@ -3,6 +3,7 @@
 package codec
 
 import (
+	"io"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,6 +35,14 @@ func (n negotiated) SupportedMediaTypes() []runtime.SerializerInfo { return n.me
 // objects reads objects and lists. It leaves a Status, and anything malformed,
 // to the stock serializer, so that errors are the same as without it.
 type objects struct{ runtime.Serializer }
+
+// Encode writes the same bytes as the stock serializer, which parses them again to check them.
+func (o objects) Encode(obj runtime.Object, w io.Writer) error {
+	if plain, isPlain := obj.(*unstructured.Unstructured); isPlain && plain != nil {
+		return json.NewEncoder(w).Encode(plain.Object)
+	}
+	return o.Serializer.Encode(obj, w)
+}
 
 func (o objects) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	obj := &unstructured.Unstructured{}

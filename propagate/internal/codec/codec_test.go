@@ -70,7 +70,7 @@ func TestDecodesAsTheStockClientDoes(t *testing.T) {
 	}
 }
 
-func TestAnyContentIsDecodedAsTheStockClientDoes(t *testing.T) {
+func TestAnyContentIsEncodedAndDecodedAsTheStockClientDoes(t *testing.T) {
 	stock, wrapped := serializers()
 	var values *rapid.Generator[any]
 	values = rapid.Deferred(func() *rapid.Generator[any] {
@@ -81,6 +81,9 @@ func TestAnyContentIsDecodedAsTheStockClientDoes(t *testing.T) {
 		obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": values.Draw(rt, "spec")}}
 		body, err := runtime.Encode(wrapped.Serializer, obj)
 		require.NoError(rt, err)
+		stockBody, err := runtime.Encode(stock.Serializer, obj)
+		require.NoError(rt, err)
+		require.Equal(rt, string(stockBody), string(body))
 		want, _, err := stock.Serializer.Decode(body, nil, &unstructured.Unstructured{})
 		require.NoError(rt, err)
 		got, _, err := wrapped.Serializer.Decode(body, nil, &unstructured.Unstructured{})
