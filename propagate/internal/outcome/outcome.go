@@ -46,9 +46,9 @@ type Outcome struct {
 	Unverified bool
 	// Repair is set if the write was to restore a revision that the cluster already had.
 	Repair bool
-	// Entry, if not nil, replaces the cluster's entry in the record. Forget removes it.
-	Entry  *version.Entry
+	// Forget removes the cluster's entry from the record. Entry, if not nil, replaces it.
 	Forget bool
+	Entry  *version.Entry
 }
 
 // Fail returns the outcome of a fault.

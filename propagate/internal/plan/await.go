@@ -49,8 +49,9 @@ func (p *Planner) awaitIfReached(t *task, needsProof bool, now time.Time) {
 	}
 	t.phase = awaited
 	if t.result.Reason == outcome.Terminating {
-		t.retry.at = earlier(now.Add(backoff.Doubled(firstCheck, lastCheck, t.retry.attempts)), t.deadline)
-		t.retry.attempts++
+		next := t.ownRetry()
+		next.at = earlier(now.Add(backoff.Doubled(firstCheck, lastCheck, next.attempts)), t.deadline)
+		next.attempts++
 	}
 	// What came from a cache shows nothing about the present. A Job that has gone cannot be read again.
 	if needsProof && decide.IsCurrent(t.result) && t.result.Action != outcome.Skipped && p.interruption == nil {
@@ -104,7 +105,7 @@ func (p *Planner) endWaitIfOver(t *task, now time.Time) {
 func (p *Planner) endWait(t *task, fault *outcome.Fault) {
 	t.phase = settled
 	t.deadline = time.Time{}
-	t.retry.at = time.Time{}
+	t.retry.cancel()
 	if fault != nil {
 		t.blame = blame{}
 		t.result = t.result.WithFault(fault)

@@ -66,7 +66,7 @@ func (p *Planner) reviewBlame(c *cluster, now time.Time) {
 		t.blame.wasExcused = isExcused
 		switch {
 		case isExcused && isMending && p.opts.Retries:
-			t.retry.noLaterThan(ends)
+			t.ownRetry().noLaterThan(ends)
 		case !isExcused && t.phase == unreached:
 			p.awaitIfReached(t, false, now)
 		case !isExcused && t.phase == awaited:

@@ -114,7 +114,8 @@ func (p *Planner) Saw(name string, ref federate.Ref, revision member.Revision, n
 	switch {
 	case t == nil, t.purpose == toLeaveAlone, t.hasGone(), t.isUnwritable:
 	case t.isRunning:
-		t.event = revision
+		latest := revision
+		t.event = &latest
 		t.need = max(t.need, due)
 	case revision != member.Revision{} && revision == t.revision:
 		t.retry.noteWatched()
@@ -172,7 +173,7 @@ func (p *Planner) SawNamespace(name, namespace string, now time.Time) {
 	}
 	for _, t := range c.tasks {
 		if t.Namespace == namespace && t.phase == settled && AwaitsNamespace(t.result) {
-			t.retry.at = now
+			t.ownRetry().at = now
 		}
 	}
 	p.wake(c)

@@ -9,7 +9,6 @@ import (
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/kinds"
 	"github.com/fedsync/fedsync/propagate/internal/decide"
-	"github.com/fedsync/fedsync/propagate/internal/member"
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
 	"github.com/fedsync/fedsync/propagate/internal/work"
 )
@@ -96,9 +95,12 @@ func (p *Planner) mayWrite(t *task) bool {
 // returns only the earliest level and stage of them, since the later ones depend on how those end.
 func (p *Planner) dueChanges(c *cluster, now time.Time) (tasks []*task) {
 	earliest := math.MaxInt
-	for _, t := range c.tasks {
+	for i, t := range c.tasks {
 		if !p.mayWrite(t) || !p.isFreeToGo(t, now) {
 			continue
+		}
+		if tasks == nil {
+			tasks = make([]*task, 0, len(c.tasks)-i)
 		}
 		rank := c.order.Level[t.Ref]*int(kinds.Stages) + int(t.Stage)
 		if rank < earliest {
@@ -178,8 +180,8 @@ func (p *Planner) defersRemovals(t *task) bool {
 // nextTime returns when the earliest of a cluster's timers ends, or zero.
 func (p *Planner) nextTime(c *cluster, now time.Time) (at time.Time) {
 	for _, t := range c.tasks {
-		if t.retry.at.After(now) {
-			at = earlier(at, t.retry.at)
+		if t.retry.dueAt().After(now) {
+			at = earlier(at, t.retry.dueAt())
 		}
 		if t.isChecked() {
 			at = earlier(at, c.checkAt)
@@ -219,8 +221,8 @@ func (p *Planner) handOut(c *cluster, now time.Time) *work.Work {
 	for _, t := range c.step.tasks {
 		t.isRunning = true
 		t.need = noNeed
-		t.event = member.Revision{}
-		t.retry.at = time.Time{}
+		t.event = nil
+		t.retry.cancel()
 	}
 
 	switch op {
@@ -296,7 +298,7 @@ func (p *Planner) workOf(t *task, w *work.Work, now time.Time) work.Task {
 		asked.Seen = t.result.Object
 	case w.Op == work.Place:
 		asked.WasDone = t.wasDone
-		asked.HoldsRepair = t.retry.repairs.Next().After(now)
+		asked.HoldsRepair = t.retry.holdsRepair(now)
 		asked.OuterNamespace = t.namespaceToAwait()
 		p.setGate(t, &asked, now)
 	case w.Op == work.Remove && t.cluster.isPassive:

@@ -82,7 +82,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 	}
 	hadFailedWrite := t.hasFailedWrite()
 	if t.wasDone && seen.Writes() {
-		t.retry.repairs.Count(now)
+		t.ownRetry().repairs.Count(now)
 	}
 	if seen.Writes() && !seen.Repair && !t.wasDone {
 		t.cluster.changedAt = now
@@ -105,12 +105,13 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 
 	// Our own write comes back as an event, with nothing new in it.
 	isInCache := seen.IsInCache
-	if t.event != (member.Revision{}) && t.event == t.revision && t.need == due {
+	isOwnEvent := t.event != nil && *t.event == t.revision && t.revision != member.Revision{}
+	if isOwnEvent && t.need == due {
 		t.need = noNeed
 		isInCache = true
 	}
 	if p.opts.Retries {
-		t.retry.schedule(t, seen, isIncomplete, now)
+		t.ownRetry().schedule(t, seen, isIncomplete, now)
 		if isInCache {
 			t.retry.noteWatched()
 		}
@@ -230,7 +231,7 @@ func (p *Planner) dropObject(t *task) {
 func (c *cluster) retryDependants(now time.Time) {
 	for _, t := range c.tasks {
 		if t.phase == settled && t.result.Reason == outcome.DependencyWaiting {
-			t.retry.at = now
+			t.ownRetry().at = now
 		}
 	}
 }

@@ -30,11 +30,35 @@ type retry struct {
 	repairs backoff.Repeats
 }
 
-func (r *retry) isDue(now time.Time) bool { return !r.at.IsZero() && !r.at.After(now) }
+// ownRetry returns a task's retry, to be changed.
+func (t *task) ownRetry() *retry {
+	if t.retry == nil {
+		t.retry = &retry{}
+	}
+	return t.retry
+}
+
+// dueAt is zero for never. Like the four methods below, it accepts a nil retry.
+func (r *retry) dueAt() time.Time {
+	if r == nil {
+		return time.Time{}
+	}
+	return r.at
+}
+
+func (r *retry) isDue(now time.Time) bool { return !r.dueAt().IsZero() && !r.at.After(now) }
+
+func (r *retry) holdsRepair(now time.Time) bool { return r != nil && r.repairs.Next().After(now) }
+
+func (r *retry) cancel() {
+	if r != nil {
+		r.at = time.Time{}
+	}
+}
 
 func (r *retry) noteWatched() {
-	if r.unlessWatched {
-		r.at = time.Time{}
+	if r != nil && r.unlessWatched {
+		r.cancel()
 	}
 }
 

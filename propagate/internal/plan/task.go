@@ -197,10 +197,13 @@ type progress struct {
 	isReverted bool
 
 	result outcome.Outcome
-	// revision is that of the copy in result, and event that of the latest event during a step.
-	revision, event member.Revision
+	// revision is that of the copy in result.
+	revision member.Revision
+	// event is that of the latest event during a step, or nil.
+	event *member.Revision
 
-	retry retry
+	// retry is nil until one is set, which most of a call's tasks never need.
+	retry *retry
 	undo  *work.Undo
 }
 

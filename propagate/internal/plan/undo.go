@@ -22,7 +22,7 @@ func (p *Planner) beginUndo(now time.Time) {
 		c.reconnects = true
 		c.checks = 0
 		for _, t := range c.tasks {
-			t.retry = retry{}
+			t.retry = nil
 			switch {
 			case t.undo == nil:
 			case p.interruption != nil:
@@ -48,7 +48,7 @@ func (c *cluster) chooseUndo(now time.Time) step {
 		op = work.Remove
 		toUndo = c.filter(func(t *task) bool { return t.undo != nil })
 	}
-	if due := slices.DeleteFunc(toUndo, func(t *task) bool { return t.retry.at.After(now) }); len(due) > 0 {
+	if due := slices.DeleteFunc(toUndo, func(t *task) bool { return t.retry.dueAt().After(now) }); len(due) > 0 {
 		return step{op: op, tasks: due}
 	}
 	return c.dueChecks(now)
@@ -62,7 +62,7 @@ func (p *Planner) observeUndo(c *cluster, ended step, report *work.Report, now t
 		case ended.op == work.Check:
 			p.observeReverted(t, seen, now)
 		case member.MayPassSoon(seen.Fault) && now.Before(t.deadline) && p.interruption == nil:
-			t.retry.later(now)
+			t.ownRetry().later(now)
 		case seen.Fault != nil:
 			p.failUndo(t, seen.Fault)
 		case ended.op == work.Remove:

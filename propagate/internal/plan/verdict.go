@@ -233,7 +233,7 @@ func (p *Planner) failIfStuck(t *task, hasChanged bool, now time.Time) {
 		t.stuckSince = now
 	}
 	if ends := t.stuckSince.Add(p.opts.ProgressDeadline); now.Before(ends) {
-		t.retry.noLaterThan(ends)
+		t.ownRetry().noLaterThan(ends)
 		return
 	}
 	t.evidence.marks |= failed | refuted

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fedsync/fedsync/federate"
 	"github.com/fedsync/fedsync/internal/deadline"
 	"github.com/fedsync/fedsync/internal/narrow"
@@ -261,9 +263,16 @@ func (rs *Records) Clusters() map[federate.Ref][]string {
 
 // ClustersBeyond returns the sorted clusters that have a copy of ours on record, and are not known. It comes after Wait.
 func (rs *Records) ClustersBeyond(isKnown func(cluster string) bool) (beyond []string) {
+	// Most records list the same clusters.
+	settled := sets.New[string]()
 	for _, r := range rs.byRef {
-		for cluster, entry := range r.stored.Clusters {
-			if !isKnown(cluster) && rs.policy.Owns(entry) && !slices.Contains(beyond, cluster) {
+		for cluster := range r.stored.Clusters {
+			switch {
+			case settled.Has(cluster):
+			case isKnown(cluster):
+				settled.Insert(cluster)
+			case rs.policy.Owns(r.stored.Clusters[cluster]):
+				settled.Insert(cluster)
 				beyond = append(beyond, cluster)
 			}
 		}
