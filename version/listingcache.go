@@ -150,7 +150,7 @@ func (c *listingCache) listAll(ctx context.Context) (*mirror, error) {
 		} else {
 			all.leftOut[record.Key] = true
 		}
-		// The records are never all in memory twice.
+		// The mirror has its own copy, so this one can be collected.
 		records[i] = Record{}
 	}
 	return all, err

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -25,7 +26,7 @@ var (
 	errFilling = fmt.Errorf("the hub's caches are filling: %w", queue.ErrAgain)
 )
 
-// Inputs is a federated object, with all else on the hub that shapes its copies.
+// Inputs is a federated object, with all else on the hub that shapes its copies. It is for one goroutine.
 type Inputs struct {
 	Kind Kind
 	// Object lacks its spec.
@@ -35,6 +36,8 @@ type Inputs struct {
 	namespace, preference *cached
 	namespaceType         federate.Type
 	systemNamespace       string
+	// digest is empty until Revision is first called.
+	digest string
 }
 
 // Inputs returns the inputs of one object, or nil if it is gone, disabled or
@@ -140,6 +143,13 @@ func revisionOf(obj *cached) revision {
 
 // Revision returns a digest that is equal for inputs that give equal copies.
 func (in *Inputs) Revision() string {
+	if in.digest == "" {
+		in.digest = in.newDigest()
+	}
+	return in.digest
+}
+
+func (in *Inputs) newDigest() string {
 	annotations := in.Object.GetAnnotations()
 	text := fmt.Append(nil, in.Kind, revision{in.Object.GetUID(), in.Object.GetGeneration(), in.Deleting()}, revisionOf(in.namespace), revisionOf(in.preference))
 	// keep is refused on the object itself, and the status should say so at once.
@@ -155,7 +165,7 @@ func (in *Inputs) Revision() string {
 			digest.Write(other.spec)
 		}
 	}
-	return fmt.Sprintf("%x", digest.Sum(nil))
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 // Load returns the object's resource, gated by its namespace and split by its preference.
