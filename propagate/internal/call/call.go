@@ -127,7 +127,7 @@ type pass struct {
 }
 
 // Run brings the members in scope in line with resources, whose options and input have been checked. It calls report,
-// never concurrently, once for each resource and each pruned copy, and again for one that fails in a soak or is rolled back.
+// never concurrently, once for each resource and each pruned copy, and again for one that relapses or is rolled back.
 func Run(ctx context.Context, fleet member.Fleet, scope []*member.Member, resources []*federate.Resource, opts *Options, report func(work.Result)) (Summary, error) {
 	if opts.History != nil && opts.Set != "" && opts.Mode == engine.Write && !opts.Deleting {
 		return newRecorder(fleet, scope, opts).sync(ctx, resources, report)

@@ -252,6 +252,7 @@ func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
 	}
 	if t.phase == settled && p.interruption == nil {
 		p.followRelapse(t, now)
+		t.followRecheck()
 	}
 }
 

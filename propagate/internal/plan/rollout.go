@@ -42,6 +42,7 @@ type rollout struct {
 	failures   failures
 	departures map[*object][]departure
 	soakWatch  soakWatch
+	recheck    recheck
 
 	isTouched, hasMoved bool
 	// told is the progress of the latest news.
@@ -200,6 +201,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 		p.followSoak(r, w, now)
 	}
 
+	wasOpen := r.open
 	r.hasFailed = false
 	for _, w := range r.waves {
 		r.open = w.index
@@ -213,6 +215,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 			break
 		}
 	}
+	p.recheckIfAdvancing(r, wasOpen, now)
 	r.usable = 0
 	for r.usable < r.open && r.waves[r.usable].sound.inDoubt == 0 {
 		r.usable++
@@ -269,8 +272,7 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 	if w.inLine.count+w.unwellInLine.count == 0 {
 		return
 	}
-	limit, tolerated := r.limits(w)
-	for w.sound.inFlight+max(0, w.failing.inFlight-tolerated) < limit {
+	for r.hasRoom(w) {
 		s := w.firstToGo(&w.unwellInLine)
 		if s == nil && !r.isHalted(w) {
 			s = w.firstToGo(&w.inLine)
@@ -279,12 +281,19 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 			return
 		}
 		s.setTurn(turnGranted)
+		r.recheck.hasHeldTurn = false
 		p.wake(s.cluster)
 		comesFirst := w.passiveTurn == "" || s.name < w.passiveTurn
 		if s.cluster.isPassive && comesFirst {
 			w.passiveTurn = s.name
 		}
 	}
+}
+
+// hasRoom reports whether one more of a wave's clusters may be in flight.
+func (r *rollout) hasRoom(w *wave) bool {
+	limit, tolerated := r.limits(w)
+	return w.sound.inFlight+max(0, w.failing.inFlight-tolerated) < limit
 }
 
 // firstToGo returns the first in a line that waits for no trial, or nil.

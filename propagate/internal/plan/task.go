@@ -195,6 +195,8 @@ type progress struct {
 	triedExemption bool
 	// isReverted is set once it has its previous content again.
 	isReverted bool
+	// isRechecked is set while a look is to show that it is still healthy. hasHadSecondWait is set once one has not.
+	isRechecked, hasHadSecondWait bool
 
 	result outcome.Outcome
 	// revision is that of the copy in result.
