@@ -101,16 +101,18 @@ func TestAClusterThatWaitsIsKeptAtTheStableRevision(t *testing.T) {
 func TestNothingWaitsForACopyThatOnlyAnOvertakenRevisionHad(t *testing.T) {
 	const onlyInA = "---\n{apiVersion: types.kubefed.io/v1beta1, kind: FederatedConfigMap, metadata: {name: new, namespace: shop}, spec: {placement: {clusters: [{name: a}]}}}\n"
 	withHistory(t, "ab", func(s *stage, _ func()) {
-		s.sync(webAt("1"), wholeSet)
+		s.sync(webAt("1")+named("old"), wholeSet)
 		s.sync(webAt("2")+named("new"), stopsAfterA)
+		s.remove("b", webRef)
 		s.sync(webAt("3")+onlyInA, stopsAfterA)
+		assert.Equal(s, "1", s.version("b", webRef), "what it had is restored all the same")
 		var waiting []string
 		for _, result := range s.report.Results {
 			if !result.Done() {
 				waiting = append(waiting, result.Cluster+" "+result.Ref.Name)
 			}
 		}
-		assert.Equal(s, []string{"b web"}, waiting)
+		assert.Equal(s, []string{"b web", "b old"}, waiting)
 		assert.Equal(s, "a", s.holders(namedRef("new")))
 	})
 }

@@ -166,7 +166,7 @@ type SyncOptions struct {
 	Diffs bool
 	// Observe is called with each result as it comes, never concurrently. It
 	// should return quickly, since all clusters wait for it. A copy that fails
-	// during a soak, or is rolled back, comes a second time.
+	// after it was healthy, or is rolled back, comes a second time.
 	Observe func(Result)
 	// OnProgress is called when a rollout has moved on. It should return quickly too.
 	OnProgress func(Progress)

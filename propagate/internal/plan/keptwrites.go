@@ -84,9 +84,6 @@ func (p *Planner) chooseKeptWrites(c *cluster, copies []keptCopy, observations [
 			p.noteUpkeepFailure(u, "")
 		}
 	case !p.opts.Retries:
-		for _, kept := range writes {
-			u.written = u.written.Union(sets.New(kept.Ref))
-		}
 		u.writes = writes
 	case u.retry.at.After(now):
 	case next.After(now):

@@ -44,6 +44,15 @@ func (u *upkeep) startAgain() {
 	}
 }
 
+func (u *upkeep) noteWritten(writes []keptCopy) {
+	if u.written == nil {
+		u.written = sets.New[federate.Ref]()
+	}
+	for _, kept := range writes {
+		u.written.Insert(kept.Ref)
+	}
+}
+
 // noteSearch may be called on nil.
 func (u *upkeep) noteSearch(report *work.Report) {
 	if u == nil || !report.HasRecords {
@@ -145,6 +154,9 @@ func (p *Planner) dueUpkeep(c *cluster, now time.Time) step {
 	writes := slices.DeleteFunc(u.writes, func(kept keptCopy) bool { return p.careOf(c, kept.Ref) == nothing })
 	u.writes = nil
 	if len(writes) > 0 {
+		if !p.opts.Retries {
+			u.noteWritten(writes)
+		}
 		return step{op: work.Place, tasks: []*task{}, kept: writes}
 	}
 	if !u.isDue && !u.retry.isDue(now) {
