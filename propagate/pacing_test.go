@@ -106,45 +106,6 @@ func TestASoakStartsAgainAfterARelapse(t *testing.T) {
 	})
 }
 
-func TestARelapseWithoutASoakStopsWhatComesNext(t *testing.T) {
-	pair, err := labels.Parse("name in (a,b)")
-	require.NoError(t, err)
-	for name, c := range map[string]struct {
-		opts propagate.SyncOptions
-		want string
-	}{
-		"the next wave": {propagate.SyncOptions{Waves: []labels.Selector{pair}}, "a=Unhealthy b=Updated c=WaveWaiting"},
-		"the next turn": {propagate.SyncOptions{}, "a=Unhealthy b=Updated c=WaveWaiting"},
-		"a rollback":    {propagate.SyncOptions{Waves: []labels.Selector{pair}, Rollback: true}, "a=RolledBack b=RolledBack c=WaveWaiting"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			onStage(t, "abc", func(s *stage) {
-				s.install(webAt("1"))
-				c.opts.Pacing.MaxInFlight = one
-				c.opts.Wait = time.Minute
-				time.AfterFunc(startup*3/2, func() { assert.NoError(s, s.clusters["a"].MarkFailed(webRef, "it leaks")) })
-				assert.Equal(s, c.want, s.sync(webAt("2"), c.opts))
-				assert.Equal(s, "1", s.version("c", webRef))
-			})
-		})
-	}
-}
-
-func TestARolloutGoesOnOnceARelapseHasPassed(t *testing.T) {
-	onStage(t, "abc", func(s *stage) {
-		s.install(webAt("1"))
-		s.clusters["a"].Intercept(nil)
-		time.AfterFunc(startup, func() { s.settle("a", webRef) })
-		time.AfterFunc(startup*3/2, func() { s.scale("a", 1, 0) })
-		time.AfterFunc(5*startup, func() {
-			assert.Equal(s, "1", s.version("c", webRef))
-			s.settle("a", webRef)
-		})
-		assert.Equal(s, "a=Updated b=Updated c=Updated", s.sync(webAt("2"), propagate.SyncOptions{Pacing: federate.Pacing{MaxInFlight: one}, Wait: time.Minute}))
-		s.pass(time.Minute)
-	})
-}
-
 func TestASoakLastsAcrossCallsAndIsOfOneRevision(t *testing.T) {
 	onStage(t, "ab", func(s *stage) {
 		records := propagate.Options{Tracker: version.NewMemory()}

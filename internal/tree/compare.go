@@ -114,8 +114,9 @@ func differencesOfMaps(path []string, from, to map[string]any, visit func([]stri
 }
 
 func differencesOfLists(path []string, from, to []any, visit func([]string, any, any)) {
+	at := slices.Grow(path, 1)[:len(path)+1]
 	for i := range max(len(from), len(to)) {
-		at := append(path, strconv.Itoa(i))
+		at[len(path)] = strconv.Itoa(i)
 		switch {
 		case i >= len(from):
 			visit(at, nil, to[i])

@@ -154,6 +154,9 @@ func (p *Planner) endAllWaits(now time.Time) {
 				p.endWaitIfOver(t, now)
 				p.reportIfFinal(t)
 			}
+			if t.isBeingConfirmed() && !t.isRunning {
+				p.abandonConfirmation(t, now)
+			}
 		}
 	}
 	for _, r := range p.rollouts {

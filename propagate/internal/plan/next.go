@@ -49,7 +49,7 @@ func (p *Planner) choose(c *cluster, now time.Time) step {
 	if changes := p.dueChanges(c, now); len(changes) > 0 {
 		return step{op: work.Place, tasks: changes}
 	}
-	if looks := c.filter(p.needsLook); len(looks) > 0 {
+	if looks := c.filter(func(t *task) bool { return p.needsLook(t, now) }); len(looks) > 0 {
 		return step{op: work.Look, tasks: looks}
 	}
 
@@ -127,7 +127,10 @@ func (p *Planner) isFreeToGo(t *task, now time.Time) bool {
 }
 
 // needsLook reports whether a task's evidence is to be renewed without a write.
-func (p *Planner) needsLook(t *task) bool {
+func (p *Planner) needsLook(t *task, now time.Time) bool {
+	if t.isBeingConfirmed() && t.retry.isDue(now) {
+		return true
+	}
 	isNeverRepaired := t.cluster.isPassive || !p.opts.Retries
 	return t.purpose == toPlace && t.need >= due && isNeverRepaired
 }

@@ -76,6 +76,7 @@ func (p *Planner) observeWrite(t *task, seen *work.Observation, isIncomplete boo
 		}
 		return
 	}
+	t.endConfirmation(now)
 	var before appearance
 	if p.opts.Retries {
 		before = t.appearance()
@@ -240,6 +241,11 @@ func (c *cluster) retryDependants(now time.Time) {
 func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
 	// A failure stays one.
 	if t.result.Fault != nil {
+		t.endConfirmation(now)
+		return
+	}
+	if t.isBeingConfirmed() {
+		p.observeConfirmation(t, seen, now)
 		return
 	}
 	t.renewEvidence(seen, now)
@@ -252,7 +258,6 @@ func (p *Planner) observeLook(t *task, seen *work.Observation, now time.Time) {
 	}
 	if t.phase == settled && p.interruption == nil {
 		p.followRelapse(t, now)
-		t.followRecheck()
 	}
 }
 

@@ -39,10 +39,10 @@ type rollout struct {
 	// trials are those that are open, or have yet to be decided.
 	trials []*trial
 
-	failures   failures
-	departures map[*object][]departure
-	soakWatch  soakWatch
-	recheck    recheck
+	failures     failures
+	departures   map[*object][]departure
+	soakWatch    soakWatch
+	confirmation confirmation
 
 	isTouched, hasMoved bool
 	// told is the progress of the latest news.
@@ -202,6 +202,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 	}
 
 	wasOpen := r.open
+	hasLaterChanges := r.waitingAfter(wasOpen) > 0
 	r.hasFailed = false
 	for _, w := range r.waves {
 		r.open = w.index
@@ -215,7 +216,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 			break
 		}
 	}
-	p.recheckIfAdvancing(r, wasOpen, now)
+	p.confirmIfAdvancing(r, r.open > wasOpen && hasLaterChanges, now)
 	r.usable = 0
 	for r.usable < r.open && r.waves[r.usable].sound.inDoubt == 0 {
 		r.usable++
@@ -281,7 +282,6 @@ func (p *Planner) giveTurns(r *rollout, w *wave) {
 			return
 		}
 		s.setTurn(turnGranted)
-		r.recheck.hasHeldTurn = false
 		p.wake(s.cluster)
 		comesFirst := w.passiveTurn == "" || s.name < w.passiveTurn
 		if s.cluster.isPassive && comesFirst {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/fedsync/fedsync/propagate/internal/outcome"
@@ -152,7 +153,7 @@ func (p *Planner) followRelapse(t *task, now time.Time) {
 		t.deadline = now.Add(p.opts.Wait)
 	}
 	if t.evidence.marks.has(failed) || !now.Before(t.deadline) || now.After(t.rollout.soakWatch.lastStart) {
-		p.failRelapse(t)
+		p.failRelapse(t, t.rollout.soakComplaint())
 	}
 }
 
@@ -169,7 +170,7 @@ func (p *Planner) endSoakWatch(r *rollout) {
 		for _, s := range w.participants {
 			for _, t := range s.tasks {
 				if t.isRelapsing() {
-					p.failRelapse(t)
+					p.failRelapse(t, t.rollout.soakComplaint())
 					p.recount(s.cluster)
 				}
 			}
@@ -177,12 +178,14 @@ func (p *Planner) endSoakWatch(r *rollout) {
 	}
 }
 
-func (p *Planner) failRelapse(t *task) {
+func (r *rollout) soakComplaint() string { return fmt.Sprintf("did not stay healthy for %s", r.Soak) }
+
+func (p *Planner) failRelapse(t *task, complaint string) {
 	reason := outcome.Unhealthy
 	if t.evidence.marks.has(unreachable) {
 		reason = outcome.Unreachable
 	}
-	fault := outcome.Faultf(reason, "did not stay healthy for %s: it %s", t.rollout.Soak, t.evidence.why)
+	fault := outcome.Faultf(reason, "%s: it %s", complaint, t.evidence.why)
 	t.blame = blame{}
 	t.result = t.result.WithFault(fault)
 	t.evidence.marks = t.evidence.marks&^outdated | marksOfFault(fault)

@@ -195,8 +195,6 @@ type progress struct {
 	triedExemption bool
 	// isReverted is set once it has its previous content again.
 	isReverted bool
-	// isRechecked is set while a look is to show that it is still healthy. hasHadSecondWait is set once one has not.
-	isRechecked, hasHadSecondWait bool
 
 	result outcome.Outcome
 	// revision is that of the copy in result.
@@ -221,8 +219,10 @@ type assessment struct {
 	verdictEnds time.Time
 	// stuckSince is when it last changed, if it has been unhealthy since.
 	stuckSince time.Time
-	capacity   *decide.Capacity
-	blame      blame
+	// toConfirm is nil unless a look is to show, for that participant, that it is still healthy.
+	toConfirm *participant
+	capacity  *decide.Capacity
+	blame     blame
 	// serving counts the ready replicas of a share. kept is zero unless the copy keeps that many, which is more.
 	serving, kept int32
 	// change is the latest to the data of an object that restarts others.
@@ -256,7 +256,8 @@ func (t *task) isAtRest(now time.Time) bool {
 
 // isInDoubt reports whether a task's evidence may be about to change.
 func (t *task) isInDoubt() bool {
-	return t.need != noNeed || t.isRunning || t.phase == awaited || t.phase == unreached
+	isAwaited := t.phase == awaited || t.phase == unreached
+	return t.need != noNeed || t.isRunning || isAwaited || t.isBeingConfirmed()
 }
 
 // needsAsking reports whether a task gets no step unless someone asks for it.
