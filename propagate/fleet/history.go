@@ -142,7 +142,7 @@ func (f *Fleet) noteTriedLocked(b *bundle) {
 		return
 	}
 	b.revisions.isTried = true
-	if b.revisions.setback.Digest != "" {
+	if b.revisions.setback.Digest != "" || b.revisions.stable != nil {
 		f.requestLayoutLocked(b)
 	}
 	f.limitLocked(b, time.Now())

@@ -203,7 +203,7 @@ func (f *Fleet) savedRevisions(b *bundle) state.Revisions {
 	saved := state.Revisions{HasHistory: b.mayHaveHistory(), Setback: r.setback}
 	switch {
 	case !f.keepsHistory(b.asked):
-	case r.stable == nil:
+	case r.stable == nil, f.awaitsStableDigest(b):
 		saved.Stable = b.state.Revisions.Stable
 		saved.Behind = b.state.Revisions.Behind
 	default:
@@ -213,6 +213,13 @@ func (f *Fleet) savedRevisions(b *bundle) state.Revisions {
 		}
 	}
 	return saved
+}
+
+// awaitsStableDigest reports whether the history may yet show that the stable revision is the saved one.
+// After a restart, content with a Secret has a new digest until then, which no later process could look up.
+func (f *Fleet) awaitsStableDigest(b *bundle) bool {
+	stable := b.revisions.stable
+	return stable != nil && f.awaitsHistory(b) && archive.MayBeSame(stable.entry.Digest, b.state.Revisions.Stable)
 }
 
 // askGateLocked puts a planner's questions to the user's gate, and passes on the answers.

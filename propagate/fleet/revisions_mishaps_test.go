@@ -118,3 +118,47 @@ func TestShuttingDownIsNoFailure(t *testing.T) {
 		s.start()
 	})
 }
+
+// Until the history is read, a revision with a Secret has a digest that the history does not know.
+func TestARestartKeepsTheStableRevisionWhileTheHistoryIsSlow(t *testing.T) {
+	withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
+		s.install(rollingBack, deployment("v1")+password("one"))
+		s.takeSaves()
+		hub.Freeze()
+		s.restart()
+		require.True(s, s.status("shop").Healthy)
+		assert.Zero(s, s.takeSaves())
+
+		s.stop()
+		hub.Resume()
+		next := rollingBack
+		next.Resources = s.resources(deployment("bad") + password("one"))
+		s.bundles["shop"] = next
+		s.restart()
+		s.fail("canary")
+		assert.Equal(s, "v1 v1 v1", s.images())
+	})
+}
+
+func TestASecretThatChangedDuringARestartIsNotRolledBackByAGuess(t *testing.T) {
+	withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
+		s.install(rollingBack, deployment("v1")+password("one"))
+		restartWith := func(manifest string) {
+			next := rollingBack
+			next.Resources = s.resources(manifest)
+			s.bundles["shop"] = next
+			s.restart()
+		}
+		hub.Freeze()
+		restartWith(deployment("v1") + password("two"))
+		s.healWeb()
+		s.pass(time.Minute)
+		require.True(s, s.status("shop").Healthy)
+
+		s.stop()
+		hub.Resume()
+		restartWith(deployment("bad") + password("two"))
+		s.fail("canary")
+		assert.Equal(s, "bad v1 v1", s.images())
+	})
+}
