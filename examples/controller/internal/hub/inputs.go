@@ -26,7 +26,7 @@ var (
 	errFilling = fmt.Errorf("the hub's caches are filling: %w", queue.ErrAgain)
 )
 
-// Inputs is a federated object, with all else on the hub that shapes its copies. It is for one goroutine.
+// Inputs is a federated object, with all else on the hub that shapes its copies. Do not change it, or share it between goroutines.
 type Inputs struct {
 	Kind Kind
 	// Object lacks its spec.

@@ -32,7 +32,12 @@ func configMap(t *testing.T, spec string) *Inputs {
 
 func TestRevisionFollowsWhatShapesTheCopies(t *testing.T) {
 	in := configMap(t, "{}")
-	seen := map[string]bool{in.Revision(): true}
+	// Inputs are read anew after each change.
+	revision := func() string {
+		read := *in
+		return read.Revision()
+	}
+	seen := map[string]bool{revision(): true}
 	for _, change := range []func(){
 		func() { in.Object.SetGeneration(2) },
 		func() { in.Object.SetUID("other") },
@@ -41,11 +46,11 @@ func TestRevisionFollowsWhatShapesTheCopies(t *testing.T) {
 		func() { in.preference = &cached{}; in.preference.UID = "preference" },
 	} {
 		change()
-		assert.NotContains(t, seen, in.Revision())
-		seen[in.Revision()] = true
+		assert.NotContains(t, seen, revision())
+		seen[revision()] = true
 	}
 	in.Object.SetResourceVersion("9")
-	assert.Contains(t, seen, in.Revision())
+	assert.Contains(t, seen, revision())
 }
 
 func TestInvalidObjectsHaveAnIdentity(t *testing.T) {
