@@ -76,7 +76,8 @@ func (f *Fleet) reviewRemovalsLocked(now time.Time) {
 	if isStartOver && !r.hasAllBundles {
 		r.hasAllBundles = true
 		for _, neighbours := range f.neighbourhoods {
-			neighbours.IsComplete = true
+			neighbours.Complete(now)
+			f.followStirredLocked(neighbours)
 		}
 	}
 	if r.hasAllBundles && r.isDue && now.Sub(r.lastNewRemoval) >= quietPeriod {

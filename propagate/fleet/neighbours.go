@@ -27,7 +27,9 @@ func (f *Fleet) settleAmongLocked(b *bundle, user string) {
 	}
 	if f.neighbourhoods[user] == nil {
 		f.neighbourhoods[user] = &neighbourhood{Neighbourhood: plan.NewNeighbourhood(), user: user}
-		f.neighbourhoods[user].IsComplete = f.review.hasAllBundles
+		if f.review.hasAllBundles {
+			f.neighbourhoods[user].Complete(time.Now())
+		}
 	}
 	b.neighbours = f.neighbourhoods[user]
 	b.neighbours.bundles++
@@ -71,8 +73,10 @@ func (f *Fleet) shareHoldingsLocked(b *bundle) {
 }
 
 // followNeighboursLocked passes on the news that one planner has caused in others.
-func (f *Fleet) followNeighboursLocked(b *bundle) {
-	for _, key := range b.neighbours.TakeStirred() {
+func (f *Fleet) followNeighboursLocked(b *bundle) { f.followStirredLocked(b.neighbours) }
+
+func (f *Fleet) followStirredLocked(neighbours *neighbourhood) {
+	for _, key := range neighbours.TakeStirred() {
 		if other := f.bundles[key]; other != nil && other.layout != nil {
 			f.followNewsLocked(other)
 		}

@@ -55,9 +55,9 @@ type Options struct {
 	MaxRemovals *int
 	// RemovalWindow defaults to ten minutes.
 	RemovalWindow time.Duration
-	// Synced reports whether every bundle that exists has been put. Removals are counted, objects
-	// pruned, and Namespaces and CRDs deleted, only then. Without it, the Fleet takes three
-	// seconds without a new key to mean that.
+	// Synced reports whether every bundle that exists has been put. Only then are removals counted,
+	// objects pruned, Namespaces and CRDs deleted, and ConfigMaps and Secrets sent beyond their
+	// first wave. Without it, the Fleet takes three seconds without a new key to mean that.
 	Synced func() bool
 
 	// FailoverAfter, if not zero, is how long a member may be anything but Ready before its picks

@@ -141,7 +141,7 @@ func (f *Fleet) statusLocked(b *bundle) Status {
 		return status
 	}
 
-	status.Pending = l.view != f.view
+	status.Pending = l.view != f.view || l.AwaitsBundles()
 	status.Warnings = slices.Concat(l.warnings, l.TrialWarnings(), l.UpkeepWarnings())
 	status.lostFailure = l.LostFailure()
 	if cycle := b.neighbours.CycleOf(b.key); cycle != "" && status.Err == nil {

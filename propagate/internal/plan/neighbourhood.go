@@ -16,8 +16,8 @@ import (
 // Neighbourhood lets the planners of several bundles see each other's objects. This file has
 // its indexes, and neighbours.go what the planners ask. One lock guards it and all its planners.
 type Neighbourhood struct {
-	// IsComplete is set once the bundles are known that there were at the start.
-	IsComplete bool
+	// isComplete is set once the bundles are known that there were at the start.
+	isComplete bool
 
 	residents map[string]*resident
 	// owners want an object, and followers wait or restart for it.
@@ -54,9 +54,9 @@ type resident struct {
 	planner  *Planner
 	hasError bool
 
-	// follows and wantsRestarts are those of its latest planner.
-	follows       []address
-	wantsRestarts bool
+	// follows, wantsRestarts and hasWitness are those of its latest planner.
+	follows                   []address
+	wantsRestarts, hasWitness bool
 	// picks has its objects in each named group.
 	picks map[string][]picked
 	held  map[string]state.Holding
@@ -108,6 +108,7 @@ func (n *Neighbourhood) Offer(key string, revision *Revision, now time.Time) {
 		r.own(revision)
 	}
 	r.stirAll(before, now)
+	n.reviewOwners(r.follows, now)
 }
 
 // Remove forgets a bundle.
@@ -117,12 +118,14 @@ func (n *Neighbourhood) Remove(key string, now time.Time) {
 		return
 	}
 	before := r.revision
+	followed := r.follows
 	r.planner = nil
 	r.own(nil)
 	r.follow(nil)
 	n.Hold(key, nil)
 	delete(n.residents, key)
 	r.stirAll(before, now)
+	n.reviewOwners(followed, now)
 }
 
 // Admit makes a planner that of its bundle, and starts it as [Planner.Start] does.
@@ -134,14 +137,18 @@ func (n *Neighbourhood) Admit(key string, p, previous *Planner, remembered map[s
 	r.planner = p
 	r.hasError = false
 	r.wantsRestarts = p.wantsRestarts
+	r.hasWitness = p.hasWitness
 	p.home = r
-	followed := r.follow(p.follows)
+	followedBefore := r.follows
+	newlyFollowed := r.follow(p.follows)
 	p.follows = nil
+	p.noteUnknownUsers()
 	p.Start(previous, remembered, now)
 	r.stirAll(nil, now)
-	for _, at := range followed {
+	for _, at := range newlyFollowed {
 		n.recheck(at, now)
 	}
+	n.reviewOwners(followedBefore, now)
 }
 
 // TakeStirred returns the bundles whose planners may have news from a neighbour, and forgets them.

@@ -36,6 +36,7 @@ func (p *Planner) noteFollowed(c *cluster) {
 		}
 		if t.outside != nil {
 			p.wantsRestarts = p.wantsRestarts || t.outside.isWanted
+			p.hasWitness = p.hasWitness || t.rollout == nil
 			for _, ref := range t.outside.refs {
 				add(addressOf(ref))
 			}
@@ -198,8 +199,15 @@ func (n *Neighbourhood) recheck(at address, now time.Time) {
 		}
 		for _, c := range r.planner.clusters {
 			for _, t := range c.tasks {
-				isConcerned := t.GroupKind() == kinds.Job || r.planner.restartsNeighbours(t)
-				if addressOf(t.Ref) == at && t.purpose == toPlace && isConcerned {
+				if addressOf(t.Ref) != at || t.purpose != toPlace {
+					continue
+				}
+				mayOweRestart := r.planner.restartsNeighbours(t)
+				if mayOweRestart {
+					// Until that is known, the follower's health shows nothing.
+					t.reopen()
+				}
+				if mayOweRestart || t.GroupKind() == kinds.Job {
 					t.need = max(t.need, due)
 					r.stir(c.Name, now)
 				}

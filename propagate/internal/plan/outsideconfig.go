@@ -87,23 +87,20 @@ func (p *Planner) restartsNeighbours(config *task) bool {
 	for range p.outsideUsersOf(config) {
 		return true
 	}
-	return false
-}
-
-// mayHaveUnknownUsers reports whether a workload may yet turn out to restart for a ConfigMap or Secret.
-func (p *Planner) mayHaveUnknownUsers(config *task) bool {
-	if p.home == nil || !kinds.IsConfiguration(config.GroupKind()) {
-		return false
-	}
 	for r := range p.home.followers[addressOf(config.Ref)] {
 		if r.planner == nil && r.mayRestartFor(config, p) {
 			return true
 		}
 	}
-	return !p.home.IsComplete
+	return false
 }
 
-// mayRestartFor is for a bundle that is being planned. It goes by what that asked for when it last ran.
+// mayHaveUnknownUsers reports whether a workload may yet turn out to restart for a ConfigMap or Secret.
+func (p *Planner) mayHaveUnknownUsers(config *task) bool {
+	return p.home != nil && !p.home.isComplete && kinds.IsConfiguration(config.GroupKind())
+}
+
+// mayRestartFor is for a bundle without a planner. It goes by what that asked for when it last ran.
 func (r *resident) mayRestartFor(config *task, owner *Planner) bool {
 	return r.wantsRestarts || owner.Revision.hasWaves(config.Input)
 }

@@ -71,6 +71,8 @@ type Planner struct {
 	home          *resident
 	follows       sets.Set[address]
 	wantsRestarts bool
+	// hasWitness is set if the waves of their configuration may wait for one of its workloads.
+	hasWitness bool
 
 	// earlier are the revisions that clusters may still have. They are dropped once this one is stable.
 	earlier Earlier

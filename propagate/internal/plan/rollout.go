@@ -23,6 +23,8 @@ type rollout struct {
 	content string
 	// obstacle keeps the rollout in its first wave, whatever the clusters show.
 	obstacle string
+	// unknownUsers says why a workload of another bundle cannot try its configuration. Only the first wave is usable then.
+	unknownUsers string
 	// waves ends with that of the clusters that no selector matches. lastOccupied is the latest with any cluster.
 	waves        []*wave
 	lastOccupied int
@@ -218,7 +220,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 	}
 	p.confirmIfAdvancing(r, r.open > wasOpen && hasLaterChanges, now)
 	r.usable = 0
-	for r.usable < r.open && r.waves[r.usable].sound.inDoubt == 0 {
+	for r.usable < r.open && r.unknownUsers == "" && r.waves[r.usable].sound.inDoubt == 0 {
 		r.usable++
 	}
 
