@@ -5,6 +5,7 @@ package parity_test
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {
 				require.Equal(t, waiting, loop.converge(resources), "what is not done")
 				after := calls.contents()
 				require.Equal(t, after, loop.contents(), "the clusters")
-				requirePredicted(t, planned, waiting, before, after)
+				s.requirePredicted(planned, waiting, before, after)
 				for _, word := range slices.Concat(slices.Collect(maps.Values(planned.words)), slices.Collect(maps.Values(waiting))) {
 					reached[word]++
 				}
@@ -64,13 +65,17 @@ func run(t *testing.T, seed uint64, reached map[string]int) (passed bool) {
 }
 
 // requirePredicted passes over what waits, since a plan shows where a rollout ends.
-func requirePredicted(t *testing.T, planned prediction, waiting, before, after map[place]string) {
+func (s *scenario) requirePredicted(planned prediction, waiting, before, after map[place]string) {
+	t := s.T
 	want := maps.Clone(before)
 	for at, word := range planned.words {
 		isChange := word == "Created" || word == "Updated" || word == "Deleted" || word == "Released"
 		isDamaged := before[at] == "" || strings.HasPrefix(before[at], "drifted")
+		// Another object's suspension holds up its pruning, but not its repair.
+		awaitsPruning := waiting[at] == "Suspended" && s.objects[path.Base(string(at))] == nil
+		isWaiting := awaitsPruning || slices.Contains([]string{"WaveWaiting", "RemovalWaiting", "RemovalLimit"}, waiting[at])
 		switch {
-		case slices.Contains([]string{"WaveWaiting", "RemovalWaiting", "RemovalLimit"}, waiting[at]) && isDamaged && after[at] != "":
+		case isWaiting && isDamaged && after[at] != "":
 			// It may be restored to an earlier revision, but must not get this one.
 			require.NotEqual(t, planned.contents[at], after[at], "%v waits", at)
 			want[at] = after[at]
