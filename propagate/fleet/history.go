@@ -251,11 +251,16 @@ func (f *Fleet) recallLocked(b *bundle, read []*revision, stable int) {
 	}
 	hadSetback := r.setback.Digest != ""
 	f.reviewSetbackLocked(b)
+	if r.setback.Digest != "" && current.entry.Outcome == version.Started {
+		// The history was down when it was given up.
+		current.noteSetback(r.setback)
+		f.storeLocked(b, current)
+	}
 	r.overtaken = slices.Delete(r.overtaken, 0, max(len(r.overtaken)-archive.MostOvertaken, 0))
 	switch {
 	case hadSetback, current.entry.Digest != digestBefore && r.asker != nil:
 		f.runLocked(b)
-	case len(read) > 0:
+	case len(read) > 0, r.stable != nil:
 		f.requestLayoutLocked(b)
 		f.statusChangedLocked(b)
 	}

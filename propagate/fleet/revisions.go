@@ -28,6 +28,8 @@ type revision struct {
 	entry version.Revision
 	// isAssumed is set if the digest is that of a revision which an earlier process has given up, and whose Secrets are not known.
 	isAssumed bool
+	// wasInPlace is set if it has become stable without a change to any copy.
+	wasInPlace bool
 }
 
 func (r *revision) content() archive.Content {
@@ -186,6 +188,7 @@ func (f *Fleet) noteStableLocked(b *bundle) {
 		r.behind = nil
 	}
 	r.stable = running
+	running.wasInPlace = !b.layout.HasChangedCopies()
 	r.overtaken = nil
 	if r.target == nil {
 		running.entry.Message = ""
@@ -218,8 +221,12 @@ func (f *Fleet) savedRevisions(b *bundle) state.Revisions {
 // awaitsStableDigest reports whether the history may yet show that the stable revision is the saved one.
 // After a restart, content with a Secret has a new digest until then, which no later process could look up.
 func (f *Fleet) awaitsStableDigest(b *bundle) bool {
-	stable := b.revisions.stable
-	return stable != nil && f.awaitsHistory(b) && archive.MayBeSame(stable.entry.Digest, b.state.Revisions.Stable)
+	r := &b.revisions
+	if r.stable == nil || r.isRead || !archive.MayBeSame(r.stable.entry.Digest, b.state.Revisions.Stable) {
+		return false
+	}
+	// While the history is down, a Secret that had to be written is likely a new one.
+	return !r.isTried || r.stable.wasInPlace
 }
 
 // askGateLocked puts a planner's questions to the user's gate, and passes on the answers.

@@ -119,46 +119,61 @@ func TestShuttingDownIsNoFailure(t *testing.T) {
 	})
 }
 
-// Until the history is read, a revision with a Secret has a digest that the history does not know.
-func TestARestartKeepsTheStableRevisionWhileTheHistoryIsSlow(t *testing.T) {
-	withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
-		s.install(rollingBack, deployment("v1")+password("one"))
-		s.takeSaves()
-		hub.Freeze()
-		s.restart()
-		require.True(s, s.status("shop").Healthy)
-		assert.Zero(s, s.takeSaves())
+// restartWith starts a new process, whose input is another.
+func (s *scene) restartWith(b fleet.Bundle, manifest string) {
+	b.Resources = s.resources(manifest)
+	s.bundles[b.Key] = b
+	s.restart()
+}
 
-		s.stop()
-		hub.Resume()
-		next := rollingBack
-		next.Resources = s.resources(deployment("bad") + password("one"))
-		s.bundles["shop"] = next
-		s.restart()
-		s.fail("canary")
-		assert.Equal(s, "v1 v1 v1", s.images())
-	})
+// Until the history is read, a revision with a Secret has a digest that the history does not know.
+func TestARestartKeepsTheStableRevisionWhileTheHistoryIsOut(t *testing.T) {
+	for name, putOut := range map[string]func(*fakecluster.Cluster){"frozen": (*fakecluster.Cluster).Freeze, "down": (*fakecluster.Cluster).TakeDown} {
+		t.Run(name, func(t *testing.T) {
+			withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
+				s.install(rollingBack, deployment("v1")+password("one"))
+				s.takeSaves()
+				putOut(hub)
+				s.restart()
+				require.True(s, s.status("shop").Healthy)
+				assert.Zero(s, s.takeSaves())
+
+				s.stop()
+				hub.Resume()
+				s.restartWith(rollingBack, deployment("bad")+password("one"))
+				s.fail("canary")
+				assert.Equal(s, "v1 v1 v1", s.images())
+			})
+		})
+	}
 }
 
 func TestASecretThatChangedDuringARestartIsNotRolledBackByAGuess(t *testing.T) {
 	withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
 		s.install(rollingBack, deployment("v1")+password("one"))
-		restartWith := func(manifest string) {
-			next := rollingBack
-			next.Resources = s.resources(manifest)
-			s.bundles["shop"] = next
-			s.restart()
-		}
 		hub.Freeze()
-		restartWith(deployment("v1") + password("two"))
+		s.restartWith(rollingBack, deployment("v1")+password("two"))
 		s.healWeb()
 		s.pass(time.Minute)
 		require.True(s, s.status("shop").Healthy)
 
 		s.stop()
 		hub.Resume()
-		restartWith(deployment("bad") + password("two"))
+		s.restartWith(rollingBack, deployment("bad")+password("two"))
 		s.fail("canary")
 		assert.Equal(s, "bad v1 v1", s.images())
+	})
+}
+
+func TestAHistoryLearnsOfARollbackThatItHasMissed(t *testing.T) {
+	withHistory(t, func(s *scene, hub *fakecluster.Cluster) {
+		s.install(rollingBack, deployment("v1"))
+		hub.TakeDown()
+		s.put(rollingBack, deployment("bad"))
+		s.fail("canary")
+		s.stop()
+		hub.Resume()
+		s.restart()
+		assert.Equal(s, "Succeeded RolledBack", s.outcomes())
 	})
 }

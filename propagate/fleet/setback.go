@@ -38,11 +38,16 @@ func (r *revisions) extendSetback() {
 		return
 	}
 	r.setback.Digest = r.current.entry.Digest
-	r.current.entry.Outcome = version.RolledBack
-	if r.setback.To == "" {
-		r.current.entry.Outcome = version.Failed
+	r.current.noteSetback(r.setback)
+}
+
+// noteSetback gives a revision the outcome of one that has been given up.
+func (r *revision) noteSetback(setback state.Setback) {
+	r.entry.Outcome = version.RolledBack
+	if setback.To == "" {
+		r.entry.Outcome = version.Failed
 	}
-	r.current.entry.Message = r.setback.Why
+	r.entry.Message = setback.Why
 }
 
 // reviewSetbackLocked ends a setback that is not about the present input, and finds the target of one that is.

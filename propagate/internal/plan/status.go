@@ -115,6 +115,11 @@ func (p *Planner) Addresses(name string) iter.Seq[member.Address] {
 	}
 }
 
+// HasChangedCopies reports whether the revision has changed a copy in any cluster.
+func (p *Planner) HasChangedCopies() bool {
+	return slices.ContainsFunc(p.clusters, func(c *cluster) bool { return !c.changedAt.IsZero() })
+}
+
 // IdentityOf returns the identity that a cluster with a task had when it was laid out.
 func (p *Planner) IdentityOf(name string) state.ID { return p.cluster(name).id }
 
