@@ -199,6 +199,20 @@ func TestWavesOfAConfigMapAloneGoByItsWorkload(t *testing.T) {
 		s.install(withOwnWaves("good"))
 		assert.Equal(s, "a=Unhealthy a=Updated b=Unchanged b=WaveWaiting", s.sync(withOwnWaves("fails in ab"), propagate.SyncOptions{Wait: time.Minute}))
 	})
+
+	for name, opts := range map[string]propagate.SyncOptions{
+		"the workload may be rolled back": {Wait: time.Minute, Rollback: true},
+		"the workload takes turns":        {Wait: time.Minute, Pacing: federate.Pacing{MaxInFlight: intstr.FromInt32(2)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, "ab", func(s *stage) {
+				s.install(withOwnWaves("good"))
+				before := s.get("b", configRef)
+				s.sync(withOwnWaves("fails in ab"), opts)
+				assert.Equal(s, before, s.get("b", configRef))
+			})
+		})
+	}
 }
 
 func TestDataThatCameAheadOfTheRolloutIsTriedToo(t *testing.T) {

@@ -52,7 +52,7 @@ func (f *Fleet) offerToNeighboursLocked(b *bundle) {
 	}
 	b.neighbours.Offer(b.key, revision, time.Now())
 	if revision == nil {
-		b.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources))
+		b.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources), time.Now())
 	}
 	f.shareHoldingsLocked(b)
 	f.followNeighboursLocked(b)

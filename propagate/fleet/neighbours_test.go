@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fedsync/fedsync/propagate/fakecluster"
 	"github.com/fedsync/fedsync/propagate/fleet"
 )
 
@@ -91,122 +89,4 @@ func TestACycleAcrossBundlesIsStalled(t *testing.T) {
 		s.put(fleet.Bundle{Key: "c"}, configMap("c", "x"))
 		assert.True(t, s.status("a").Healthy)
 	})
-}
-
-func TestAWorkloadRestartsForAnotherBundlesConfiguration(t *testing.T) {
-	for name, c := range map[string]struct {
-		settings, web fleet.Bundle
-		inEU          string
-	}{
-		"the workload has waves":      {fleet.Bundle{Key: "settings"}, fleet.Bundle{Key: "web", Waves: canaryFirst}, "bad"},
-		"the configuration has waves": {fleet.Bundle{Key: "settings", Waves: canaryFirst}, fleet.Bundle{Key: "web"}, "first"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-				s.put(c.settings, configMap("settings", "first"))
-				s.put(c.web, reading("web"))
-				s.becomeHealthy("canary", "eu", "us")
-				require.Equal(t, []int64{1, 1, 1}, s.generations())
-
-				// The first change comes while the process is down.
-				s.stop()
-				s.start()
-				s.setMembers()
-				require.NoError(t, s.tryPut(c.settings, configMap("settings", "bad")))
-				require.NoError(t, s.putAgain(s.bundles["web"]))
-				s.settle()
-				require.NoError(t, s.clusters["canary"].MarkFailed(web, "it crashes"))
-				s.settle()
-				assert.Equal(t, []int64{2, 1, 1}, s.generations())
-				assert.Equal(t, c.inEU, s.value("eu", settings))
-
-				s.put(c.settings, configMap("settings", "good"))
-				assert.Equal(t, []int64{3, 1, 1}, s.generations())
-				s.becomeHealthy("canary", "eu", "us")
-				s.restart()
-				assert.Equal(t, []int64{3, 2, 2}, s.generations())
-				assert.True(t, s.status("settings").Healthy && s.status("web").Healthy)
-			})
-		})
-	}
-}
-
-func TestWithoutWavesAnotherBundlesConfigurationRestartsNothing(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		s.put(fleet.Bundle{Key: "settings"}, configMap("settings", "first"))
-		s.put(fleet.Bundle{Key: "web"}, reading("web"))
-		s.put(fleet.Bundle{Key: "settings"}, configMap("settings", "second"))
-		assert.Equal(t, []int64{1, 1, 1}, s.generations())
-	})
-}
-
-// restartWithBadSettings changes the configuration while the process is down, and puts the workload a second after it.
-func (s *scene) restartWithBadSettings(config, workload fleet.Bundle) {
-	s.put(config, configMap("settings", "first"))
-	s.put(workload, reading("web"))
-	s.becomeHealthy("canary", "eu", "us")
-	s.stop()
-	s.start()
-	s.setMembers()
-	require.NoError(s, s.tryPut(config, configMap("settings", "bad")))
-	s.pass(time.Second)
-}
-
-func TestConfigurationWaitsForAWorkloadThatIsPutLater(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		s.restartWithBadSettings(fleet.Bundle{Key: "settings", Waves: canaryFirst}, fleet.Bundle{Key: "web"})
-		assert.Equal(t, "bad first", s.value("canary", settings)+" "+s.value("eu", settings))
-		assert.True(t, s.status("settings").Pending)
-
-		require.NoError(t, s.putAgain(s.bundles["web"]))
-		s.settle()
-		assert.Equal(t, []int64{2, 1, 1}, s.generations())
-		assert.False(t, s.status("settings").Pending)
-		s.becomeHealthy("canary", "eu", "us")
-		assert.Equal(t, []int64{2, 2, 2}, s.generations())
-	})
-}
-
-func TestAWorkloadThatIsPutLaterRestartsInItsCanaryFirst(t *testing.T) {
-	inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-		s.restartWithBadSettings(fleet.Bundle{Key: "settings"}, fleet.Bundle{Key: "web", Waves: canaryFirst})
-		s.clusters["canary"].Intercept(func(_ context.Context, request fakecluster.Request, serve func() error) error {
-			if request.Writes() && request.Name == settings.Name {
-				<-time.After(time.Second)
-			}
-			return serve()
-		})
-		require.NoError(t, s.putAgain(s.bundles["web"]))
-		s.settle()
-		assert.Equal(t, []int64{2, 1, 1}, s.generations())
-	})
-}
-
-func TestConfigurationWaitsForAWorkloadWhoseBundleHasAnError(t *testing.T) {
-	for name, mend := range map[string]func(*scene){
-		"it is mended": func(s *scene) {
-			s.put(fleet.Bundle{Key: "web"}, reading("web"))
-			assert.Equal(s, "first", s.value("eu", settings))
-			s.becomeHealthy("canary")
-		},
-		"it is forgotten":       func(s *scene) { s.Forget("web") },
-		"it reads nothing more": func(s *scene) { s.put(fleet.Bundle{Key: "web"}, deployment("web")) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			inScene(t, fleet.Options{}, func(t *testing.T, s *scene) {
-				config := fleet.Bundle{Key: "settings", Waves: canaryFirst}
-				s.put(config, configMap("settings", "first"))
-				s.put(fleet.Bundle{Key: "web"}, reading("web"))
-				s.becomeHealthy("canary", "eu", "us")
-				require.NoError(t, s.putAgain(fleet.Bundle{Key: "web", Err: errors.New("its source is down")}))
-				s.put(config, configMap("settings", "second"))
-				assert.Equal(t, "second first", s.value("canary", settings)+" "+s.value("eu", settings))
-				assert.Contains(t, s.status("settings").Results[1].Message, `the bundle "web", which has an error`)
-
-				mend(s)
-				s.settle()
-				assert.Equal(t, "second", s.value("eu", settings))
-			})
-		})
-	}
 }

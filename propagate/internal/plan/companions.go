@@ -135,9 +135,10 @@ func (p *Planner) releaseNeeds(gone *task, now time.Time) {
 }
 
 // Suspect tells of the copies of a bundle that has had an error since the start, and so may be in any group.
-func (n *Neighbourhood) Suspect(key string, saved state.State) {
+func (n *Neighbourhood) Suspect(key string, saved state.State, now time.Time) {
 	if r := n.residents[key]; r.revision == nil {
 		n.suspects[r] = saved
+		n.addStranger(r, saved, now)
 	}
 }
 

@@ -28,6 +28,8 @@ type Neighbourhood struct {
 	holdings map[string]*sharedHolding
 	// suspects have had an error since the start. Only their states are known.
 	suspects map[*resident]state.State
+	// strangers are those, until they are planned. Each has a workload's name for each namespace where its state has one.
+	strangers map[*resident]map[string]string
 	// stirred are the keys of the planners that have news from a neighbour.
 	stirred sets.Set[string]
 }
@@ -89,6 +91,7 @@ func NewNeighbourhood() *Neighbourhood {
 		groups:    map[string]*sharedGroup{},
 		holdings:  map[string]*sharedHolding{},
 		suspects:  map[*resident]state.State{},
+		strangers: map[*resident]map[string]string{},
 		stirred:   sets.New[string](),
 	}
 }
@@ -126,6 +129,7 @@ func (n *Neighbourhood) Remove(key string, now time.Time) {
 	delete(n.residents, key)
 	r.stirAll(before, now)
 	n.reviewOwners(followed, now)
+	n.dropStranger(r, now)
 }
 
 // Admit makes a planner that of its bundle, and starts it as [Planner.Start] does.
@@ -149,6 +153,7 @@ func (n *Neighbourhood) Admit(key string, p, previous *Planner, remembered map[s
 		n.recheck(at, now)
 	}
 	n.reviewOwners(followedBefore, now)
+	n.dropStranger(r, now)
 }
 
 // TakeStirred returns the bundles whose planners may have news from a neighbour, and forgets them.

@@ -36,7 +36,7 @@ func (p *Planner) noteFollowed(c *cluster) {
 		}
 		if t.outside != nil {
 			p.wantsRestarts = p.wantsRestarts || t.outside.isWanted
-			p.hasWitness = p.hasWitness || t.rollout == nil
+			p.hasWitness = true
 			for _, ref := range t.outside.refs {
 				add(addressOf(ref))
 			}

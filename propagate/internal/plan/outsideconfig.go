@@ -97,7 +97,10 @@ func (p *Planner) restartsNeighbours(config *task) bool {
 
 // mayHaveUnknownUsers reports whether a workload may yet turn out to restart for a ConfigMap or Secret.
 func (p *Planner) mayHaveUnknownUsers(config *task) bool {
-	return p.home != nil && !p.home.isComplete && kinds.IsConfiguration(config.GroupKind())
+	if p.home == nil || !kinds.IsConfiguration(config.GroupKind()) {
+		return false
+	}
+	return !p.home.isComplete || len(p.home.strangers) > 0
 }
 
 // mayRestartFor is for a bundle without a planner. It goes by what that asked for when it last ran.
@@ -105,15 +108,14 @@ func (r *resident) mayRestartFor(config *task, owner *Planner) bool {
 	return r.wantsRestarts || owner.Revision.hasWaves(config.Input)
 }
 
-// outsideWitness returns what keeps a current ConfigMap or Secret from having been tried by the workloads of
-// other bundles. As within a bundle, those that have a rollout of their own do not count.
+// outsideWitness returns what keeps a current ConfigMap or Secret from having been tried by the workloads of other bundles.
 func (p *Planner) outsideWitness(config *task) (worst marks, why string) {
 	if len(config.rollout.Waves) == 0 || !kinds.IsConfiguration(config.GroupKind()) {
 		return 0, ""
 	}
 	for other, workload := range p.outsideUsersOf(config) {
 		shown, cause := other.shows(workload)
-		if cause == "" || workload.rollout != nil {
+		if cause == "" || workload.awaitsOwnWave() {
 			continue
 		}
 		// The followers come in no order, and a status must not vary.

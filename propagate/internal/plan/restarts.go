@@ -111,16 +111,26 @@ func (c *cluster) orderRestarts() {
 	}
 }
 
-// addWitnesses has a rollout of configuration alone go by the workloads that try it. One that has a
-// rollout of its own does not count, since the two could wait for each other.
+// addWitnesses has a rollout of configuration go by the workloads that try it, too.
 func (c *cluster) addWitnesses() {
 	for _, config := range c.tasks {
 		for _, workload := range c.restarts.usersOf[config] {
-			if config.participant != nil && workload.rollout == nil {
+			if config.participant == nil || workload.rollout == config.rollout {
+				continue
+			}
+			// Two rollouts that only take turns could wait for each other.
+			if workload.rollout == nil || len(config.rollout.Waves) > 0 {
 				config.participant.tasks = append(config.participant.tasks, workload)
 			}
 		}
 	}
+}
+
+// awaitsOwnWave reports whether a workload's own waves keep it from trying its configuration.
+// It is no witness then, since the two rollouts could wait for each other.
+func (t *task) awaitsOwnWave() bool {
+	s := t.participant
+	return s != nil && t.phase == gated && s.wave.index > s.rollout.open
 }
 
 // changesFor returns the latest known change to each object that a workload restarts for.

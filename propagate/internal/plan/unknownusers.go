@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/fedsync/fedsync/internal/kinds"
+	"github.com/fedsync/fedsync/propagate/internal/state"
 )
 
 // This file keeps configuration in its first wave while a workload that would try it has no planner.
@@ -15,6 +17,40 @@ import (
 // Complete says that the bundles are known that there were at the start.
 func (n *Neighbourhood) Complete(now time.Time) {
 	n.isComplete = true
+	n.reviewAllUsers(now)
+	for _, r := range n.residents {
+		if r.planner != nil && r.wantsRestarts {
+			r.planner.news.StatusChanged = true
+			n.stirred.Insert(r.key)
+		}
+	}
+}
+
+// addStranger notes the workloads of a bundle that has never been planned. They may read anything in their namespaces.
+func (n *Neighbourhood) addStranger(r *resident, saved state.State, now time.Time) {
+	workloads := map[string]string{}
+	for ref := range saved.Objects {
+		if name := ref.String(); kinds.RunsPods(ref.GroupKind()) {
+			workloads[ref.Namespace] = min(cmp.Or(workloads[ref.Namespace], name), name)
+		}
+	}
+	if len(workloads) > 0 && !maps.Equal(workloads, n.strangers[r]) {
+		n.strangers[r] = workloads
+		n.reviewAllUsers(now)
+	}
+}
+
+func (n *Neighbourhood) dropStranger(r *resident, now time.Time) {
+	if n.strangers[r] != nil {
+		delete(n.strangers, r)
+		n.reviewAllUsers(now)
+	}
+}
+
+func (n *Neighbourhood) reviewAllUsers(now time.Time) {
+	if !n.isComplete {
+		return
+	}
 	for _, r := range n.residents {
 		r.reviewUsers(now)
 	}
@@ -59,10 +95,11 @@ func (p *Planner) noteUnknownUsers() (hasChanged bool) {
 	return hasChanged
 }
 
-func (p *Planner) whyUsersAreUnknown(r *rollout) (why string) {
+func (p *Planner) whyUsersAreUnknown(r *rollout) string {
 	if p.home == nil || len(r.Waves) == 0 || len(p.Revision.wanted()) == 0 {
 		return ""
 	}
+	var causes []string
 	for _, o := range r.objects {
 		if !kinds.IsConfiguration(o.GroupKind()) {
 			continue
@@ -72,18 +109,27 @@ func (p *Planner) whyUsersAreUnknown(r *rollout) (why string) {
 		}
 		for follower := range p.home.followers[addressOf(o.Ref)] {
 			if follower.planner == nil && follower.hasWitness {
-				// The followers come in no order, and a status must not vary.
-				cause := fmt.Sprintf("waits for a workload that reads %s, and %s", o.Ref, follower.whyUnplanned())
-				why = min(cmp.Or(why, cause), cause)
+				causes = append(causes, fmt.Sprintf("waits for a workload that reads %s, and %s", o.Ref, follower.whyUnplanned()))
+			}
+		}
+		for stranger, workloads := range p.home.strangers {
+			if workload := workloads[o.Namespace]; workload != "" && stranger != p.home {
+				causes = append(causes, fmt.Sprintf("waits for %s, which may read %s, and %s", workload, o.Ref, stranger.whyUnplanned()))
 			}
 		}
 	}
-	return why
+	if len(causes) == 0 {
+		return ""
+	}
+	// They come in no order, and a status must not vary.
+	return slices.Min(causes)
 }
 
-// AwaitsBundles reports whether a change may wait only because not all bundles are known yet.
+// AwaitsBundles reports whether a bundle that is not known yet may change how this one stands.
 func (p *Planner) AwaitsBundles() bool {
-	return p.home != nil && !p.home.isComplete && slices.ContainsFunc(p.rollouts, func(r *rollout) bool {
-		return r.unknownUsers != "" && r.open > 0 && r.waitingAfter(0) > 0
-	})
+	if p.home == nil || p.home.isComplete {
+		return false
+	}
+	isHeld := func(r *rollout) bool { return r.unknownUsers != "" && r.open > 0 && r.waitingAfter(0) > 0 }
+	return p.wantsRestarts || slices.ContainsFunc(p.rollouts, isHeld)
 }

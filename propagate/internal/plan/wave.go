@@ -203,7 +203,8 @@ func (p *Planner) recount(c *cluster) {
 	p.recountShares(c)
 	for _, s := range c.participants {
 		next, isHealthy := p.summarize(s)
-		p.noteFailure(s, next.marks.has(refuted), isHealthy)
+		hasAllWitnesses := s.rollout.unknownUsers == ""
+		p.noteFailure(s, next.marks.has(refuted), isHealthy && hasAllWitnesses)
 		if next != s.summary {
 			s.wave.replace(s, next)
 			p.touch(s.rollout)
@@ -218,6 +219,9 @@ func (p *Planner) recount(c *cluster) {
 func (p *Planner) summarize(s *participant) (sum summary, isHealthy bool) {
 	isHealthy = true
 	for _, t := range s.tasks {
+		if t.rollout != s.rollout && t.awaitsOwnWave() {
+			continue
+		}
 		shown, why := p.shows(t)
 		if why == "" && t.purpose == toPlace && t.rollout == s.rollout {
 			var witnessed marks
