@@ -70,7 +70,7 @@ func wholeNumber(value any) (int64, bool) {
 	return 0, false
 }
 
-// SortedKeys returns nil for an empty map.
+// SortedKeys allocates once, unlike slices.Sorted, for code that runs for each copy. It returns nil for an empty map.
 func SortedKeys(m map[string]any) []string {
 	if len(m) == 0 {
 		return nil

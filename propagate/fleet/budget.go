@@ -77,7 +77,7 @@ func (f *Fleet) reviewRemovalsLocked(now time.Time) {
 		r.hasAllBundles = true
 		for _, neighbours := range f.neighbourhoods {
 			neighbours.Complete(now)
-			f.followStirredLocked(neighbours)
+			f.followNeighboursLocked(neighbours)
 		}
 	}
 	if r.hasAllBundles && r.isDue && now.Sub(r.lastNewRemoval) >= quietPeriod {

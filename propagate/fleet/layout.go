@@ -320,7 +320,7 @@ func (f *Fleet) followNewsLocked(b *bundle) {
 		f.noteStableLocked(b)
 	}
 	f.askGateLocked(b, news.Questions)
-	f.followNeighboursLocked(b)
+	f.followNeighboursLocked(b.neighbours)
 }
 
 // noteWarnings adds to the planner's warnings what a call would have among its results.

@@ -37,7 +37,7 @@ func (f *Fleet) settleAmongLocked(b *bundle, user string) {
 
 func (f *Fleet) leaveNeighboursLocked(b *bundle) {
 	b.neighbours.Remove(b.key, time.Now())
-	f.followNeighboursLocked(b)
+	f.followNeighboursLocked(b.neighbours)
 	b.neighbours.bundles--
 	if b.neighbours.bundles == 0 {
 		delete(f.neighbourhoods, b.neighbours.user)
@@ -55,7 +55,7 @@ func (f *Fleet) offerToNeighboursLocked(b *bundle) {
 		b.neighbours.Suspect(b.key, f.bind(b.state, b.input.Resources), time.Now())
 	}
 	f.shareHoldingsLocked(b)
-	f.followNeighboursLocked(b)
+	f.followNeighboursLocked(b.neighbours)
 }
 
 // shareHoldingsLocked has the bundles laid out again that share a group with one whose copies have moved.
@@ -73,9 +73,7 @@ func (f *Fleet) shareHoldingsLocked(b *bundle) {
 }
 
 // followNeighboursLocked passes on the news that one planner has caused in others.
-func (f *Fleet) followNeighboursLocked(b *bundle) { f.followStirredLocked(b.neighbours) }
-
-func (f *Fleet) followStirredLocked(neighbours *neighbourhood) {
+func (f *Fleet) followNeighboursLocked(neighbours *neighbourhood) {
 	for _, key := range neighbours.TakeStirred() {
 		if other := f.bundles[key]; other != nil && other.layout != nil {
 			f.followNewsLocked(other)

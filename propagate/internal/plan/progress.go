@@ -109,7 +109,7 @@ func (p *Planner) whyNoChange(s *participant) string {
 		return "the rollout has failed"
 	case p.limits.HoldsChanges:
 		return "waits for the new plan"
-	case s.wave.index > r.usable && r.unknownUsers != "":
+	case s.wave.index > r.usable && r.hasUnknownUsers():
 		return r.unknownUsers
 	case s.wave.index > r.usable:
 		return fmt.Sprintf("waits for wave %d to be looked at again", r.usable+1)

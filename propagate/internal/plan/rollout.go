@@ -220,7 +220,7 @@ func (p *Planner) decide(r *rollout, now time.Time) {
 	}
 	p.confirmIfAdvancing(r, r.open > wasOpen && hasLaterChanges, now)
 	r.usable = 0
-	for r.usable < r.open && r.unknownUsers == "" && r.waves[r.usable].sound.inDoubt == 0 {
+	for r.usable < r.open && !r.hasUnknownUsers() && r.waves[r.usable].sound.inDoubt == 0 {
 		r.usable++
 	}
 

@@ -30,7 +30,8 @@ func (n *Neighbourhood) Complete(now time.Time) {
 func (n *Neighbourhood) addStranger(r *resident, saved state.State, now time.Time) {
 	workloads := map[string]string{}
 	for ref := range saved.Objects {
-		if name := ref.String(); kinds.RunsPods(ref.GroupKind()) {
+		if kinds.RunsPods(ref.GroupKind()) {
+			name := ref.String()
 			workloads[ref.Namespace] = min(cmp.Or(workloads[ref.Namespace], name), name)
 		}
 	}
@@ -70,11 +71,11 @@ func (r *resident) reviewUsers(now time.Time) {
 	if p == nil {
 		return
 	}
-	hadAwaited := slices.ContainsFunc(p.rollouts, func(r *rollout) bool { return r.unknownUsers != "" })
+	hadUnknownUsers := slices.ContainsFunc(p.rollouts, (*rollout).hasUnknownUsers)
 	if !p.noteUnknownUsers() {
 		return
 	}
-	if hadAwaited {
+	if hadUnknownUsers {
 		// The workloads that were missing have to be counted before a wave opens.
 		p.Review(now)
 	}
@@ -82,6 +83,8 @@ func (r *resident) reviewUsers(now time.Time) {
 	p.news.StatusChanged = true
 	r.stirred.Insert(r.key)
 }
+
+func (r *rollout) hasUnknownUsers() bool { return r.unknownUsers != "" }
 
 // noteUnknownUsers reports whether any rollout has news.
 func (p *Planner) noteUnknownUsers() (hasChanged bool) {
@@ -130,6 +133,6 @@ func (p *Planner) AwaitsBundles() bool {
 	if p.home == nil || p.home.isComplete {
 		return false
 	}
-	isHeld := func(r *rollout) bool { return r.unknownUsers != "" && r.open > 0 && r.waitingAfter(0) > 0 }
+	isHeld := func(r *rollout) bool { return r.hasUnknownUsers() && r.open > 0 && r.waitingAfter(0) > 0 }
 	return p.wantsRestarts || slices.ContainsFunc(p.rollouts, isHeld)
 }

@@ -203,7 +203,7 @@ func (p *Planner) recount(c *cluster) {
 	p.recountShares(c)
 	for _, s := range c.participants {
 		next, isHealthy := p.summarize(s)
-		hasAllWitnesses := s.rollout.unknownUsers == ""
+		hasAllWitnesses := !s.rollout.hasUnknownUsers()
 		p.noteFailure(s, next.marks.has(refuted), isHealthy && hasAllWitnesses)
 		if next != s.summary {
 			s.wave.replace(s, next)
